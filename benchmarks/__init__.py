@@ -1,0 +1,1 @@
+"""Speed beside each peer, from one run: `python -m benchmarks`."""

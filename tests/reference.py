@@ -1,0 +1,37 @@
+"""The reference tables, as the tests and the benchmarks use them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tyndall.kernels.transport import Stack
+
+ROOT = Path(__file__).parents[1]
+
+
+def table(name):
+    return pd.read_csv(ROOT / "tests" / "data" / f"{name}.csv")
+
+
+def slabs(rows):
+    return Stack(rows.n, rows.tau, rows.albedo, rows.g)
+
+
+def stacks():
+    """Each layered stack, with its R and T."""
+    for _, rows in table("stacks_adding_doubling").groupby("id"):
+        top = rows.iloc[0]
+        yield (
+            Stack([rows.n], [rows.tau], [rows.albedo], [rows.g], n_below=top.n_below + 1j * top.k_below),
+            top.R,
+            top["T"],
+        )
+
+
+def shares(response):
+    return np.stack([response.reflectance, response.absorptance, response.transmittance], axis=-1)
+
+
+def errors(response):
+    return np.stack([response.reflectance_error, response.absorptance_error, response.transmittance_error], axis=-1)

@@ -1,0 +1,7 @@
+"""Reflectance, absorptance and transmittance of stacks of scattering layers."""
+
+from tyndall.kernels.transport.doubling import AddingDoublingResponse, adding_doubling
+from tyndall.kernels.transport.simulation import MonteCarloResponse, monte_carlo
+from tyndall.kernels.transport.stack import Response, Stack
+
+__all__ = ["AddingDoublingResponse", "MonteCarloResponse", "Response", "Stack", "adding_doubling", "monte_carlo"]
