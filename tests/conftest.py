@@ -1,9 +1,12 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.project import Project, require
 from tests.reference import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -14,6 +17,32 @@ settings.load_profile("seeded")
 def data():
     """The folder of outside data. CI must have it."""
     folder = Path(os.environ.get("TYNDALL_DATA", ROOT.parent / "shared" / "data")).resolve()
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real data in {folder}: set TYNDALL_DATA")
+    require(folder.is_dir(), f"no real data in {folder}: set TYNDALL_DATA")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A toy job of six blocks, in a folder whose name a careless script would trip on."""
+    folder, control = tmp_path / "my runs $HOME 100%j 'a' \"b\"", tmp_path / "control"
+    folder.mkdir()
+    (control / "started").mkdir(parents=True)
+    plugin = ROOT / "tests" / "toy" / "plugin"
+    monkeypatch.syspath_prepend(plugin)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(plugin), str(ROOT)]))
+    monkeypatch.setenv("TOY_CONTROL", str(control))
+    made = Project(folder, control)
+    made.write(database={"samples": 55, "block_size": 10, "seed": 3})
+    yield made
+    for process in made.processes:
+        process.kill()
+    for order in control.glob("hold-*"):
+        order.unlink()
+
+
+@pytest.fixture(scope="session")
+def private_namespace():
+    """A command prefix that gives a process its own mounts, and a network with nothing but loopback."""
+    prefix = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    require(shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0, "needs unshare and ip")
+    return prefix

@@ -35,3 +35,12 @@ def shares(response):
 
 def errors(response):
     return np.stack([response.reflectance_error, response.absorptance_error, response.transmittance_error], axis=-1)
+
+
+def fresh_slabs(count, seed=2026):
+    """Random slabs from the shipped model's whole range, by another design than its own. A tenth of each depth is 0."""
+    rng = np.random.default_rng(seed)
+    scattering = 10 ** rng.uniform(-3, 4, count) * (rng.random(count) > 0.1)
+    absorption = 10 ** rng.uniform(-7, np.log10(5e4), count) * (rng.random(count) > 0.1)
+    tau = scattering + absorption
+    return Stack(rng.uniform(1, 7, count), tau, scattering / np.maximum(tau, 1e-300), rng.uniform(-0.4, 0.99, count))

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import mpmath as mp
 import numba
 import numpy as np
@@ -42,7 +44,7 @@ def exact(m, x, m_core=None, x_core=None, digits=60):
         cosine = sum(
             mp.mpf(j * (j + 2)) / (j + 1) * mp.re(a * mp.conj(a1) + b * mp.conj(b1))
             + mp.mpf(2 * j + 1) / (j * (j + 1)) * mp.re(a * mp.conj(b))
-            for (j, a, b), (_, a1, b1) in zip(coefficients, coefficients[1:], strict=False)
+            for (j, a, b), (_, a1, b1) in pairwise(coefficients)
         )
         alpha = 2 * x.imag
         gamma = 2 * (1 + (alpha - 1) * mp.exp(alpha)) / alpha**2 if alpha else 1

@@ -8,6 +8,10 @@ class UserError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy, and commands exit with 2."""
 
 
+class RunError(RuntimeError):
+    """Work failed or stalled through no mistake in the input. What finished is kept, and commands exit with 1."""
+
+
 class ResultWarning(UserWarning):
     """Part of a result is missing or less exact than was asked. The result itself says which part."""
 

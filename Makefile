@@ -1,0 +1,36 @@
+# Each target installs what it needs into .venv. Choose the interpreter with `make PYTHON=python3.12 ...`.
+PYTHON ?= python3
+BIN := .venv/bin
+EXAMPLE := tyndall/workflows/coating/example
+
+.PHONY: demo test lint bench model install
+
+demo: install
+	mkdir -p runs/demo
+	cp $(EXAMPLE)/*.toml runs/demo/
+	$(BIN)/tyndall run runs/demo/job.toml
+	$(BIN)/tyndall coating compare runs/demo/paint.toml --model runs/demo/runs/slabs/model --plot runs/demo/paint.png
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+model: install
+	$(BIN)/tyndall run examples/shipped_model.toml
+	cp runs/shipped_model/model/* tyndall/workflows/coating/model/
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tyndall needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

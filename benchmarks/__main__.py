@@ -1,0 +1,4 @@
+from benchmarks import kernels, surrogate
+
+kernels.main()
+surrogate.main()

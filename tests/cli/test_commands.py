@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+from tests.project import snapshot, tyndall
+from tests.reference import ROOT
+from tyndall.workflows import coating
+from tyndall.workflows.job import load_job
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tyndall("init", "coating")
+    recipe = tmp_path / "paint.toml"
+    recipe.write_text(recipe.read_text().replace("step_um = 0.01", "step_um = 0.1"))
+    return tmp_path
+
+
+def test_the_example_runs_from_init_to_a_comparison(example):
+    job = example / "job.toml"
+    job.write_text(
+        job.read_text().replace("16_384", "600").replace("30_000", "300").replace("epochs = 200", "epochs = 30")
+    )
+    assert "0/3 done" in tyndall("status", job).stdout
+    tyndall("verify", job, status=1)
+    assert "no database yet" in tyndall("train", job, status=2).stderr
+    assert not (example / "runs").exists()
+
+    assert "[" + "#" * 30 + "] 3/3" in tyndall("run", job).stderr
+    assert tyndall("run", job).stdout.count("up to date") == 2
+    assert "3/3 done" in tyndall("status", job).stdout
+    tyndall("verify", job)
+    lines = tyndall(
+        "coating", "compare", "paint.toml", "--model", "runs/slabs/model", "--plot", "p.png"
+    ).stdout.splitlines()
+    exact, traced, shipped, ours = (float(line.split()[-3]) for line in lines[1:5])
+    assert (traced, shipped, ours) == (
+        pytest.approx(exact, abs=2e-3),
+        pytest.approx(exact, abs=2e-4),
+        pytest.approx(exact, abs=0.1),
+    )
+    assert (example / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert "already exists" in tyndall("init", "coating", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("a.csv", pd.read_csv), ("a.NC", xr.load_dataset), ("a.zarr", xr.open_zarr)]
+)
+def test_spectrum_in_each_format(example, name, read):
+    printed, expected = tyndall("coating", "spectrum", "paint.toml", "-o", name).stdout, coating.spectrum("paint.toml")
+    assert f"{expected.solar_reflectance:.4f}" in printed
+    assert "99.2% of the power in ASTM G173 global" in printed
+    for column in ("wavelength_um", "reflectance", "absorptance", "transmittance"):
+        assert_allclose(read(name)[column], expected[column], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["paint.toml", "-o", "a.xlsx"], "must end in .csv, .nc or .zarr"),
+        (["paint.toml", "-o", "nowhere/a.csv"], "no folder"),
+        (["paint.toml", "-o", "old.csv", "--plot", "a.doc"], "must end in .png"),
+        (["paint.toml", "-o", "old.csv", "--solver", "surogate"], 'Did you mean "surrogate"?'),
+        (["paint.toml", "-o", "old.csv", "--solver", "surrogate", "--model", "."], "not a whole model"),
+        (["uses.toml", "-o", "old.csv"], "one of the inputs"),
+        (["gone.toml", "-o", "old.csv"], "gone.toml: No such file"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_changes_nothing(example, arguments, message):
+    (example / "old.csv").write_text("0.1,1.5,0\n9,1.5,0")
+    (example / "uses.toml").write_text('[[layers]]\nthickness_um = 1\nhost = "old.csv"')
+    before = snapshot(example)
+    [line] = tyndall("coating", "spectrum", *arguments, status=2).stderr.splitlines()
+    assert message in line
+    assert snapshot(example) == before
+
+
+def test_every_example_job_loads():
+    assert {load_job(path).name for path in (ROOT / "examples").glob("*.toml")} == {"coating"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "allowed"),
+    [
+        ("import tyndall.core.atomic, tyndall.core.digest, tyndall.core.progress", set()),
+        ("import tyndall.cli", set()),
+        ("from tyndall.kernels import mie, sobol, transport", {"numpy", "numba"}),
+        (
+            "import tyndall.workflows.coating as c; c.load_surrogate()",
+            {"numpy", "numba", "pydantic", "xarray", "pandas"},
+        ),
+    ],
+)
+def test_heavy_libraries_are_imported_only_where_needed(statement, allowed):
+    heavy = {
+        "numpy",
+        "numba",
+        "pydantic",
+        "xarray",
+        "pandas",
+        "dask",
+        "zarr",
+        "jax",
+        "lightgbm",
+        "sklearn",
+        "matplotlib",
+    }
+    loaded = subprocess.check_output([sys.executable, "-c", f"{statement}; import sys; print(*sys.modules)"], text=True)
+    assert heavy & set(loaded.split()) <= allowed

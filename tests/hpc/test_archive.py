@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests.project import flip_a_bit, snapshot
+from tyndall import RunError, UserError
+from tyndall.hpc import layout, parts
+from tyndall.workflows import pipeline
+from tyndall.workflows.status import job_status
+
+
+@pytest.fixture
+def archive(project, monkeypatch):
+    """Files of 5, 0, 20 and 3 rows, in chunks of 8."""
+    monkeypatch.setattr(layout, "_CHUNK_ROWS", 8)
+    (project.folder / "raw").mkdir()
+    for name, values in {"b": range(5), "c": [], "d": range(10, 30), "e": range(40, 43)}.items():
+        put(project, name, values)
+    project.write(database={"samples": None, "files": ["raw/*.txt"]})
+    return project
+
+
+def put(project, name, values):
+    (project.folder / "raw" / f"{name}.txt").write_text(" ".join(map(str, values)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_files_become_one_dataset_that_knows_their_rows(archive, monkeypatch):
+    monkeypatch.setattr(parts, "_PIECE_ROWS", 6)
+    pipeline.run(archive.job)
+    dataset = archive.dataset()
+    assert_array_equal(dataset.x, [*range(5), *range(10, 30), 40, 41, 42])
+    assert dataset.file_rows.to_series().to_dict() == {"raw/b.txt": 5, "raw/c.txt": 0, "raw/d.txt": 20, "raw/e.txt": 3}
+    assert (dataset.y.units, dataset.spectrum.shape, dataset.state) == ("m", (28, 3), "finished")
+    before = snapshot(archive.output)
+    pipeline.run(archive.job)
+    assert snapshot(archive.output) == before
+
+
+def test_two_workers_give_the_serial_result(archive):
+    pipeline.generate(archive.write(cluster={"kind": "local", "workers": 2}))
+    archive.assert_as_if_undisturbed()
+
+
+def test_only_new_and_changed_files_are_read_and_rows_keep_their_keys(archive):
+    pipeline.generate(archive.job)
+    before = archive.dataset()
+    archive.take_starts()
+    put(archive, "a", [-1, -2])
+    put(archive, "e", range(50, 60))
+    assert (job_status(archive.job).done, job_status(archive.job).database) == (3, "unfinished")
+    pipeline.generate(archive.job)
+    assert archive.take_starts() == {"a": 1, "e": 1, "finalize": 1}
+    after = archive.dataset()
+    assert_array_equal(after.row_key[2:27], before.row_key[:25])
+    assert len(np.unique(after.row_key)) == 37
+    assert len(list((archive.output / "parts").iterdir())) == 5
+    archive.assert_as_if_undisturbed()
+
+
+def test_a_file_added_at_the_end_rewrites_only_the_last_chunk(archive):
+    pipeline.generate(archive.job)
+    before = snapshot(archive.output / "database.zarr" / "x")
+    put(archive, "f", [7])
+    pipeline.generate(archive.job)
+    after = snapshot(archive.output / "database.zarr" / "x")
+    assert {path.name for path in after if after[path] != before[path]} == {"c.3", "zarr.json"}
+
+
+def test_a_file_can_leave_the_list_and_come_back_without_being_read_again(archive):
+    pipeline.generate(archive.job)
+    assert pipeline.generate(archive.write(database={"files": ["raw/b.txt", "raw/e.txt", "./raw/e*"]})) == 0
+    assert_array_equal(archive.dataset().x, [*range(5), 40, 41, 42])
+    assert pipeline.generate(archive.write(database={"files": ["raw/*.txt"]})) == 0
+    archive.assert_as_if_undisturbed()
+
+
+def test_a_moved_project_is_not_read_again(archive):
+    pipeline.generate(archive.job)
+    assert pipeline.generate(archive.folder.rename(archive.folder.with_name("moved")) / "job.toml") == 0
+
+
+def test_a_bad_file_is_listed_and_the_rest_go_on(archive, caplog):
+    put(archive, "bad", ["<script>"])
+    pipeline.run(archive.job)
+    assert "Left out raw/bad.txt: not numbers" in caplog.text
+    assert list(job_status(archive.job).rejected) == ["raw/bad.txt"]
+    report = (archive.output / "report.html").read_text()
+    assert "&lt;script&gt;" in report
+    assert "<script>" not in report
+    put(archive, "bad", [1.5])
+    assert pipeline.generate(archive.job) == 1
+    assert (archive.dataset().sizes["row"], job_status(archive.job).rejected) == (29, {})
+
+
+def test_a_reader_that_raises_leaves_the_database_unfinished(archive):
+    archive.tell("raise-d")
+    with pytest.raises(RunError, match=r"block 2 \(raw/d.txt\): ArithmeticError"):
+        pipeline.generate(archive.job)
+    assert archive.dataset().state == "unfinished"
+    assert pipeline.train(archive.job, partial=True)
+    archive.revoke("raise-d")
+    assert pipeline.generate(archive.job) == 1
+    archive.assert_as_if_undisturbed()
+
+
+def test_a_damaged_chunk_is_mended_from_parts_and_a_damaged_part_from_its_file(archive):
+    pipeline.generate(archive.job)
+    archive.take_starts()
+    flip_a_bit(archive.output / "database.zarr" / "x" / "c.1")
+    pipeline.repair(archive.job)
+    assert not archive.take_starts()
+    [part] = (archive.output / "parts").glob("*.20.npz")
+    part.write_bytes(part.read_bytes()[:-30])
+    assert pipeline.verify(archive.job)[0].startswith("block 2 (raw/d.txt)")
+    pipeline.repair(archive.job)
+    assert archive.take_starts() == {"d": 1}
+
+
+def test_a_pattern_that_matches_nothing_empties_no_database(archive):
+    pipeline.generate(archive.job)
+    before = snapshot(archive.output)
+    (archive.folder / "raw").rename(archive.folder / "unmounted")
+    with pytest.raises(UserError, match="nothing matches"):
+        pipeline.generate(archive.job)
+    assert snapshot(archive.output) == before

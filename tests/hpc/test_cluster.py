@@ -1,0 +1,97 @@
+import json
+import os
+import urllib.request
+
+import psutil
+import pytest
+from distributed import Client, Security
+
+from tests.project import wait_until
+from tyndall import RunError, UserError
+from tyndall.hpc.cluster import connect
+from tyndall.hpc.settings import ClusterSettings
+from tyndall.workflows import pipeline
+
+PAGES = ("", "health", "metrics", "json/identity.json", "info/main/workers.html", "info/main/logs.html", "sitemap.json")
+
+
+def listening(processes):
+    return {c.laddr for each in processes for c in each.net_connections("tcp") if c.status == psutil.CONN_LISTEN}
+
+
+def pages_served(port):
+    direct, served = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
+    for page in PAGES:
+        try:
+            served.append(direct.open(f"http://127.0.0.1:{port}/{page}", timeout=5).url)
+        except OSError:
+            continue
+    return served
+
+
+def assert_closed(address, processes):
+    """Only on loopback, no page on any port, and no way in without this run's certificate."""
+    sockets = listening(processes)
+    assert {socket.ip for socket in sockets} == {"127.0.0.1"}
+    assert [page for socket in sockets for page in pages_served(socket.port)] == []
+    assert address.startswith("tls://127.0.0.1:")
+    with pytest.raises(OSError):
+        Client(address.replace("tls:", "tcp:"), timeout=1)
+    with pytest.raises((OSError, RuntimeError)):
+        Client(address, security=Security.temporary(), timeout=1)
+
+
+def test_the_local_cluster_is_closed_to_other_users(tmp_path):
+    environment = dict(os.environ)
+    with connect(ClusterSettings(workers=2), tmp_path) as workers:
+        pids = [os.getpid(), *workers.client.run(os.getpid).values()]
+        assert_closed(workers.client.scheduler.address, map(psutil.Process, pids))
+    assert {name: os.environ.get(name) for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")} == {
+        name: environment.get(name) for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+    }
+
+
+def test_the_dashboard_opens_on_request(tmp_path):
+    with connect(ClusterSettings(workers=1, dashboard=True), tmp_path) as workers:
+        assert pages_served(workers.client.scheduler_info()["services"]["dashboard"])
+
+
+def test_two_workers_give_the_serial_result_with_their_share_of_threads(project):
+    pipeline.run(project.write(database={"seconds": 0.5}, cluster={"kind": "local", "workers": 2, "threads": 3}))
+    logs = project.starts("[0-9]")
+    assert len({path.name.split(".")[1] for path in logs} - {str(os.getpid())}) == 2
+    assert {json.loads(path.read_text())["NUMBA_NUM_THREADS"] for path in logs} == {"3"}
+    assert json.loads((project.output / "model" / "first" / "model.json").read_text())["notes"]["workers"]
+    project.assert_as_if_undisturbed()
+
+
+@pytest.fixture
+def running_cluster(project):
+    """Someone else's cluster, and the [cluster] table that reaches it."""
+    with connect(ClusterSettings(workers=1), project.folder) as workers:
+        security = workers.client.security
+        (project.folder / "cert.pem").write_text(security.tls_client_cert)
+        (project.folder / "key.pem").write_text(security.tls_client_key)
+        tls = {"tls_ca_file": "cert.pem", "tls_cert": "cert.pem", "tls_key": "key.pem"}
+        yield workers.client, {"kind": "scheduler", "address": workers.client.scheduler.address, **tls}
+
+
+def test_attaching_to_a_running_cluster_leaves_it_running(project, running_cluster):
+    client, table = running_cluster
+    pipeline.generate(project.write(cluster=table))
+    assert {int(path.name.split(".")[1]) for path in project.starts("[0-9]")} == set(client.run(os.getpid).values())
+    project.assert_as_if_undisturbed()
+
+
+def test_a_cluster_without_workers_is_reported(project, running_cluster):
+    client, table = running_cluster
+    client.cluster.scale(0)
+    wait_until(lambda: not client.nthreads())
+    with pytest.raises(RunError, match="has 0 workers"):
+        pipeline.generate(project.write(cluster=table | {"stall_timeout_s": 1}))
+
+
+def test_a_missing_scheduler_is_a_clear_error(project):
+    with pytest.raises(UserError, match=r"scheduler\.json does not exist"):
+        pipeline.generate(project.write(cluster={"kind": "scheduler", "scheduler_file": "scheduler.json"}))
+    assert not project.output.exists()

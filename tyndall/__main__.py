@@ -1,0 +1,4 @@
+from tyndall.cli import main
+
+if __name__ == "__main__":
+    main()

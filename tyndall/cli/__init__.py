@@ -1,0 +1,42 @@
+"""The `tyndall` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from tyndall.cli import coating, jobs, slurm
+from tyndall.cli.console import Notices, say
+from tyndall.core.errors import ResultWarning, RunError, UserError
+from tyndall.core.version import VERSION
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(jobs.app)
+app.add_typer(slurm.app)
+app.add_typer(coating.app, name="coating")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Particle optics and aerosol science at cluster scale."""
+    if version:
+        print(f"tyndall {VERSION}")
+        raise typer.Exit
+
+
+def main() -> None:
+    """Exit with 2 after a user's mistake, 1 after failed work, and 130 after Ctrl-C."""
+    log = logging.getLogger("tyndall")
+    log.addHandler(Notices())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    warnings.simplefilter("always", ResultWarning)
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        app(prog_name="tyndall")
+    except (UserError, RunError, OSError) as error:
+        say(str(error))
+        mistakes = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)
+        sys.exit(2 if isinstance(error, mistakes) else 1)

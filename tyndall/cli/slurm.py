@@ -1,0 +1,42 @@
+"""Commands that hand a job to Slurm."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tyndall.cli.console import progress_bars
+from tyndall.cli.jobs import JobFile, Profile
+
+app = typer.Typer()
+
+
+@app.command()
+def submit(
+    job: JobFile,
+    cluster: Profile = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch scripts, and do nothing else.")] = False,
+) -> None:
+    """Do the work of `run` as Slurm batch jobs, and return at once."""
+    from tyndall.workflows import submission
+    from tyndall.workflows.job import load_job
+
+    loaded = load_job(job, cluster)
+    print("\n".join(submission.scripts(loaded).values()) if dry_run else submission.submit(loaded))
+
+
+@app.command()
+def cancel(job: JobFile) -> None:
+    """End a job's Slurm jobs. Finished blocks and checkpoints stay."""
+    from tyndall.workflows import submission
+
+    print(f"Cancelled {submission.cancel(job)} Slurm jobs. `tyndall submit {job}` continues.")
+
+
+@app.command(hidden=True)
+def step(name: str, ticket: Path) -> None:
+    """What the batch scripts of `submit` run."""
+    from tyndall.workflows import submission
+
+    with progress_bars() as progress:
+        submission.run_step(name, ticket, progress)

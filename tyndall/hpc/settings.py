@@ -1,0 +1,99 @@
+"""The `[cluster]` table."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$", description="a name without spaces")]
+Walltime = Annotated[
+    str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$", description='a time such as "12:00:00" or "2-00:00:00"')
+]
+Memory = Annotated[str, Field(pattern=r"^(?i)\d+ ?[KMGT](i?B)?$", description='a size with its unit, such as "16G"')]
+Directive = Annotated[
+    str, Field(pattern=r"^-[^\r\n]+$", description='one sbatch option, such as "--constraint=avx512"')
+]
+
+DEFAULT_JOBS = 4
+
+
+class Resources(BaseModel):
+    """What one Slurm job asks for. Whatever is unset is left to the site's defaults."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    partition: Word | None = None
+    account: Word | None = None
+    qos: Word | None = None
+    walltime: Walltime | None = None
+    memory: Memory | None = None
+    cores: int | None = Field(None, ge=1, le=4096)
+    gpus: int = Field(0, ge=0, le=64)
+    directives: list[Directive] = []
+    prologue: list[str] = []
+
+
+class ClusterSettings(Resources):
+    """Where blocks run. docs/clusters.md explains each key."""
+
+    kind: Literal["serial", "local", "slurm", "scheduler"] = "local"
+    workers: int | None = Field(None, ge=1, le=100_000)
+    threads: int | None = Field(None, ge=1, le=4096)
+    lifetime_s: float | None = Field(None, ge=1)
+    stall_timeout_s: float = Field(24 * 3600, gt=0)
+    dashboard: bool = False
+    interface: Word | None = None
+    scheduler_interface: Word | None = None
+    address: str | None = None
+    scheduler_file: Path | None = None
+    tls_ca_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    train: Resources = Resources()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "scheduler" and (self.address is None) == (self.scheduler_file is None):
+            raise ValueError('kind = "scheduler" needs either `address` or `scheduler_file`')
+        if (self.tls_ca_file is None) != (self.tls_cert is None):
+            raise ValueError("`tls_ca_file` and `tls_cert` go together")
+        if self.kind == "slurm" and self.cores and (self.threads or 1) * max(self.gpus, 1) > self.cores:
+            raise ValueError(
+                "`cores` must cover `threads` for each worker of a job, and there is a worker for each GPU"
+            )
+        return self
+
+    @property
+    def job_cores(self) -> int:
+        return self.cores or (self.threads or 1) * max(self.gpus, 1)
+
+    @property
+    def workers_per_job(self) -> int:
+        """One for each GPU, or else as many as the cores allow."""
+        return self.gpus or self.job_cores // (self.threads or 1)
+
+    @property
+    def jobs(self) -> int:
+        """Slurm jobs at a time."""
+        return -(-self.workers // self.workers_per_job) if self.workers else DEFAULT_JOBS
+
+    @property
+    def block_resources(self) -> Resources:
+        return Resources(**self.model_dump(include=set(Resources.model_fields)) | {"cores": self.job_cores})
+
+    @property
+    def train_resources(self) -> Resources:
+        return self.block_resources.model_copy(update=self.train.model_dump(exclude_unset=True))
+
+
+def available_cores() -> int:
+    """The cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
+
+
+def thread_environment(threads: int) -> dict[str, str]:
+    """Each of these libraries would otherwise take every core of the node. LightGBM follows OpenMP."""
+    names = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    return dict.fromkeys(names, str(threads))

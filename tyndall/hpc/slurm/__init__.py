@@ -1,0 +1,1 @@
+"""Slurm: its commands, batch scripts, and Dask workers in batch jobs."""

@@ -1,0 +1,192 @@
+"""The Zarr group of a database, and the markers beside it that say which chunks are whole.
+
+Zarr cannot say so itself: it never syncs, and a missing chunk reads as the fill value. So a chunk is written
+whole and synced, and only then gets a marker, `done/<chunk>.<tag>`, which holds the SHA-256 of its files. The tag
+says what the chunk was made from. Writing a chunk twice is harmless, and workers never touch metadata.
+"""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.errors import ZarrUserWarning
+
+from tyndall.core import digest
+from tyndall.core.atomic import replacing, sync, write_text
+from tyndall.core.errors import RunError
+from tyndall.core.version import check_stamp, stamp
+from tyndall.hpc.layout import Arrays, Layout
+
+FORMAT_VERSION = 1
+_MARKER = re.compile(r"(\d{8})\.(\w+)")
+
+
+def listing(folder: Path, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+    """The names in a folder that match. One listing is far cheaper than a look-up a file on a cluster's disks."""
+    paths = folder.iterdir() if folder.is_dir() else ()
+    return [match for path in paths if (match := pattern.fullmatch(path.name))]
+
+
+@dataclass(frozen=True)
+class Store:
+    """`database.zarr` and `done/` in a job's output folder."""
+
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "database.zarr"
+
+    @property
+    def _metadata_marker(self) -> Path:
+        return self.folder / "done" / "metadata"
+
+    def marker(self, chunk: int, tag: str) -> Path:
+        return self.folder / "done" / f"{chunk:08d}.{tag}"
+
+    def header(self) -> dict[str, Any] | None:
+        """The group's attributes, or None if there is no database yet."""
+        if not self.path.exists():
+            return None
+        root = self.path / "zarr.json"
+        try:
+            header = json.loads(root.read_bytes())["attributes"] if root.exists() else {}
+        except (ValueError, KeyError) as error:
+            raise RunError(f"{root} is damaged ({error}). Restore that file, or remove {self.path}.") from None
+        check_stamp(header, FORMAT_VERSION, self.path)
+        return header
+
+    def create(self, layout: Layout, header: Mapping[str, Any]) -> None:
+        """Start an empty database, in the place of any other."""
+        markers = self._metadata_marker.parent
+        markers.mkdir(parents=True, exist_ok=True)
+        for match in listing(markers, _MARKER):
+            (markers / match[0]).unlink()
+        self._metadata_marker.unlink(missing_ok=True)
+        sync(markers)
+        with replacing(self.path) as draft:
+            for name, content in _metadata(layout, header).items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+
+    def describe(self, layout: Layout, header: Mapping[str, Any]) -> None:
+        """Bring shapes and attributes up to date. Chunks stay, even those beyond the last row."""
+        files = _metadata(layout, header)
+        self._metadata_marker.parent.mkdir(exist_ok=True)
+        self._metadata_marker.unlink(missing_ok=True)
+        finished = header["state"] == "finished"
+        # The root's word "finished" is the first thing to go and the last to come.
+        for name in sorted(files, key=lambda name: (name == "zarr.json") == finished):
+            path = self.path / name
+            if not path.exists() or path.read_bytes() != files[name]:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(path) as draft:
+                    draft.write_bytes(files[name])
+        self._publish(self._metadata_marker, files)
+
+    def write(self, chunk: int, tag: str, arrays: Arrays) -> None:
+        """Store one whole chunk of every variable."""
+        names = []
+        for name, values in arrays.items():
+            # Left to itself, Zarr would skip a chunk of zeros or NaN.
+            array = zarr.open_array(self.path / name, mode="r+").with_config({"write_empty_chunks": True})
+            start = chunk * array.chunks[0]
+            if min(array.chunks[0], array.shape[0] - start) != len(values):
+                raise RunError(f"{self.path} was resized while chunk {chunk} was being made.")
+            array[start : start + len(values)] = values
+            names.append(f"{name}/{array.metadata.encode_chunk_key((chunk,) + (0,) * (array.ndim - 1))}")
+            sync(self.path / names[-1])
+            sync(self.path / name)
+        self._publish(self.marker(chunk, tag), names)
+
+    def _publish(self, marker: Path, names: Iterable[str]) -> None:
+        write_text(marker, json.dumps({name: digest.of_file(self.path / name) for name in sorted(names)}))
+
+    def read(self, rows: range) -> Arrays:
+        return {
+            name: np.asarray(zarr.open_array(self.path / name, mode="r")[rows.start : rows.stop])
+            for name in self._variables()
+        }
+
+    def _variables(self) -> list[str]:
+        return (self.header() or {}).get("row_variables", "").split()
+
+    def marked(self) -> list[tuple[int, str]]:
+        """Each marker's chunk and tag. Markers that have outlived their database do not count."""
+        matches = listing(self.folder / "done", _MARKER) if self.path.exists() else []
+        return sorted((int(match[1]), match[2]) for match in matches)
+
+    def present(self) -> set[int]:
+        """The chunks that have a file in every variable."""
+        pattern = re.compile(r"c\.(\d+)(\.0)*")
+        found = [{int(match[1]) for match in listing(self.path / name, pattern)} for name in self._variables()]
+        return set.intersection(*found) if found else set()
+
+    def faults(self, marker: Path) -> list[str]:
+        """What differs from the checksums in a marker."""
+        try:
+            checksums = json.loads(marker.read_bytes())
+        except (ValueError, FileNotFoundError):
+            return [f"{marker.name}: its record in done/ is missing or damaged"]
+        return [
+            f"{name} is {'damaged' if (self.path / name).exists() else 'missing'}"
+            for name, checksum in checksums.items()
+            if not (self.path / name).is_file() or digest.of_file(self.path / name) != checksum
+        ]
+
+    def metadata_faults(self) -> list[str]:
+        return self.faults(self._metadata_marker)
+
+    def open(self, rows_per_task: int) -> xr.Dataset:
+        """The variables as Dask arrays, finished or not."""
+        return xr.open_zarr(self.path, chunks={"row": rows_per_task})
+
+    def sweep(self) -> None:
+        """Delete what killed writers left behind. Only for when nothing else is writing."""
+        for path in [*self.path.glob("*/*.partial"), *(self.folder / "done").glob(".*.partial")]:
+            path.unlink(missing_ok=True)
+
+
+def _metadata(layout: Layout, header: Mapping[str, Any]) -> dict[str, bytes]:
+    """Every file of the group other than the chunks along `row`."""
+    memory: dict[str, Any] = {}
+    attributes = {**header, **stamp(FORMAT_VERSION), "row_variables": " ".join(layout.variables)}
+    group = zarr.create_group(memory, attributes=attributes)
+    for name, variable in [*layout.variables.items(), *((name, pair[0]) for name, pair in layout.fixed.items())]:
+        if name in layout.fixed:
+            shape = layout.fixed[name][1].shape
+            dims, chunks = variable.dims or (name,), tuple(max(size, 1) for size in shape)
+        else:
+            shape = (header["rows"], *layout.row_shape(name))
+            dims, chunks = ("row", *variable.dims), (header["chunk_rows"], *shape[1:])
+        array = group.create_array(
+            name,
+            shape=shape,
+            chunks=chunks,
+            dtype=variable.dtype,
+            fill_value=np.nan if np.dtype(variable.dtype).kind == "f" else None,
+            compressors=[ZstdCodec(level=3), Crc32cCodec()],  # Without the CRC, a flipped bit reads as a number.
+            chunk_key_encoding={"name": "default", "separator": "."},  # No folder for each chunk.
+            dimension_names=dims,
+            attributes={"units": variable.units, "long_name": variable.long_name},
+            config={"write_empty_chunks": True},
+        )
+        if name in layout.fixed:
+            array[...] = layout.fixed[name][1]
+    with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):  # "Not yet in the specification."
+        zarr.consolidate_metadata(memory)
+    return {name: buffer.to_bytes() for name, buffer in memory.items()}
+
+
+def write_dataset(dataset: xr.Dataset, path: Path) -> None:
+    """Store a derived dataset as a Zarr group, whole or not at all."""
+    with replacing(path) as draft, warnings.catch_warnings(action="ignore", category=ZarrUserWarning):
+        dataset.drop_encoding().to_zarr(draft)

@@ -1,0 +1,1 @@
+"""Learners that know no physics, with their splits, scores and files."""

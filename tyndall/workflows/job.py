@@ -1,0 +1,149 @@
+"""The job file."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from tyndall.core import digest
+from tyndall.core.errors import UserError
+from tyndall.hpc.settings import ClusterSettings
+from tyndall.workflows.config import Settings, read_toml, tidy, validate
+from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
+
+
+class _Outline(Settings):
+    workflow: str
+    output: Path | None = None
+    database: dict[str, Any] = {}
+    train: dict[str, Any] = {}
+    cluster: dict[str, Any] = {}
+
+
+class _ClusterTable(ClusterSettings):
+    profile: Path | None = None
+
+
+class _Profile(Settings):
+    cluster: ClusterSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    """A validated job file. Its paths are absolute, other than `path`, which messages quote."""
+
+    path: Path
+    name: str
+    workflow: Workflow
+    output: Path
+    database: Any
+    train: Any
+    cluster: ClusterSettings
+
+    @property
+    def model_folder(self) -> Path:
+        return self.output / "model"
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.output / ".checkpoints"
+
+    def files(self) -> dict[str, Path]:
+        """The archive's files, by their names relative to the job file. Those in `output` are left out."""
+        base = self.path.absolute().parent
+        found: dict[Path, tuple[str, Path]] = {}
+        for pattern in map(os.path.expanduser, self.database.files):
+            literal = (base / pattern).is_file()  # A file's own name may hold [ or *.
+            names = [pattern] if literal else glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
+            paths = {os.path.normpath(name): base / name for name in names if (base / name).is_file()}
+            if not paths:
+                raise UserError(f'{self.path}: database.files: nothing matches "{pattern}" in {base}.')
+            for name, path in sorted(paths.items()):
+                found.setdefault(path.resolve(), (name, path))  # A file that is matched twice counts once.
+        output = self.output.resolve()
+        apart = base.resolve().is_relative_to(output)
+        return dict(entry for real, entry in found.items() if apart or not real.is_relative_to(output))
+
+    def database_identity(self) -> dict[str, Any]:
+        """All that may not change while the database exists."""
+        settings = self._by_content(self.database.model_dump(exclude={"samples", "files"}))
+        source = "samples" if self.database.samples else "files"
+        return {
+            "workflow": self.name,
+            "the workflow's physics version": self.workflow.physics_version,
+            "database": {"source": source, **settings},
+        }
+
+    def train_identity(self) -> dict[str, Any]:
+        return self._by_content(self.train.model_dump())
+
+    def _by_content(self, value: Any) -> Any:
+        """Settings with each file as its checksum: an edited file is then a change, and a moved one is not."""
+        if isinstance(value, Mapping):
+            return {key: self._by_content(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._by_content(item) for item in value]
+        if not isinstance(value, Path):
+            return value
+        if value.resolve().is_relative_to(self.model_folder.resolve()):
+            return "this job's model"  # Its checksum would ask for retraining after every training.
+        files = sorted(path for path in value.rglob("*") if path.is_file()) if value.is_dir() else [value]
+        return f"checksum {digest.of_value([digest.of_file(path) for path in files])}"
+
+    def as_table(self) -> dict[str, Any]:
+        """The job as JSON values, for `job_from_table`."""
+        tables = {
+            key: getattr(self, key).model_dump(mode="json", exclude_unset=True)
+            for key in ("database", "train", "cluster")
+        }
+        return {"workflow": self.name, "output": str(self.output), **tables}
+
+
+def load_job(path: str | Path, cluster: str | Path | None = None) -> Job:
+    """Read a job file. `cluster` is a profile to use in the place of its `[cluster]`."""
+    return job_from_table(read_toml(Path(path)), Path(path), None if cluster is None else load_profile(Path(cluster)))
+
+
+def job_from_table(table: Mapping[str, Any], path: Path, cluster: ClusterSettings | None = None) -> Job:
+    outline = validate(_Outline, table, path)
+    name = outline.workflow.lower()
+    try:
+        workflow = find_workflow(name)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    database: DatabaseSettings = validate(workflow.database_settings, outline.database, path, ("database",))
+    if (workflow.simulate if database.samples else workflow.read) is None:
+        wrong, right = ("samples", "files") if database.samples else ("files", "samples")
+        raise UserError(f"{path}: database.{wrong} does not apply to the {name} workflow. Give `{right}`.")
+    train = validate(workflow.train_settings, outline.train, path, ("train",))
+    for key, file in [*_paths("database", database), *_paths("train", train)]:
+        if not file.exists():
+            raise UserError(f"{path}: {key}: {file} does not exist.")
+    output = Path(os.path.normpath(outline.output or path.absolute().parent / "runs" / path.stem))
+    if output.exists() and not output.is_dir():
+        raise UserError(f"{path}: output: {output} is a file. Name a folder.")
+    return Job(path, name, workflow, output, database, train, cluster or _cluster(outline.cluster, path))
+
+
+def _paths(table: str, settings: BaseModel) -> Iterator[tuple[str, Path]]:
+    return ((f"{table}.{key}", value) for key, value in settings if isinstance(value, Path))
+
+
+def load_profile(path: Path) -> ClusterSettings:
+    """Read a file that holds only a `[cluster]` table."""
+    return validate(_Profile, read_toml(path), path).cluster
+
+
+def _cluster(table: Mapping[str, Any], path: Path) -> ClusterSettings:
+    """The job's own keys, over those of the profile that it names."""
+    own = tidy(_ClusterTable, table, path, ("cluster",))
+    if isinstance(own.get("profile"), Path):
+        shared = load_profile(own.pop("profile")).model_dump(exclude_unset=True)
+        if isinstance(own.get("train"), dict):
+            own["train"] = shared.get("train", {}) | own["train"]
+        own = shared | own
+    return validate(ClusterSettings, own, path, ("cluster",))

@@ -1,0 +1,53 @@
+"""Result files. The suffix picks the format, and a file appears whole or not at all."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+from tyndall.core.atomic import replacing
+from tyndall.core.errors import UserError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DATA = (".csv", ".nc", ".zarr")
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def check_output(path: Path | None, suffixes: tuple[str, ...] = DATA, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that cannot be written, or whose content would be a loss. Call this before long work."""
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"{path}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
+    if not path.parent.is_dir():
+        raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
+    if path.exists() and any(path.samefile(source) for source in inputs):
+        raise UserError(f"{path} is one of the inputs. Choose another name.")
+    if path.is_dir() and (not (path / "zarr.json").exists() or (path.parent / "done" / "metadata").exists()):
+        raise UserError(f"{path} is a folder that may hold other work. Move it, or choose another name.")
+
+
+def write_dataset(dataset: xr.Dataset, path: str | Path) -> None:
+    """Write .nc, .zarr or .csv. A CSV file holds the variables that run along the first dimension alone."""
+    path = Path(path)
+    check_output(path)
+    if path.suffix.lower() == ".zarr":
+        from tyndall.hpc import store
+
+        store.write_dataset(dataset, path)
+        return
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".nc":
+            dataset.to_netcdf(draft, engine="netcdf4")
+        else:
+            dataset.drop_dims(list(dataset.sizes)[1:]).to_dataframe().to_csv(draft, float_format="%.9g")
+
+
+def write_figure(figure: "Figure", path: str | Path) -> None:
+    path = Path(path)
+    check_output(path, PICTURES)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)

@@ -1,0 +1,141 @@
+"""What the job commands do, as Python calls. Each takes a job file, or a `Job` from `load_job`.
+
+A local cluster starts new Python processes, so a script must make these calls under `if __name__ == "__main__":`.
+"""
+
+import logging
+import shutil
+from pathlib import Path
+
+import xarray as xr
+
+from tyndall.core.errors import RunError, UserError
+from tyndall.core.progress import Progress, silent
+from tyndall.hpc import build
+from tyndall.hpc.database import Database, Definition
+from tyndall.hpc.lock import locked
+from tyndall.workflows import stages
+from tyndall.workflows.job import Job, load_job
+from tyndall.workflows.workflow import find_workflow
+
+log = logging.getLogger(__name__)
+
+JobLike = Job | str | Path
+
+
+def as_job(job: JobLike) -> Job:
+    return job if isinstance(job, Job) else load_job(job)
+
+
+def init(workflow: str, folder: str | Path = ".") -> list[Path]:
+    """Write a workflow's example job and its inputs. No file is overwritten."""
+    sources = sorted(find_workflow(workflow.lower()).example.iterdir())
+    targets = [Path(folder) / source.name for source in sources]
+    if taken := [target for target in targets if target.exists()]:
+        raise UserError(f"{taken[0]} already exists. Move it, or start in another folder.")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for source, target in zip(sources, targets, strict=True):
+        shutil.copyfile(source, target)
+    return targets
+
+
+def generate(job: JobLike, progress: Progress = silent) -> int:
+    """Prepare, compute the missing blocks and finalize. Returns how many blocks were missing."""
+    job = as_job(job)
+    stages.check_replaceable(job)
+    # Every mistake should show before the output folder does.
+    database, definition = stages.database_of(job), stages.prepare(job)
+    if job.cluster.kind in ("slurm", "scheduler") and database.missing():
+        from tyndall.hpc.cluster import check_cluster
+
+        check_cluster(job.cluster, job.output)
+    with locked(job.output):
+        # Another run may have made the database while this one waited.
+        definition, database = stages.stored_definition(job) or definition, stages.database_of(job)
+        computed = build.build(database, definition, stages.block_function(job, definition), job.cluster, progress)
+        check_rejections(job, database)
+        stages.finalize(job, database, definition, progress)
+    return computed
+
+
+def check_rejections(job: Job, database: Database) -> None:
+    rejected = database.rejected()
+    for name, reason in rejected.items():
+        log.warning("Left out %s: %s", name, reason)
+    if rejected and len(rejected) == database.blocks:
+        raise UserError(f"{job.path}: database.files: none of the files could be read.")
+
+
+def _existing(job: Job) -> Definition:
+    if definition := stages.stored_definition(job):
+        return definition
+    raise UserError(f"{job.output} has no database yet. Run `tyndall generate {job.path}` first.")
+
+
+def _check_finished(job: Job, database: Database, definition: Definition) -> None:
+    if not database.is_finished(definition):
+        raise UserError(
+            f"The database is unfinished: {len(database.missing())} of {database.blocks} blocks are missing. "
+            f"Run `tyndall generate {job.path}`, or use the finished part with --partial."
+        )
+
+
+def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -> bool:
+    """Train the model and write the report, unless both are up to date. Returns whether it trained.
+
+    An unfinished database is refused, unless `partial` asks for its finished part.
+    """
+    job = as_job(job)
+    stages.check_replaceable(job)
+    definition = _existing(job)
+    with locked(job.output):
+        database = stages.database_of(job)
+        if partial:
+            database.begin(definition)
+            build.assemble(database, definition, progress=progress)
+        else:
+            _check_finished(job, database, definition)
+        return stages.train_and_report(job, database, definition, progress)
+
+
+def run(job: JobLike, progress: Progress = silent) -> None:
+    """`generate`, then `train`."""
+    job = as_job(job)
+    generate(job, progress)
+    train(job, progress)
+
+
+def open_database(job: JobLike) -> xr.Dataset:
+    """The job's finished database, lazily. Unlike `xarray.open_zarr`, this refuses an unfinished one."""
+    job = as_job(job)
+    definition, database = _existing(job), stages.database_of(job)
+    _check_finished(job, database, definition)
+    return database.open()
+
+
+def verify(job: JobLike) -> list[str]:
+    """Check every stored byte against its checksum. Returns what is damaged or missing: nothing, if all is well."""
+    job = as_job(job)
+    definition, database = stages.stored_definition(job), stages.database_of(job)
+    problems = [fault.description for fault in database.faults()]
+    if missing := database.missing():
+        names = ", ".join(database.block_name(block) for block in missing[:5])
+        problems.append(
+            f"{len(missing)} of {database.blocks} blocks are missing: {names}{', ...' * (len(missing) > 5)}"
+        )
+    elif not problems and not (definition and database.is_finished(definition)):
+        problems.append("Every block is stored, but the database has not been put together.")
+    return problems
+
+
+def repair(job: JobLike, progress: Progress = silent) -> None:
+    """Compute again whatever `verify` finds damaged or missing."""
+    job = as_job(job)
+    _existing(job)
+    with locked(job.output):
+        for fault in stages.database_of(job).faults():
+            if fault.record:
+                fault.record.unlink(missing_ok=True)
+    generate(job, progress)
+    if problems := verify(job):
+        raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")

@@ -1,0 +1,102 @@
+"""What a workflow gives the job machinery, and the table of workflows."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from tyndall.core.errors import UserError, suggestion
+from tyndall.core.progress import Progress
+from tyndall.hpc.layout import Layout
+from tyndall.workflows.config import Settings
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from distributed import Client
+
+    from tyndall.workflows.job import Job
+    from tyndall.workflows.report import Section
+
+WORKFLOWS = {
+    "coating": "tyndall.workflows.coating.job:WORKFLOW",
+}
+"""Another package adds to these through the entry point group `tyndall.workflows`."""
+
+MAX_BLOCKS = 10**6
+
+Prepared = Mapping[str, Any]
+
+
+class DatabaseSettings(Settings):
+    """The keys of `[database]` that every workflow has. A workflow's own settings extend them."""
+
+    samples: int | None = Field(None, ge=1, le=2**32)
+    files: list[str] | None = Field(None, min_length=1)
+    block_size: int = Field(500, ge=1, le=10**7)
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.samples is None) == (self.files is None):
+            raise ValueError("give either `samples`, to simulate, or `files`, to read an archive")
+        if self.samples and self.samples > MAX_BLOCKS * self.block_size:
+            raise ValueError(f"a database has up to {MAX_BLOCKS:,} blocks, so raise `block_size`")
+        return self
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What the stages after the blocks work with.
+
+    `rows` is the database, lazily, and `products` is what `finalize` made. `cluster()` opens the job's cluster,
+    and gives its client, or None if it is serial. `checkpoints` lasts until training has succeeded.
+    """
+
+    job: "Job"
+    prepared: Prepared
+    rows: "xr.Dataset"
+    products: Mapping[str, "xr.Dataset"]
+    checkpoints: Path
+    cluster: "Callable[[], AbstractContextManager[Client | None]]"
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A method, as the stages of a job. Functions that run on workers must be importable there.
+
+    Attributes:
+        physics_version: raise it when the same settings would give other rows, so that the two never mix.
+        example: a folder whose files `tyndall init` copies.
+        prepare: runs once, where the job is first started. Its JSON result is stored with the database.
+        layout: (database settings, prepared) -> what a block gives.
+        simulate: (database settings, prepared, row range, seed) -> arrays, on a worker.
+        read: (database settings, prepared, path) -> arrays, on a worker. A `UserError` rejects the file.
+        finalize: derived datasets by name, made once the rows are complete, and again when they change.
+        train: stores one or several models in the folder that it is given.
+        report: the sections of report.html, given the model folder.
+    """
+
+    physics_version: int
+    database_settings: type[DatabaseSettings]
+    train_settings: type[BaseModel]
+    example: Path
+    layout: Callable[[Any, Prepared], Layout]
+    train: Callable[[Stage, Path], None]
+    report: "Callable[[Stage, Path], list[Section]]"
+    prepare: "Callable[[Job], Prepared] | None" = None
+    simulate: Callable[..., Mapping[str, Any]] | None = None
+    read: Callable[..., Mapping[str, Any]] | None = None
+    finalize: "Callable[[Stage], Mapping[str, xr.Dataset]] | None" = None
+
+
+def find_workflow(name: str) -> Workflow:
+    table = {entry.name: entry.value for entry in entry_points(group="tyndall.workflows")} | WORKFLOWS
+    if name not in table:
+        raise UserError(f'There is no workflow "{name}". {suggestion(name, table)}')
+    return resolve_name(table[name])
