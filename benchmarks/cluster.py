@@ -74,16 +74,15 @@ def scaling() -> None:
     for workers, run in runs.items():
         overhead = 1 - run["kernel"] / workers / run["wall"]
         print(
-            f"{workers} workers, 24 blocks of {run['kernel'] / 24:.1f} s: {run['wall']:.0f} s, {overhead:.1%} outside the kernel"
+            f"{workers} workers, 24 blocks of {run['kernel'] / 24:.1f} s: "
+            f"{run['wall']:.0f} s, {overhead:.1%} outside the kernel"
         )
     print(f"Two workers give {runs[1]['wall'] / runs[2]['wall']:.2f}x one")
 
 
 def tasks() -> None:
     cost = _in_new_process(1000, 0, 2)["driver_cpu"]
-    print(
-        f"Driver and scheduler: {1e3 * cost:.1f} ms of CPU a block, so blocks of 60 s saturate at {60 / cost:,.0f} workers"
-    )
+    print(f"Driver and scheduler: {1e3 * cost:.1f} ms of CPU a block; blocks of 60 s keep up to {60 / cost:,.0f} busy")
 
 
 def blocks() -> None:

@@ -1,6 +1,7 @@
 """Each CPU kernel on one core beside its peer, and then on all cores."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 
 import llvmlite.binding
@@ -60,12 +61,12 @@ def _photons() -> None:
 
 
 def _threads(cores: int) -> None:
-    def on(threads: int, work: partial) -> None:
+    def on(threads: int, work: Callable[[], object]) -> None:
         numba.set_num_threads(threads)
         work()
 
     print()
-    jobs = {
+    jobs: dict[str, Callable[[], object]] = {
         "Mie": partial(mie.sphere, *spheres(400_000)),
         "Photons": partial(monte_carlo, Stack(1.5, 10, 0.99, 0.75), cores * 10**6),
     }

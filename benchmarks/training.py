@@ -52,7 +52,8 @@ def main() -> None:
             _, status, usage = os.wait4(process.pid, 0)
             assert status == 0, "training failed"
             print(
-                f"{rows:11,} rows: peak {usage.ru_maxrss / 1024:,.0f} MB, {time.perf_counter() - start:.0f} s for one epoch and the report"
+                f"{rows:11,} rows: peak {usage.ru_maxrss / 1024:,.0f} MB, "
+                f"{time.perf_counter() - start:.0f} s for one epoch and the report"
             )
 
 

@@ -24,7 +24,7 @@ def toml(table, prefix=""):
     return plain + "".join(f"[{prefix}{key}]\n{toml(value, f'{prefix}{key}.')}" for key, value in nested.items())
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

@@ -95,7 +95,7 @@ def test_verify_names_a_damaged_block_and_repair_computes_only_that(project, nam
     harm(project.output / name)
     block = "5" if "c.5" in name else "2"
     assert pipeline.verify(project.job)[0].startswith(f"block {block} (rows {block}0-")
-    with pytest.raises((RunError, UserError), match="damaged|missing"):
+    with pytest.raises((RunError, UserError), match=r"damaged|missing"):
         pipeline.train(project.job)
     pipeline.repair(project.job)
     assert project.take_starts() == {block: 1}
@@ -156,7 +156,7 @@ class TestManyBlocks:
             pipeline.generate(project.job)
         project.revoke("raise-5")
         project.take_starts()
-        flip_a_bit(project.output / "parts" / "00000006.10.npz")
+        (project.output / "parts" / "00000006.10.npz").write_bytes(b"PK")
         flip_a_bit(project.output / "database.zarr" / "x" / "c.3")
         assert [text.split(":")[0] for text in pipeline.verify(project.job)] == [
             "blocks 12-15",

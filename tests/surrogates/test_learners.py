@@ -88,6 +88,7 @@ def test_flattened_forests_predict_as_scikit_learn_does(smooth):
 
 
 def test_a_sample_is_drawn_from_all_blocks_and_announced(smooth, caplog):
+    caplog.set_level("WARNING")
     x, y = smooth
     sampled = fit(lazy(x), lazy(y), ForestSettings(trees=10, max_rows=600))
     assert "a random 600 of the 3,000 rows" in caplog.text

@@ -17,7 +17,7 @@ from tyndall.surrogates.blocks import Blocks
 from tyndall.surrogates.mlp import MLPSettings
 from tyndall.surrogates.mlp_training import Network, fit_mlp
 
-SMALL = MLPSettings(hidden=[24, 24], epochs=40, batch_size=100)
+SMALL = MLPSettings(hidden=[24, 24], epochs=40, batch_size=100, learning_rate=0.02)
 
 SCRIPT = """
 import logging, sys, time
@@ -43,8 +43,9 @@ def progress(stage, step, steps):
         time.sleep(100)
 
 jax.device_put = watched_put
-settings = MLPSettings(hidden=[24, 24], epochs=int(sys.argv[2]), batch_size=100, optimizer=sys.argv[3])
-mlp_training.fit_mlp(*np.load("rows.npz").values(), settings, checkpoints=Path("state"), progress=progress).save("model")
+settings = MLPSettings(hidden=[24, 24], epochs=sys.argv[2], batch_size=100, optimizer=sys.argv[3], learning_rate=0.02)
+x, y = np.load("rows.npz").values()
+mlp_training.fit_mlp(x, y, settings, checkpoints=Path("state"), progress=progress).save("model")
 """
 
 
@@ -91,10 +92,10 @@ def test_a_killed_run_resumes_to_the_same_weights(smooth, script, tmp_path):
 
 
 def test_two_devices_split_each_batch_and_learn_the_same(smooth, script, tmp_path):
-    printed = script("whole", "5", "adam", XLA_FLAGS="--xla_force_host_platform_device_count=2").communicate()[0]
+    printed = script("whole", "1", "adam", XLA_FLAGS="--xla_force_host_platform_device_count=2").communicate()[0]
     assert set(printed.splitlines()) == {"shards [50, 50]"}
-    one = fit_mlp(*smooth, SMALL.model_copy(update={"optimizer": "adam", "epochs": 5}))
-    assert_allclose(load_model(tmp_path / "model").predict(smooth[0]), one.predict(smooth[0]), atol=5e-3)
+    one = fit_mlp(*smooth, SMALL.model_copy(update={"optimizer": "adam", "epochs": 1}))
+    assert_allclose(load_model(tmp_path / "model").predict(smooth[0]), one.predict(smooth[0]), atol=1e-4)
 
 
 def test_starting_from_an_earlier_model(smooth):

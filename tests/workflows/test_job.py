@@ -51,7 +51,8 @@ def test_a_mistake_gets_one_message_and_changes_nothing(tmp_path, text, message)
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_job_as_people_save_and_type_it(tmp_path, encoding):
-    text = '# Größe in µm\r\nWorkflow = "Coating"\r\noutput = "größe"\r\n[Database]\r\nsamples = 1e4\r\nSolver = "Adding_Doubling"\r\n'
+    text = '# Größe in µm\r\nWorkflow = "Coating"\r\noutput = "größe"\r\n'
+    text += '[Database]\r\nsamples = 1e4\r\nSolver = "Adding_Doubling"\r\n'
     (tmp_path / "job.toml").write_bytes(text.encode(encoding))
     job = load_job(tmp_path / "job.toml")
     assert (job.output, job.database.samples, job.database.solver) == (tmp_path / "größe", 10_000, "adding-doubling")

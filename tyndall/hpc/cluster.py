@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Client, Future, LocalCluster, Security
+from distributed import Client, Future, LocalCluster, Security, Worker, WorkerPlugin
 from distributed.utils import get_ip_interface
 
 from tyndall.core.errors import RunError, UserError
@@ -79,6 +79,13 @@ class Workers:
         return f"The scheduler at {self.client.scheduler.address} has {len(self._present)} workers."
 
 
+class _NoWebServer(WorkerPlugin):
+    """With no routes, Dask still listens, and serves an index of them."""
+
+    def setup(self, worker: Worker) -> None:
+        worker.http_server.stop()
+
+
 def check_cluster(settings: ClusterSettings, folder: Path) -> None:
     """Refuse settings that cannot work, before anything is written."""
     if settings.kind == "slurm":
@@ -121,6 +128,10 @@ def connect(settings: ClusterSettings, folder: Path, tasks: int | None = None) -
     else:
         opened = _local(settings, tasks) if settings.kind == "local" else _attached(settings)
     with opened as workers:
+        if settings.kind != "scheduler":
+            workers.client.register_plugin(_NoWebServer())
+            if not settings.dashboard:
+                workers.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.stop())
         if settings.dashboard:
             log.info("Dashboard, open to every user of that machine: %s", workers.client.dashboard_link)
         yield workers

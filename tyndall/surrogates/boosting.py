@@ -1,6 +1,7 @@
 """Gradient-boosted trees by LightGBM, kept in its own text format."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -86,5 +87,6 @@ def fit_boosting(x: Rows, y: Rows, settings: BoostingSettings, client: "Client |
             raise UserError("A class has too few rows to reach every worker. Use fewer, or `distributed = false`.")
         learner = lightgbm.DaskLGBMClassifier if classifies else lightgbm.DaskLGBMRegressor
         options["client"] = client
-    texts = [learner(**options).fit(x, y[:, output]).booster_.model_to_string() for output in range(blocks.outputs)]
+    with client.as_current() if client else nullcontext():
+        texts = [learner(**options).fit(x, y[:, i]).booster_.model_to_string() for i in range(blocks.outputs)]
     return Boosting(texts, classes)

@@ -4,6 +4,7 @@ Everything is float64, at prediction too: the coefficients are large and cancel,
 """
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -90,7 +91,7 @@ def fit_krr(x: Rows, y: Rows, settings: KRRSettings, client: "Client | None" = N
     values, vectors = linalg.eigh(gram)
     kept = values > 1e-12 * values[-1]
     whitening = vectors[:, kept] / np.sqrt(values[kept])
-    sums = sum(blocks.map(_normal_equations, centres, whitening, shift, scale))  # In block order, so it repeats.
+    sums = reduce(np.add, blocks.map(_normal_equations, centres, whitening, shift, scale))  # In a fixed order.
     rank = whitening.shape[1]
     return KernelRidge(centres, whitening @ _ridge(sums[:, :rank], sums[:, rank:], settings.alpha), shift, scale)
 

@@ -95,7 +95,7 @@ def fit_mlp(
             parameters = {f"Dense_{i}": {"kernel": k, "bias": b} for i, (k, b) in enumerate(start_from.layers)}
         state = parameters, optimizer.init(parameters)
     run = [
-        settings.model_dump(),
+        settings.model_dump(mode="json"),
         shares,
         batch_size,
         *(a.tolist() for a in (summary.rows, summary.mean, summary.scale)),

@@ -1,6 +1,7 @@
 """Choosing a learner's settings by cross-validation, with Dask-ML fanning out the fits."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -93,7 +94,8 @@ def search(
         finder = GridSearchCV(_Trial(settings), dict(space), **options)
     else:
         finder = RandomizedSearchCV(_Trial(settings), dict(space), n_iter=trials, random_state=seed, **options)
-    results = finder.fit(x, y, groups=groups).cv_results_
+    with client.as_current() if client else nullcontext():
+        results = finder.fit(x, y, groups=groups).cv_results_
     table = pd.DataFrame(results["params"]).assign(
         score=results["mean_test_score"], score_std=results["std_test_score"]
     )

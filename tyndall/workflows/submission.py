@@ -134,8 +134,8 @@ def _advance(job: Job, definition: Definition, ticket: Path, record: dict[str, A
     build.begin(database, definition)
     array = _array_size(job, len(missing))
     write_text(ticket, json.dumps(record | {"last": [step, state], "missing": missing, "array": array}))
-    work = commands.sbatch(_script(job, step, ticket, array), job.output)
-    review = commands.sbatch(_script(job, "review", ticket), job.output, after=work)
+    work = commands.sbatch(_script(job, step, ticket, array), job.output, step)
+    review = commands.sbatch(_script(job, "review", ticket), job.output, "review", after=work)
     what = f"{len(missing)} blocks as array {work} of {array} tasks" if missing else f"{step} as job {work}"
     return f"Submitted {what}, and job {review} to carry on from there. Follow it with `tyndall status {job.path}`."
 

@@ -26,7 +26,7 @@ def test_database_pages_of_all_nine_formulas(data):
     for row in pd.read_csv(data / "coating" / "nk_refractiveindex" / "expected.csv").itertuples():
         name = row.file.removesuffix(".yml").replace("D2O_Sarkar", "H2O_Sarkar-D2O").replace("Schroter", "Schröter")
         book, page = (word.replace("PMMA", "poly_methyl_methacrylate") for word in name.split("_"))
-        material = Material(n=f"{book}/{page}".upper(), k=None if pages[book, page].k else 0)
+        material = Material(n=f"{book}/{page}".upper(), k=None if row.type == "tabulated nk" else 0)
         [index] = material.index(np.array([row.wavelength_um]), Path())
         assert (index.real, index.imag) == pytest.approx((row.n, row.k), rel=2e-6, abs=1e-12)
         kinds.add(type(pages[book, page].n))

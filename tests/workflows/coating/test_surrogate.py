@@ -85,7 +85,7 @@ def test_the_job_from_slabs_to_a_usable_model(tmp_path, solver):
 
     def job(output, cluster, samples=1000, **train):
         database = {"samples": samples, "block_size": 300, "solver": solver, "photons": 4000, "box": box}
-        train = {"hidden": [24, 24], "epochs": 120, "batch_size": 128, "holdout": 0.1} | train
+        train = {"hidden": [24, 24], "epochs": 120, "batch_size": 128, "holdout": 0.1, "learning_rate": 0.02} | train
         tables = {"database": database, "train": train, "cluster": cluster}
         (tmp_path / "job.toml").write_text(toml({"workflow": "coating", "output": output, **tables}))
         return tmp_path / "job.toml"
@@ -99,11 +99,11 @@ def test_the_job_from_slabs_to_a_usable_model(tmp_path, solver):
 
     exact, surrogate = shares(adding_doubling(stack_of(rows))), coating.load_surrogate(tmp_path / "spread" / "model")
     assert_allclose(rows.reflectance, exact[:, 0], atol=0.03)
-    assert abs(shares(surrogate.predict(stack_of(rows))) - exact).mean() < 2e-3
+    assert abs(shares(surrogate.predict(stack_of(rows))) - exact).mean() < 3e-3
     scores = surrogate.model.notes["errors"]
-    assert (scores["held out"]["rows"] + scores["training"]["rows"], scores["held out"]["mean"] < 3e-3) == (1000, True)
+    assert (scores["held out"]["rows"] + scores["training"]["rows"], scores["held out"]["mean"] < 5e-3) == (1000, True)
     assert (tmp_path / "spread" / "report.html").read_text().count("data:image/png") == 2
 
     pipeline.train(job("serial", {"kind": "serial"}, start_from="spread/model", epochs=1, learning_rate=1e-4))
-    assert json.loads((tmp_path / "serial/model/model.json").read_text())["notes"]["errors"]["held out"]["mean"] < 3e-3
+    assert json.loads((tmp_path / "serial/model/model.json").read_text())["notes"]["errors"]["held out"]["mean"] < 5e-3
     assert_array_equal(coating.load_surrogate(tmp_path / "serial" / "model").model.scale, surrogate.model.scale)

@@ -83,11 +83,15 @@ def check_script(script: str, table: str) -> None:
         raise UserError(f"Slurm refuses the settings in {table}. {error}") from None
 
 
-def sbatch(script: str, folder: Path, after: str | None = None) -> str:
+def sbatch(script: str, folder: Path, role: str, after: str | None = None) -> str:
     """Submit a script, to start once job `after` has ended in any way. Returns its id."""
-    dependency = [f"--dependency=afterany:{after}"] if after else []
-    # Logs go by a relative name, because #SBATCH lines cannot quote every path.
-    return _run(["sbatch", "--parsable", *dependency], script, log_folder(folder)).split()[-1].split(";")[0]
+    logs = log_folder(folder)
+    if "\\" in str(logs):
+        raise UserError(f"Slurm cannot write logs into {logs}, because of the backslash. Choose another `output`.")
+    # An #SBATCH line cannot quote every path, and Slurm reads % as a pattern even in the working folder's name.
+    options = [f"--output={str(logs).replace('%', '%%')}/{role}-%j.log"]
+    options += [f"--dependency=afterany:{after}"] if after else []
+    return _run(["sbatch", "--parsable", *options], script, logs).split()[-1].split(";")[0]
 
 
 def jobs(folder: Path, roles: Iterable[str] = ROLES) -> list[SlurmJob]:

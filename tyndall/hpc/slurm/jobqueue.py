@@ -94,7 +94,8 @@ class SlurmWorkers(Workers):
         super().supervise()
 
     def _replace_ended(self) -> None:
-        submitted = {name: job.job_id for name, job in dict(self.cluster.workers).items() if job.job_id}
+        specs = self.cluster.worker_spec
+        submitted = {name: job.job_id for name, job in dict(self.cluster.workers).items() if name in specs}
         try:
             self._queue = [job for job in commands.jobs(self.folder, ["worker"]) if job.active]
         except RunError as error:  # A busy controller is no reason to stop workers that are running.
@@ -107,8 +108,10 @@ class SlurmWorkers(Workers):
         if self._queue and all(job.state == "PENDING" and job.reason in _HOPELESS for job in self._queue):
             raise RunError(f"Slurm will never start the worker jobs, so change [cluster]. {self.diagnosis()}")
         if ended:
+            # Add before dropping, or Dask gives a new job an ended one's name and takes it to be running.
+            self.cluster.scale(jobs=len(specs) + len(ended))
             for name in ended:
-                self.cluster.worker_spec.pop(name, None)
+                del specs[name]
             self.cluster.scale(jobs=self.jobs)
 
     def diagnosis(self) -> str:
@@ -144,8 +147,8 @@ def slurm_workers(settings: ClusterSettings, folder: Path, tasks: int | None) ->
 
             async def _submit_job(self, _: str) -> str:
                 try:
-                    return await asyncio.to_thread(commands.sbatch, self.job_script(), folder)
-                except RunError as error:
+                    return await asyncio.to_thread(commands.sbatch, self.job_script(), folder, "worker")
+                except (RunError, UserError) as error:
                     log.warning("%s", error)
                     return "0"  # No job has this id, so it counts as ended and is tried again.
 

@@ -27,7 +27,6 @@ def batch_script(
     cores = resources.cores or 1
     options = {
         "job-name": job_name(folder, role),
-        "output": f"{role}-%A_%a.log" if array else f"{role}-%j.log",
         "array": array and f"0-{array - 1}",
         "nodes": 1,
         "ntasks": 1,
