@@ -11,16 +11,16 @@ demo: install
 	$(BIN)/tyndall run runs/demo/job.toml
 	$(BIN)/tyndall coating compare runs/demo/paint.toml --model runs/demo/runs/slabs/model --plot runs/demo/paint.png
 
-test: install
+test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
-lint: install
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks
 
 model: install
@@ -32,5 +32,9 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tyndall needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

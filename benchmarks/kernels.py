@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-import llvmlite.binding
 import numba
 import numpy as np
 
 from benchmarks.textbook import textbook
 from benchmarks.timing import race
 from tyndall.kernels import mie
+from tyndall.kernels.selfcheck import describe_cpu
 from tyndall.kernels.transport import Stack, monte_carlo
 
 # n, tau, albedo and g by layer, and photons for about 50 ms.
@@ -75,10 +75,8 @@ def _threads(cores: int) -> None:
 
 
 def main() -> None:
-    features = os.environ.get("NUMBA_CPU_FEATURES") or llvmlite.binding.get_host_cpu_features().flatten()
-    width = "AVX-512" if "+avx512f" in features else "AVX2" if "+avx2" in features else "no AVX2"
     cores = numba.get_num_threads()
-    print(f"CPU: {llvmlite.binding.get_host_cpu_name()}, {width}, {cores} cores")
+    print(f"CPU: {describe_cpu()}, {cores} cores")
     numba.set_num_threads(1)
     _mie()
     _photons()

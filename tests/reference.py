@@ -44,3 +44,14 @@ def fresh_slabs(count, seed=2026):
     absorption = 10 ** rng.uniform(-7, np.log10(5e4), count) * (rng.random(count) > 0.1)
     tau = scattering + absorption
     return Stack(rng.uniform(1, 7, count), tau, scattering / np.maximum(tau, 1e-300), rng.uniform(-0.4, 0.99, count))
+
+
+def assert_unbiased(measured, error, truth, photons):
+    """No outlier, no common drift, and a scatter that the stated errors explain."""
+    deviation = measured - truth
+    assert (abs(deviation) < 4.5 * error + 5 / photons).all()  # A share that no photon sampled has no error.
+    resolved = (error > 3 / photons) & (error < 0.1 * truth)
+    for column in range(3):
+        z = deviation[resolved[:, column], column] / error[resolved[:, column], column]
+        assert abs(z.mean()) < 3.5 / np.sqrt(len(z))
+        assert abs(z.std() - 1) < 3.5 / np.sqrt(2 * len(z))

@@ -65,6 +65,12 @@ def test_two_workers_give_the_serial_result_with_their_share_of_threads(project)
     project.assert_as_if_undisturbed()
 
 
+def test_local_workers_get_a_gpu_each_from_those_that_are_visible(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3,7")
+    with connect(ClusterSettings(gpus=2), tmp_path) as workers:
+        assert sorted(workers.client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == ["3", "5"]
+
+
 @pytest.fixture
 def running_cluster(project):
     """Someone else's cluster, and the [cluster] table that reaches it."""

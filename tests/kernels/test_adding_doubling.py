@@ -83,6 +83,7 @@ def test_a_tolerance_out_of_reach_is_reported():
         ({"n": 1.5 + 0.1j}, "n must be a real"),
         ({"n_below": 1.2 - 7j}, "k >= 0"),
         ({"n": [1.4, 1.5], "tau": [1, 2, 3]}, "broadcast"),
+        ({"n": [[1.4, 1.5]], "tau": [1, 2]}, "tau could run by case or by layer"),
         ({"tau": np.ones((1, 101))}, "1 to 100 layers"),
     ],
 )

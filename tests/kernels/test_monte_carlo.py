@@ -3,20 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.reference import errors, shares, slabs, stacks, table
+from tests.reference import assert_unbiased, errors, shares, slabs, stacks, table
 from tyndall import ResultWarning, UserError
 from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo
-
-
-def assert_unbiased(measured, error, truth, photons):
-    """No outlier, no common drift, and a scatter that the stated errors explain."""
-    deviation = measured - truth
-    assert (abs(deviation) < 4.5 * error + 5 / photons).all()  # A share that no photon sampled has no error.
-    resolved = (error > 3 / photons) & (error < 0.1 * truth)
-    for column in range(3):
-        z = deviation[resolved[:, column], column] / error[resolved[:, column], column]
-        assert abs(z.mean()) < 3.5 / np.sqrt(len(z))
-        assert abs(z.std() - 1) < 3.5 / np.sqrt(2 * len(z))
 
 
 def test_matches_van_de_hulst():

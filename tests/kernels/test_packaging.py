@@ -14,7 +14,7 @@ def test_a_kernel_is_cached_and_an_edit_to_its_formulas_is_noticed(tmp_path):
     shutil.copytree(ROOT / "tyndall", tmp_path / "tyndall", ignore=shutil.ignore_patterns("__pycache__"))
     code = (
         "from tyndall.kernels import mie; g = mie.sphere(1.5, 1.0).g;"
-        "print(g, len(mie.sphere_lanes.solve_spheres.stats.cache_hits))"
+        "print(g, len(mie.sphere_lanes._solve_queue.stats.cache_hits))"
     )
     options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
     first, second = python(code, **options).split(), python(code, **options).split()

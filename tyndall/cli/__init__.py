@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tyndall.cli import coating, jobs, slurm
+from tyndall.cli import coating, doctor, jobs, slurm
 from tyndall.cli.console import Notices, say
 from tyndall.core.errors import ResultWarning, RunError, UserError
 from tyndall.core.version import VERSION
@@ -15,6 +15,7 @@ from tyndall.core.version import VERSION
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(jobs.app)
 app.add_typer(slurm.app)
+app.add_typer(doctor.app)
 app.add_typer(coating.app, name="coating")
 
 

@@ -16,6 +16,7 @@ Plot = Annotated[Path | None, typer.Option(help="Draw the spectrum into this .pn
 Photons = Annotated[int | None, typer.Option(help="Monte Carlo photons for each wavelength.")]
 Seed = Annotated[int | None, typer.Option(help="Monte Carlo seed.")]
 Model = Annotated[Path | None, typer.Option(help="A job's model/ folder, to use as the surrogate.")]
+Device = Annotated[str | None, typer.Option(help="cpu (default) or cuda, for Mie theory and Monte Carlo.")]
 
 _SHARES = ("reflectance", "absorptance", "transmittance")
 
@@ -29,6 +30,7 @@ def spectrum(
     photons: Photons = None,
     seed: Seed = None,
     model: Model = None,
+    device: Device = None,
 ) -> None:
     """Reflectance, absorptance and transmittance by wavelength, with their solar averages."""
     from tyndall.workflows import coating, outputs
@@ -37,7 +39,7 @@ def spectrum(
     files = [material.file(recipe.parent) for _, material in load_recipe(recipe)[0].materials()]
     outputs.check_output(output, inputs=[file for file in files if file and file.exists()])
     outputs.check_output(plot, outputs.PICTURES)
-    result = coating.spectrum(recipe, solver, photons=photons, seed=seed, model=model)
+    result = coating.spectrum(recipe, solver, photons=photons, seed=seed, model=model, device=device)
     if output:
         outputs.write_dataset(result, output)
     if plot:
@@ -55,7 +57,12 @@ def spectrum(
 
 @app.command()
 def compare(
-    recipe: RecipeFile, plot: Plot = None, photons: Photons = None, seed: Seed = None, model: Model = None
+    recipe: RecipeFile,
+    plot: Plot = None,
+    photons: Photons = None,
+    seed: Seed = None,
+    model: Model = None,
+    device: Device = None,
 ) -> None:
     """The solar averages by all three solvers, and by a model of your own if one is given."""
     from tyndall.workflows import coating, outputs
@@ -65,7 +72,7 @@ def compare(
     results = {}
     for label, (solver, folder) in (runs | ({"your model": ("surrogate", model)} if model else {})).items():
         try:
-            results[label] = coating.spectrum(recipe, solver, photons=photons, seed=seed, model=folder)
+            results[label] = coating.spectrum(recipe, solver, photons=photons, seed=seed, model=folder, device=device)
         except UserError as error:
             if label != "surrogate":
                 raise

@@ -14,6 +14,7 @@ JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Profile = Annotated[
     Path | None, typer.Option("--cluster", metavar="PROFILE", help="Use this file's [cluster] instead.")
 ]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda, for the stages that this command runs.")]
 
 
 @app.command()
@@ -25,18 +26,18 @@ def init(workflow: str) -> None:
 
 
 @app.command()
-def run(job: JobFile, cluster: Profile = None) -> None:
+def run(job: JobFile, cluster: Profile = None, device: Device = None) -> None:
     """Generate, train and report. Only what is missing is done."""
-    generate(job, cluster)
-    train(job, cluster)
+    generate(job, cluster, device)
+    train(job, cluster, device)
 
 
 @app.command()
-def generate(job: JobFile, cluster: Profile = None) -> None:
+def generate(job: JobFile, cluster: Profile = None, device: Device = None) -> None:
     """Compute the database's missing blocks."""
     from tyndall.workflows import pipeline
 
-    loaded = pipeline.load_job(job, cluster)
+    loaded = pipeline.load_job(job, cluster, database=device)
     with progress_bars() as progress:
         computed = pipeline.generate(loaded, progress)
     print(
@@ -48,6 +49,7 @@ def generate(job: JobFile, cluster: Profile = None) -> None:
 def train(
     job: JobFile,
     cluster: Profile = None,
+    device: Device = None,
     partial: Annotated[
         bool, typer.Option("--partial", help="Use the finished part of an unfinished database.")
     ] = False,
@@ -55,7 +57,7 @@ def train(
     """Train the model and write the report, unless both are up to date."""
     from tyndall.workflows import pipeline
 
-    loaded = pipeline.load_job(job, cluster)
+    loaded = pipeline.load_job(job, cluster, train=device)
     with progress_bars() as progress:
         trained = pipeline.train(loaded, progress, partial=partial)
     print(f"Model:    {loaded.model_folder} ({'trained' if trained else 'up to date'})")

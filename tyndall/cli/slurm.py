@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tyndall.cli.console import progress_bars
-from tyndall.cli.jobs import JobFile, Profile
+from tyndall.cli.jobs import Device, JobFile, Profile
 
 app = typer.Typer()
 
@@ -15,13 +15,14 @@ app = typer.Typer()
 def submit(
     job: JobFile,
     cluster: Profile = None,
+    device: Device = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch scripts, and do nothing else.")] = False,
 ) -> None:
     """Do the work of `run` as Slurm batch jobs, and return at once."""
     from tyndall.workflows import submission
     from tyndall.workflows.job import load_job
 
-    loaded = load_job(job, cluster)
+    loaded = load_job(job, cluster, database=device, train=device)
     print("\n".join(submission.scripts(loaded).values()) if dry_run else submission.submit(loaded))
 
 

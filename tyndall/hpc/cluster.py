@@ -140,7 +140,7 @@ def connect(settings: ClusterSettings, folder: Path, tasks: int | None = None) -
 @contextmanager
 def _local(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
     cores = available_cores()
-    count = settings.workers or max(cores // (settings.threads or 1), 1)
+    count = settings.gpus or settings.workers or max(cores // (settings.threads or 1), 1)
     threads = thread_environment(settings.threads or max(cores // count, 1))
     config = dask_config(settings) | {
         "distributed.nanny.pre-spawn-environ": threads,
@@ -151,7 +151,7 @@ def _local(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
     with _borrowed(dict.fromkeys(threads)), dask.config.set(config):
         with _borrowed(threads):
             cluster = LocalCluster(
-                n_workers=min(count, tasks or count),
+                n_workers=0,
                 threads_per_worker=1,
                 host="127.0.0.1",
                 security=Security.temporary(),
@@ -161,8 +161,22 @@ def _local(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
                 silence_logs=logging.CRITICAL,
                 **lifetime,
             )
+            _add_workers(cluster, min(count, tasks or count), settings.gpus)
         with cluster, Client(cluster, set_as_default=False) as client:
             yield Workers(client, settings)
+
+
+def _add_workers(cluster: LocalCluster, count: int, gpus: int) -> None:
+    """With `gpus`, each worker sees one of them. Its own copy of the variable outlasts a restart."""
+    visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name] or range(gpus)
+    if gpus > len(visible):
+        cluster.close()
+        raise UserError(f"cluster.gpus is {gpus}, but CUDA_VISIBLE_DEVICES shows only {len(visible)}.")
+    for number in range(count):
+        own = {"env": {"CUDA_VISIBLE_DEVICES": str(visible[number])}} if gpus else {}
+        cluster.worker_spec[number] = cluster.new_spec | {"options": cluster.new_spec["options"] | own}
+    cluster.scale(count)
+    cluster.wait_for_workers(count, timeout=300)
 
 
 @contextmanager

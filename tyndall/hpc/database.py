@@ -50,6 +50,11 @@ class Packing:
     consumes: bool = False
 
 
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """The settings of the database in `folder`. Empty if there is none."""
+    return json.loads((Store(folder).header() or {}).get("settings", "{}"))
+
+
 def stored_preparation(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any] | None:
     """What was prepared for the database in `folder`, or None if there is none. Other settings are refused."""
     store = Store(folder)

@@ -1,6 +1,7 @@
 """Input checks that name the first offending element."""
 
 from numbers import Integral
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,18 +12,21 @@ from tyndall.core.errors import UserError
 def require(name: str, values: NDArray, valid: ArrayLike, rule: str) -> None:
     """Raise unless `valid` holds everywhere. `rule` finishes the sentence "it must ..."."""
     if not np.all(valid):
-        index = np.unravel_index(np.argmin(valid), values.shape)
+        index = np.unravel_index(int(np.argmin(valid)), values.shape)
         place = f"[{', '.join(map(str, index))}]" if values.size > 1 else ""
-        raise UserError(f"{name}{place} is {values[index]:.10g}, but it must {rule}.")
+        raise UserError(f"{name}{place} is {values[index].item():.10g}, but it must {rule}.")
 
 
-def finite(name: str, values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray:
-    """`values` as an array of finite numbers of that type."""
+def finite(name: str, values: ArrayLike, xp: ModuleType, dtype: DTypeLike = np.float64) -> NDArray:
+    """`values` as an array of finite numbers of that type, in NumPy or CuPy."""
     try:
-        array = np.asarray(values).astype(dtype, casting="same_kind", copy=False)
+        array = values if isinstance(values, xp.ndarray) else np.asarray(values)
+        if not np.can_cast(array.dtype, dtype, "same_kind"):
+            raise TypeError
     except (TypeError, ValueError):
         kind = "complex" if np.issubdtype(dtype, np.complexfloating) else "real"
         raise UserError(f"{name} must be a {kind} number, or a rectangular array of them.") from None
+    array = xp.asarray(array, dtype=dtype)
     require(name, array, np.isfinite(array), "be a finite number")
     return array
 

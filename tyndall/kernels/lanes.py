@@ -5,6 +5,7 @@ written on lanes is vectorised by construction, where a loop left to the auto-ve
 word. Scalars mix freely with lanes and take their type, so a Python literal cannot widen float32 to float64.
 
 `where`, `sqrt`, `maximum`, `minimum` and the bit casts also work on NumPy arrays, and so do formulas built on them.
+`gpu` has their forms for a GPU thread.
 """
 
 import operator
@@ -113,6 +114,11 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
     return np.minimum(a, b)
 
 
+def word(a: Lanes) -> Lanes:
+    """The low 32 bits. Lanes never have more, but numba widens every operation on scalar integers."""
+    return a
+
+
 def bits_of(a: Lanes) -> Lanes:
     """The bits of a float32, as a uint32."""
     return a.view(np.uint32)
@@ -149,6 +155,7 @@ _define_unary(operator.neg, lambda builder, a, _: builder.fneg(a))
 _define_unary(operator.invert, lambda builder, a, _: builder.not_(a))
 _define_unary(abs, lambda builder, a, result: _call(builder, "fabs", result, a))
 _define_unary(sqrt, lambda builder, a, result: _call(builder, "sqrt", result, a))
+_define_unary(word, lambda builder, a, _: a)
 _define_unary(bits_of, lambda builder, a, result: builder.bitcast(a, result), types.uint32)
 _define_unary(from_bits, lambda builder, a, result: builder.bitcast(a, result), types.float32)
 _define_unary(to_float, lambda builder, a, result: builder.sitofp(a, result), types.float32)

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from tyndall.core import digest
 from tyndall.core.errors import UserError
+from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.workflows.config import Settings, read_toml, tidy, validate
 from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
@@ -71,6 +72,8 @@ class Job:
     def database_identity(self) -> dict[str, Any]:
         """All that may not change while the database exists."""
         settings = self._by_content(self.database.model_dump(exclude={"samples", "files"}))
+        if not self.database.uses_gpu:  # So that a workflow's databases still open after it has gained the key.
+            settings.pop("device", None)
         source = "samples" if self.database.samples else "files"
         return {
             "workflow": self.name,
@@ -103,30 +106,49 @@ class Job:
         return {"workflow": self.name, "output": str(self.output), **tables}
 
 
-def load_job(path: str | Path, cluster: str | Path | None = None) -> Job:
-    """Read a job file. `cluster` is a profile to use in the place of its `[cluster]`."""
-    return job_from_table(read_toml(Path(path)), Path(path), None if cluster is None else load_profile(Path(cluster)))
+def load_job(path: str | Path, cluster: str | Path | None = None, **devices: str | None) -> Job:
+    """Read a job file.
+
+    `cluster` is a profile to use in the place of its `[cluster]`. `database="cuda"` and `train="cuda"` set the
+    `device` of those tables.
+    """
+    profile = None if cluster is None else load_profile(Path(cluster))
+    return job_from_table(read_toml(Path(path)), Path(path), profile, **devices)
 
 
-def job_from_table(table: Mapping[str, Any], path: Path, cluster: ClusterSettings | None = None) -> Job:
+def job_from_table(
+    table: Mapping[str, Any], path: Path, cluster: ClusterSettings | None = None, **devices: str | None
+) -> Job:
     outline = validate(_Outline, table, path)
     name = outline.workflow.lower()
     try:
         workflow = find_workflow(name)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    database: DatabaseSettings = validate(workflow.database_settings, outline.database, path, ("database",))
-    if (workflow.simulate if database.samples else workflow.read) is None:
-        wrong, right = ("samples", "files") if database.samples else ("files", "samples")
-        raise UserError(f"{path}: database.{wrong} does not apply to the {name} workflow. Give `{right}`.")
-    train = validate(workflow.train_settings, outline.train, path, ("train",))
-    for key, file in [*_paths("database", database), *_paths("train", train)]:
-        if not file.exists():
-            raise UserError(f"{path}: {key}: {file} does not exist.")
     output = Path(os.path.normpath(outline.output or path.absolute().parent / "runs" / path.stem))
     if output.exists() and not output.is_dir():
         raise UserError(f"{path}: output: {output} is a file. Name a folder.")
-    return Job(path, name, workflow, output, database, train, cluster or _cluster(outline.cluster, path))
+    tables = {
+        key: tidy(model, getattr(outline, key), path, (key,)) | ({"device": devices[key]} if devices.get(key) else {})
+        for key, model in (("database", workflow.database_settings), ("train", workflow.train_settings))
+    }
+    # A database that was begun with --device goes on there, and is not taken for a changed job without it.
+    if device := stored_settings(output).get("database", {}).get("device"):
+        tables["database"].setdefault("device", device)
+    database: DatabaseSettings = validate(workflow.database_settings, tables["database"], path, ("database",))
+    if (workflow.simulate if database.samples else workflow.read) is None:
+        wrong, right = ("samples", "files") if database.samples else ("files", "samples")
+        raise UserError(f"{path}: database.{wrong} does not apply to the {name} workflow. Give `{right}`.")
+    train = validate(workflow.train_settings, tables["train"], path, ("train",))
+    for key, file in [*_paths("database", database), *_paths("train", train)]:
+        if not file.exists():
+            raise UserError(f"{path}: {key}: {file} does not exist.")
+    cluster = cluster or _cluster(outline.cluster, path)
+    if database.uses_gpu and not cluster.gpus:
+        cluster = cluster.model_copy(update={"gpus": 1})
+    if getattr(train, "device", "cpu") == "cuda" and not cluster.train_resources.gpus:
+        cluster = cluster.model_copy(update={"train": cluster.train.model_copy(update={"gpus": 1})})
+    return Job(path, name, workflow, output, database, train, cluster)
 
 
 def _paths(table: str, settings: BaseModel) -> Iterator[tuple[str, Path]]:

@@ -45,20 +45,29 @@ def generate(job: JobLike, progress: Progress = silent) -> int:
     stages.check_replaceable(job)
     # Every mistake should show before the output folder does.
     database, definition = stages.database_of(job), stages.prepare(job)
-    if job.cluster.kind in ("slurm", "scheduler") and database.missing():
-        from tyndall.hpc.cluster import check_cluster
-
-        check_cluster(job.cluster, job.output)
+    if database.missing():
+        _check_machines(job)
     with locked(job.output):
         # Another run may have made the database while this one waited.
         definition, database = stages.stored_definition(job) or definition, stages.database_of(job)
         computed = build.build(database, definition, stages.block_function(job, definition), job.cluster, progress)
-        check_rejections(job, database)
+        _check_rejections(job, database)
         stages.finalize(job, database, definition, progress)
     return computed
 
 
-def check_rejections(job: Job, database: Database) -> None:
+def _check_machines(job: Job) -> None:
+    if job.cluster.kind in ("slurm", "scheduler"):
+        from tyndall.hpc.cluster import check_cluster
+
+        check_cluster(job.cluster, job.output)
+    elif job.database.uses_gpu:
+        from tyndall.kernels.devices import check_device
+
+        check_device("cuda")
+
+
+def _check_rejections(job: Job, database: Database) -> None:
     rejected = database.rejected()
     for name, reason in rejected.items():
         log.warning("Left out %s: %s", name, reason)

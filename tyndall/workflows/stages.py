@@ -115,8 +115,8 @@ def is_trained(job: Job, database: Database) -> bool:
 
 
 def training_key(job: Job, database: Database) -> str:
-    """Changes with the rows, the labels or the settings."""
-    return digest.of_value([database.fingerprint(), job.train_identity()])
+    """Changes with the rows, the labels or the settings, but not with the device."""
+    return digest.of_value([database.fingerprint(), job.train_identity() | {"device": None}])
 
 
 def train_and_report(job: Job, database: Database, definition: Definition, progress: Progress) -> bool:

@@ -40,6 +40,11 @@ class DatabaseSettings(Settings):
     block_size: int = Field(500, ge=1, le=10**7)
     seed: int = Field(0, ge=0, lt=2**63)
 
+    @property
+    def uses_gpu(self) -> bool:
+        """A workflow whose blocks can run on a GPU adds the key `device`."""
+        return getattr(self, "device", "cpu") == "cuda"
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.samples is None) == (self.files is None):

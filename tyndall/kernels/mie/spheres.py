@@ -1,20 +1,22 @@
 """Mie efficiencies for batches of spheres: checks, ordering, and the step from sums to efficiencies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tyndall.kernels.checks import broadcast, finite, require
-from tyndall.kernels.jit import in_threads
-from tyndall.kernels.mie import sphere_lanes as loop
-from tyndall.kernels.mie.series import orders_needed
+from tyndall.kernels.devices import Device, check_device, moved, namespace
+from tyndall.kernels.mie import sphere_lanes, sums
+from tyndall.kernels.mie.sums import Core
 
 SIZE_RANGE = (1e-9, 2e5)
 INDEX_RANGE = (1e-4, 1e4)
 MAX_INNER_SIZE = 1e7
 MAX_HOST_DAMPING = 300.0
-_ORDERS_PER_SLICE = 200_000  # About a millisecond: far more than a thread takes to pick a slice up.
+_GPU_BYTES_PER_SPHERE = 400
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Scattering:
     s2: NDArray[np.complex128] | None = None
 
 
-def sphere(m: ArrayLike, x: ArrayLike, *, angles_deg: ArrayLike | None = None) -> Scattering:
+def sphere(m: ArrayLike, x: ArrayLike, *, angles_deg: ArrayLike | None = None, device: Device = "cpu") -> Scattering:
     """Scattering by homogeneous spheres. The arguments broadcast.
 
     Args:
@@ -41,21 +43,30 @@ def sphere(m: ArrayLike, x: ArrayLike, *, angles_deg: ArrayLike | None = None) -
         x: 2 pi r m_host / wavelength. It is complex in a host that absorbs; `q_abs` is then `q_ext - q_sca`,
             and is negative for a sphere that absorbs less than the host which it displaces.
         angles_deg: scattering angles at which to give `s1` and `s2`.
+        device: "cuda" uses the current GPU. If any argument is a CuPy array, so are the results.
     """
-    m, x = broadcast(m=finite("m", m, np.complex128), x=_size("x", x))
+    check_device(device, xp := namespace(m, x, angles_deg))
+    m, x = broadcast(m=finite("m", m, xp, np.complex128), x=_size("x", x, xp))
     _check_index("m", m, x)
-    return _solve(m, x, None, angles_deg)
+    return _solve(m, x, None, angles_deg, device)
 
 
 def coated_sphere(
-    m_core: ArrayLike, m_shell: ArrayLike, x_core: ArrayLike, x_outer: ArrayLike, *, angles_deg: ArrayLike | None = None
+    m_core: ArrayLike,
+    m_shell: ArrayLike,
+    x_core: ArrayLike,
+    x_outer: ArrayLike,
+    *,
+    angles_deg: ArrayLike | None = None,
+    device: Device = "cpu",
 ) -> Scattering:
     """Scattering by spheres with a concentric core. As in `sphere`, indices and sizes are relative to the host."""
+    check_device(device, xp := namespace(m_core, m_shell, x_core, x_outer, angles_deg))
     m_core, m_shell, x_core, x_outer = broadcast(
-        m_core=finite("m_core", m_core, np.complex128),
-        m_shell=finite("m_shell", m_shell, np.complex128),
-        x_core=finite("x_core", x_core, np.complex128),
-        x_outer=_size("x_outer", x_outer),
+        m_core=finite("m_core", m_core, xp, np.complex128),
+        m_shell=finite("m_shell", m_shell, xp, np.complex128),
+        x_core=finite("x_core", x_core, xp, np.complex128),
+        x_outer=_size("x_outer", x_outer, xp),
     )
     _check_index("m_core", m_core, x_outer)
     _check_index("m_shell", m_shell, x_outer)
@@ -66,11 +77,11 @@ def coated_sphere(
     # A core of no size becomes one of the shell's material.
     absent = share.real < 1e-12
     core = np.where(absent, m_shell, m_core), np.where(absent, x_outer, x_core)
-    return _solve(m_shell, x_outer, core, angles_deg)
+    return _solve(m_shell, x_outer, core, angles_deg, device)
 
 
-def _size(name: str, x: ArrayLike) -> NDArray:
-    size = finite(name, x, np.complex128 if np.iscomplexobj(x) else np.float64)
+def _size(name: str, x: ArrayLike, xp: ModuleType) -> NDArray:
+    size = finite(name, x, xp, np.complex128 if np.iscomplexobj(x) else np.float64)
     low, high = SIZE_RANGE
     require(name, size, (size.real >= low) & (size.real <= high), f"lie between {low:g} and {high:g}")
     if not np.iscomplexobj(size):
@@ -90,51 +101,50 @@ def _check_index(name: str, m: NDArray, x: NDArray) -> None:
     require(name, m, extent <= MAX_INNER_SIZE, f"keep |m x| below {MAX_INNER_SIZE:g}")
 
 
-def _solve(m: NDArray, x: NDArray, core: tuple[NDArray, NDArray] | None, angles_deg: ArrayLike | None) -> Scattering:
-    shape = x.shape
+def _solve(m: NDArray, x: NDArray, core: Core, angles_deg: ArrayLike | None, device: Device) -> Scattering:
+    xp, shape = namespace(x), x.shape
+    angles = finite("angles_deg", [] if angles_deg is None else angles_deg, xp)
+    require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
     # Copies, because numba would compile another kernel for read-only arrays.
-    m, x = m.flatten(), x.flatten()
-    core = core and (core[0].flatten(), core[1].flatten())
-    size = abs(x)
-    needed = orders_needed(size)
-    work = needed + size * abs(m)
-    queue = np.argsort(np.minimum(work, 2**16 - 1).astype(np.uint16), kind="stable")  # A radix sort.
+    inputs, cosines = [array.flatten() for array in (m, x, *(core or ()))], np.cos(np.radians(angles.ravel()))
+    if device == "cpu":
+        columns = _columns(sphere_lanes.solve, inputs, cosines)
+    else:
+        from tyndall.kernels import gpu
+        from tyndall.kernels.mie import sphere_threads
 
-    amplitudes = None
-    if angles_deg is not None:
-        angles = finite("angles_deg", angles_deg)
-        require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
-        amplitudes = np.cos(np.radians(angles.ravel())), np.empty((2, x.size, angles.size), np.complex128)
-        work = work + needed * angles.size / 8
-
-    sums = np.empty((loop.SUMS, x.size))
-    groups = int(_ORDERS_PER_SLICE * x.size / (work.sum() + 1.0) / loop.WIDTH) + 1
-    in_threads(
-        lambda start, stop: loop.solve_spheres(queue[start:stop], m, x, core, needed, sums, amplitudes),
-        x.size,
-        batch=groups * loop.WIDTH,
-    )
-
-    absorbs = m.imag != 0 if core is None else (m.imag != 0) | (core[0].imag != 0)
-    columns = [values.reshape(shape)[()] for values in _efficiencies(sums, x, absorbs)]
-    if amplitudes is not None:
-        scaled = amplitudes[1] * np.exp(2.0 * x.imag)[:, None]
-        columns += [values.reshape(shape + angles.shape)[()] for values in scaled]
-    return Scattering(*columns)
+        batch = max(gpu.batch_bytes() // (_GPU_BYTES_PER_SPHERE + 64 * cosines.size), 1)
+        parts = []
+        for start in range(0, max(x.size, 1), batch):
+            some = [moved(array[start : start + batch], gpu.xp) for array in inputs]
+            parts.append([moved(found, xp) for found in _columns(sphere_threads.solve, some, moved(cosines, gpu.xp))])
+        columns = parts[0] if len(parts) == 1 else [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    shapes = [shape] * 5 + [shape + angles.shape] * 2 * (angles_deg is not None)
+    return Scattering(*(values.reshape(size)[()] for values, size in zip(columns, shapes, strict=False)))
 
 
-def _efficiencies(sums: NDArray, x: NDArray, absorbs: NDArray) -> tuple[NDArray, ...]:
-    scattered = sums[loop.SCATTERED]
+def _columns(solve: Callable[..., tuple[NDArray, NDArray]], inputs: list[NDArray], cosines: NDArray) -> list[NDArray]:
+    """The fields of `Scattering`, for 1-D arrays of m, x and perhaps the core's."""
+    m, x, *core = inputs
+    totals, amplitudes = solve(m, x, tuple(core) or None, cosines)
+    if cosines.size:
+        amplitudes *= np.exp(2.0 * x.imag)[:, None]
+    absorbs = (m.imag != 0) | (core[0].imag != 0) if core else m.imag != 0
+    return [*_efficiencies(totals, x, absorbs), *amplitudes]
+
+
+def _efficiencies(totals: NDArray, x: NDArray, absorbs: NDArray) -> tuple[NDArray, ...]:
+    scattered = totals[sums.SCATTERED]
     scale = 2.0 / abs(x) ** 2
-    q_abs = np.maximum(scale * sums[loop.ABSORBED], 0.0) * absorbs
+    q_abs = np.maximum(scale * totals[sums.ABSORBED], 0.0) * absorbs
     if np.iscomplexobj(x):
         damping = 2.0 * x.imag
         scale = scale / _mean_irradiance(damping)
-        forward = sums[loop.FORWARD_REAL] + 1j * sums[loop.FORWARD_IMAG]
+        forward = totals[sums.FORWARD_REAL] + 1j * totals[sums.FORWARD_IMAG]
         q_abs = np.where(damping > 0, 2.0 * np.exp(damping) * (forward / x**2).real - scale * scattered, q_abs)
     q_sca = scale * scattered
-    g = 2.0 * sums[loop.ASYMMETRY] / np.maximum(scattered, 1e-300)
-    return q_sca + q_abs, q_sca, q_abs, 0.5 * scale * sums[loop.BACKWARD], g
+    g = 2.0 * totals[sums.ASYMMETRY] / np.maximum(scattered, 1e-300)
+    return q_sca + q_abs, q_sca, q_abs, 0.5 * scale * totals[sums.BACKWARD], g
 
 
 def _mean_irradiance(damping: NDArray) -> NDArray:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
+from tyndall.kernels.devices import namespace
 from tyndall.kernels.transport.fresnel import absorbing_face, dielectric_face
 from tyndall.kernels.transport.stack import Response, Stack
 from tyndall.kernels.transport.streams import Array, Streams, scattering_matrices, streams_in
@@ -34,6 +35,8 @@ def adding_doubling(stack: Stack, tolerance: float = 5e-5) -> AddingDoublingResp
 
     A case that has not settled at the finest resolution gives a `ResultWarning`, and `error` shows by how much.
     """
+    if namespace(stack.n) is not np:
+        raise UserError("Adding-doubling runs on the CPU. Build its stack from NumPy arrays.")
     if not tolerance > 0:
         raise UserError(f"tolerance is {tolerance}, but it must be above 0.")
     shares = np.full((stack.cases, 3), np.inf)

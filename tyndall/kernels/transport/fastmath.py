@@ -1,10 +1,9 @@
 """Random numbers and float32 functions without library calls or branches. Tests hold each stated bound."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, bits_of, from_bits, to_float
+from tyndall.kernels.lanes import Lanes, bits_of, from_bits, to_float, word
 
 _ONE = 0x3F800000
 _ROOT_HALF = 0x3F3504F3
@@ -22,23 +21,25 @@ def _mix(z: np.uint64) -> np.uint64:
 
 
 @inline
-def seed_words(key: np.uint64, case: int, chunk: int, count: int) -> NDArray[np.uint32]:
-    """Generator state that depends on these numbers alone, not on the thread that asks."""
-    z = _mix(_mix(key + np.uint64(case)) + np.uint64(chunk))
-    words = np.empty(count, np.uint32)
-    for i in range(count):
-        z += np.uint64(0x9E3779B97F4A7C15)
-        words[i] = _mix(z) >> np.uint64(32)
-    return words
+def first_seed(key: np.uint64, case: int, chunk: int) -> np.uint64:
+    """A seed that depends on these numbers alone, not on the thread that asks."""
+    return _mix(_mix(key + np.uint64(case)) + np.uint64(chunk))
+
+
+@inline
+def next_word(seed: np.uint64) -> tuple[np.uint32, np.uint64]:
+    """A word of generator state, and the seed for the next."""
+    seed = seed + np.uint64(0x9E3779B97F4A7C15)
+    return np.uint32(_mix(seed) >> np.uint64(32)), seed
 
 
 @inline
 def uniform(state: State) -> tuple[Lanes, State]:
     """A draw from xoshiro128+ (Blackman and Vigna, 2021): (top 23 bits + 1/2) / 2**23, so never 0 or 1."""
     a, b, c, d = state
-    draw = from_bits(((a + d) >> 9) | _ONE) - (1.0 - 2.0**-24)
-    c, d = c ^ a, d ^ b
-    return draw, (a ^ d, b ^ c, c ^ (b << 9), (d << 11) | (d >> 21))
+    draw = from_bits((word(a + d) >> 9) | _ONE) - (1.0 - 2.0**-24)
+    c, d = word(c ^ a), word(d ^ b)
+    return draw, (word(a ^ d), word(b ^ c), word(c ^ (b << 9)), word((d << 11) | (d >> 21)))
 
 
 @inline

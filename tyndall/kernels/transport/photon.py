@@ -52,7 +52,7 @@ def leap(depth: Lanes, margin: Lanes, decay: Lanes, u: Lanes) -> tuple[Lanes, La
     the weight divided by cosh(decay * L), leaves each such chance as it was. A walk of tau**2 collisions becomes
     about log(tau) leaps.
     """
-    reach = minimum(maximum(minimum(depth, 1.0 - depth) - margin, 0.0), 1.0 / decay)
+    reach = minimum(maximum(minimum(depth, 1.0 - depth) - margin, 0.0), 1.0 / (decay + 1e-30))
     return depth + where(u < 0.5, reach, -reach), sech_deficit(decay * reach)
 
 
@@ -66,8 +66,7 @@ def leap_constants(tau: NDArray, albedo: NDArray, g: NDArray) -> tuple[NDArray, 
     leaps = (tau * mixing > 2.0 * BOUNDARY_LAYER) & (1.0 - albedo < 0.02 * mixing)
     margin, decay = np.ones_like(tau), np.ones_like(tau)
     if leaps.any():
-        order = np.arange(9)[:, None]
-        h = (2 * order + 1) * (1.0 - albedo[leaps] * g[leaps] ** order)
+        h = [(2 * order + 1) * (1.0 - albedo[leaps] * g[leaps] ** order) for order in range(9)]
         k_squared = h[0] * h[1]
         for _ in range(6):
             tail = h[-1]

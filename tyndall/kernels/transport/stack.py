@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tyndall.core.errors import UserError
 from tyndall.kernels.checks import broadcast, finite, require
+from tyndall.kernels.devices import namespace
 
 MAX_LAYERS = 100
 MAX_TAU = 1e12
@@ -24,7 +25,8 @@ class Stack:
         n_above: real index of the medium that the light comes from, one value or one a case.
         n_below: index n + ik of the substrate, one value or one a case. What enters it counts as transmitted.
 
-    The first four broadcast to (cases, layers). A 1-D array is one layer a case.
+    The first four broadcast to (cases, layers). A 1-D array is one layer a case. If any argument is a CuPy array,
+    the stack lives on the GPU.
     """
 
     def __init__(
@@ -36,8 +38,9 @@ class Stack:
         n_above: ArrayLike = 1.0,
         n_below: ArrayLike = 1.0,
     ) -> None:
-        n, tau, albedo, g = finite("n", n), finite("tau", tau), finite("albedo", albedo), finite("g", g)
-        n_above, n_below = finite("n_above", n_above), finite("n_below", n_below, np.complex128)
+        xp = namespace(n, tau, albedo, g, n_above, n_below)
+        n, tau, albedo, g = finite("n", n, xp), finite("tau", tau, xp), finite("albedo", albedo, xp), finite("g", g, xp)
+        n_above, n_below = finite("n_above", n_above, xp), finite("n_below", n_below, xp, np.complex128)
         low, high = INDEX_RANGE
         for name, index in (("n", n), ("n_above", n_above)):
             require(name, index, (index >= low) & (index <= high), f"lie between {low:g} and {high:g}")
@@ -51,6 +54,9 @@ class Stack:
         media = {"n_above": n_above, "n_below": n_below}
         if max(array.ndim for array in layers.values()) > 2 or max(n_above.ndim, n_below.ndim) > 1:
             raise UserError("n, tau, albedo and g must be (cases, layers) or (cases,); n_above and n_below (cases,).")
+        flat = [name for name, array in layers.items() if array.ndim == 1 and array.size > 1]
+        if flat and any(array.ndim == 2 and array.shape[1] > 1 for array in layers.values()):
+            raise UserError(f"{flat[0]} could run by case or by layer. With several layers, make it (cases, layers).")
         given = layers | media
         arrays = broadcast(**{name: a if a.ndim == 2 else a.reshape(-1, 1) for name, a in given.items()})
         if not 1 <= arrays[0].shape[1] <= MAX_LAYERS:

@@ -1,14 +1,15 @@
 """The coating job: slabs from a Sobol design, labelled by a transport solver, and a network fitted to them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.kernels import transport
+from tyndall.kernels.devices import Device
 from tyndall.surrogates.mlp import MLPSettings
 from tyndall.workflows.coating.box import Box, stack_of
 from tyndall.workflows.coating.surrogate import OUTPUTS
@@ -29,6 +30,13 @@ class SlabSettings(DatabaseSettings):
     photons: int = Field(30_000, ge=2, le=10**9)
     tolerance: float = Field(5e-5, ge=1e-7, le=1e-2)
     box: Box = Box()
+    device: Device = "cpu"
+
+    @model_validator(mode="after")
+    def _solver_has_the_device(self) -> Self:
+        if self.uses_gpu and self.solver != "monte-carlo":
+            raise ValueError(f'{self.solver} runs on the CPU, so its device cannot be "cuda"')
+        return self
 
 
 class TrainSettings(MLPSettings):
@@ -58,7 +66,7 @@ def simulate(
     response: transport.Response
     try:
         if settings.solver == "monte-carlo":
-            response = transport.monte_carlo(stack_of(slabs), settings.photons, seed)
+            response = transport.monte_carlo(stack_of(slabs), settings.photons, seed, device=settings.device)
         else:
             response = transport.adding_doubling(stack_of(slabs), settings.tolerance)
     except Exception as error:

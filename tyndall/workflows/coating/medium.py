@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.kernels import mie
+from tyndall.kernels.devices import Device
 from tyndall.workflows.coating.box import Array
 from tyndall.workflows.coating.materials import Material
 from tyndall.workflows.coating.recipe import Layer, Particles
@@ -41,7 +42,7 @@ def size_classes(particles: Particles) -> tuple[Array, Array]:
 
 
 def effective_medium(
-    layer: Layer, index: Mapping[Material, NDArray[np.complex128]], wavelength_um: Array, packed: bool
+    layer: Layer, index: Mapping[Material, NDArray[np.complex128]], wavelength_um: Array, packed: bool, device: Device
 ) -> Medium:
     """Sum independent spheres. The layer's index is the host's alone, with no mixing rule."""
     host = index[layer.host]
@@ -50,11 +51,10 @@ def effective_medium(
         diameters, fractions = size_classes(particles)
         m, x = index[particles.material] / host, np.pi * diameters[:, None] * host / wavelength_um
         if particles.core and particles.core_diameter_um:
-            optics = mie.coated_sphere(
-                index[particles.core] / host, m, x * (particles.core_diameter_um / particles.diameter_um), x
-            )
+            x_core = x * (particles.core_diameter_um / particles.diameter_um)
+            optics = mie.coated_sphere(index[particles.core] / host, m, x_core, x, device=device)
         else:
-            optics = mie.sphere(m, x)
+            optics = mie.sphere(m, x, device=device)
         area_per_um = 1.5 * fractions / diameters  # number density times pi r**2
         scattering += area_per_um @ optics.q_sca
         absorption += area_per_um @ optics.q_abs

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from tyndall.kernels.devices import Device
 from tyndall.kernels.transport.stack import MAX_LAYERS
 from tyndall.workflows.coating.box import Array
 from tyndall.workflows.coating.materials import Material
@@ -81,6 +82,7 @@ class Recipe(Settings):
     solver: Solver = "adding-doubling"
     photons: int = Field(30_000, ge=2, le=10**9)
     seed: int = Field(0, ge=0, lt=2**63)
+    device: Device = "cpu"
 
     def materials(self) -> Iterator[tuple[str, Material]]:
         """Each material, with its key in the file."""

@@ -10,6 +10,7 @@ import xarray as xr
 from tyndall.core.errors import UserError
 from tyndall.core.version import VERSION
 from tyndall.kernels import transport
+from tyndall.kernels.devices import check_device
 from tyndall.workflows.coating.box import stack_of
 from tyndall.workflows.coating.medium import effective_medium
 from tyndall.workflows.coating.recipe import Recipe
@@ -37,19 +38,21 @@ def spectrum(
     photons: int | None = None,
     seed: int | None = None,
     model: str | Path | None = None,
+    device: str | None = None,
 ) -> xr.Dataset:
     """Reflectance, absorptance and transmittance by wavelength, at normal incidence.
 
     Args:
         recipe: a TOML file, or the same as a dictionary.
-        solver, photons, seed: these replace the recipe's own.
+        solver, photons, seed, device: these replace the recipe's own. A GPU does Mie theory and Monte Carlo.
         model: a job's `model/` folder, for the surrogate to use instead of the shipped one.
 
     Returns:
         The three shares with the solver's error estimates, and each layer's properties. The attributes hold
         `solar_reflectance`, `solar_absorptance`, `solar_transmittance` and `solar_coverage`.
     """
-    settings, source = load_recipe(recipe, solver=solver, photons=photons, seed=seed)
+    settings, source = load_recipe(recipe, solver=solver, photons=photons, seed=seed, device=device)
+    check_device(settings.device)
     if model is not None and settings.solver != "surrogate":
         raise UserError(f"A model was given, but the solver is {settings.solver}. Choose the solver surrogate.")
     wavelength = settings.wavelengths.grid()
@@ -89,7 +92,7 @@ def _layers(settings: Recipe, source: Path, wavelength: np.ndarray) -> tuple[tra
             raise UserError(f"light cannot arrive through a medium with k above {_CLEAR_ENOUGH_K:g}. Make it a layer.")
         for number, layer in enumerate(settings.layers):
             key = f"layers[{number}]"
-            media.append(vars(effective_medium(layer, index, wavelength, settings.packing == "paper")))
+            media.append(vars(effective_medium(layer, index, wavelength, settings.packing == "paper", settings.device)))
         key = "layers"
         layers = {name: np.column_stack([medium[name] for medium in media]) for name in media[0]}
         thickness = np.array([layer.thickness_um for layer in settings.layers])
@@ -106,7 +109,7 @@ def _solve(stack: transport.Stack, settings: Recipe, source: Path, model: str | 
     if settings.solver == "adding-doubling":
         return vars(transport.adding_doubling(stack))
     if settings.solver == "monte-carlo":
-        columns = vars(transport.monte_carlo(stack, settings.photons, settings.seed))
+        columns = vars(transport.monte_carlo(stack, settings.photons, settings.seed, device=settings.device))
         return {name: values for name, values in columns.items() if name.startswith(OUTPUTS)}
     surrogate = load_surrogate(model)
     in_range, complaint = surrogate.covers(stack)

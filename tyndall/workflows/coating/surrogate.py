@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
+from tyndall.kernels.devices import namespace
 from tyndall.kernels.transport import Response, Stack
 from tyndall.surrogates.base import Model, load_model
 from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, Array, Box
@@ -72,6 +73,8 @@ class Surrogate:
 
     def covers(self, stack: Stack) -> tuple[NDArray[np.bool_], str]:
         """Which cases the model has learnt, and a sentence on why it has not learnt the others."""
+        if namespace(stack.n) is not np:
+            raise UserError("The surrogate runs on the CPU. Build its stack from NumPy arrays.")
         reasons = {
             f"have {stack.layers} layers, and it models one": np.full(stack.cases, stack.layers > 1),
             "do not have air (n = 1) above and below": (stack.n_above != 1.0) | (stack.n_below != 1.0),

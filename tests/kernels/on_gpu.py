@@ -1,0 +1,149 @@
+"""The public device="cuda" calls against the CPU's results.
+
+`test_gpu.py` runs this file under the CUDA simulator, and on a GPU if there is one.
+"""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.kernels import strict_cupy
+from tests.reference import errors, shares, table
+from tyndall import ResultWarning, UserError
+from tyndall.kernels import gpu, mie
+from tyndall.kernels.mie import sphere_threads
+from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo, photon_threads
+
+PHOTONS = 1500 if gpu.SIMULATED else 10**6
+
+
+@pytest.fixture(autouse=True)
+def cupy(monkeypatch):
+    return strict_cupy.install(monkeypatch, gpu) if gpu.SIMULATED else gpu.xp
+
+
+def assert_same(found, expected):
+    for name, values in vars(expected).items():
+        if values is None:
+            assert getattr(found, name) is None
+        else:
+            assert type(getattr(found, name)) is type(values)
+            assert_allclose(getattr(found, name), values, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+def test_the_mie_tables():
+    rows = table("mie_spheres")
+    assert_allclose(mie.sphere(rows.n + 1j * rows.k, rows.x, device="cuda").q_ext, rows.Qext, rtol=1e-8)
+    rows = table("mie_coated")
+    arguments = rows.n_core + 1j * rows.k_core, rows.n_shell + 1j * rows.k_shell, rows.x_core, rows.x_outer
+    assert_allclose(mie.coated_sphere(*arguments, device="cuda").q_sca, rows.Qsca, rtol=1e-8)
+
+
+@pytest.mark.parametrize("host", [1.0, 1.4 + 0.02j])
+@pytest.mark.parametrize("angles", [None, [0, 35, 180]])
+def test_mie_as_on_the_cpu(host, angles):
+    m, x = np.array([[1.5], [0.2 + 3j]]) / host, np.array([1e-4, 0.7, 9.99, 10.0, 58.0, 300.0]) * host
+    assert_same(mie.sphere(m, x, angles_deg=angles, device="cuda"), mie.sphere(m, x, angles_deg=angles))
+    arguments = 2 / host, m, x / 2, x
+    assert_same(
+        mie.coated_sphere(*arguments, angles_deg=angles, device="cuda"),
+        mie.coated_sphere(*arguments, angles_deg=angles),
+    )
+
+
+def test_one_sphere_and_none():
+    assert_same(mie.sphere(1.5, 2.0, device="cuda"), mie.sphere(1.5, 2.0))
+    assert mie.sphere(1.5, [], device="cuda").g.shape == (0,)
+
+
+def test_mie_in_batches_with_bounded_scratch(monkeypatch):
+    x, scratches, launch = np.geomspace(0.1, 1500, 200), [], gpu.launch
+    monkeypatch.setattr(gpu, "batch_bytes", lambda: 30_000)
+    monkeypatch.setattr(gpu, "launch", lambda *args: scratches.append(args[-3]) or launch(*args))
+    assert_same(mie.sphere(1.33, x, device="cuda"), mie.sphere(1.33, x))
+    assert all(scratch.nbytes <= 30_000 or scratch.shape[2] == 1 for scratch in scratches)
+    assert sphere_threads.MAX_SCRATCH_BYTES > 2 * 16 * 2 * 4**9  # One thread's, at the largest x.
+
+
+STACKS = {
+    "matched": Stack(1.0, 2.0, 0.9, 0.75),
+    "faces, metal and roulette": Stack(
+        [1.5, 1.4, 1.3], [1, 2, 30], [0.95, 0.9, 0.3], [0.5, -0.4, 0], 1.1, [1, 0.2 + 3j, 1]
+    ),
+    "layers": Stack([[1.3, 1.7, 1.0], [1.5, 1.2, 1.4]], [[0.5, 1, 0]], 0.9, [[0.2, 0.7, 0]], n_below=[1.5, 1.2 + 7j]),
+    "leaps": Stack(1.0, [60, 1e6], [0.9995, 1.0], 0.0),
+}
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_photons_as_on_the_cpu(name):
+    stack = STACKS[name]
+    found, cpu = monte_carlo(stack, PHOTONS, device="cuda"), monte_carlo(stack, 10**6)
+    assert (abs(shares(found) - shares(adding_doubling(stack))) <= 4 * errors(found) + 1e-5).all()
+    resolved = errors(cpu) > 5e-5
+    assert_allclose(errors(found)[resolved] * np.sqrt(PHOTONS / 10**6), errors(cpu)[resolved], rtol=0.35)
+    assert (np.all(found.photons == PHOTONS), np.any(found.unfinished), type(found.reflectance)) == (
+        True,
+        False,
+        type(cpu.reflectance),
+    )
+
+
+def test_absorption_below_float32_resolution():
+    stack = Stack(1.0, 3.0, 1 - 2e-8, 0.0)
+    found = monte_carlo(stack, PHOTONS, device="cuda")
+    assert found.absorptance == pytest.approx(monte_carlo(stack, 10**6).absorptance, rel=0.1)
+
+
+def test_a_seed_repeats_for_any_grid_and_any_batches(monkeypatch):
+    stack = Stack([1.3, 1.3, 1.0], 1.0, 0.9, 0.5)
+    first = shares(monte_carlo(stack, 100, seed=5, device="cuda"))
+    assert (first[0] != first[1]).all()
+    assert (shares(monte_carlo(stack, 100, seed=6, device="cuda")) != first).all()
+    monkeypatch.setattr(gpu, "full_grid", lambda: 3 * gpu.BLOCK)
+    monkeypatch.setattr(gpu, "batch_bytes", lambda: 1)
+    assert_array_equal(shares(monte_carlo(stack, 100, seed=5, device="cuda")), first)
+
+
+def test_a_spent_budget_is_reported(monkeypatch):
+    monkeypatch.setattr(photon_threads, "_STEPS_TO_FINISH", 64)
+    photon_threads.kernel.cache_clear()
+    with pytest.warns(ResultWarning, match="budget"):
+        found = monte_carlo(Stack(1.5, 1e4, 1.0, 0.9), 256, max_steps=2, device="cuda")
+    photon_threads.kernel.cache_clear()
+    assert (found.photons < 256, found.unfinished > 0) == (True, True)
+    assert shares(found).sum() + found.unfinished == pytest.approx(1)
+
+
+def test_cupy_arrays_stay_on_the_device(cupy):
+    x, tau = np.array([0.5, 20.0]), np.array([[1.0, 50.0], [2.0, 0.5]])
+    pairs = [
+        [
+            mie.sphere(1.5 + 0.1j, size * (1 + 0.01j), angles_deg=[0, 90], device="cuda")
+            for size in (cupy.asarray(x), x)
+        ],
+        [mie.coated_sphere(2.0, 1.5, x / 2, size, device="cuda") for size in (cupy.asarray(x), x)],
+        [monte_carlo(Stack(1.0, depth, 0.99, 0.0), 64, device="cuda") for depth in (cupy.asarray(tau), tau)],
+    ]
+    strict_cupy.copies_to_host.clear()
+    mie.sphere(1.5, cupy.asarray(x), device="cuda")
+    monte_carlo(Stack(1.0, cupy.asarray(x), 0.5, 0.0), 32, device="cuda")
+    assert not strict_cupy.copies_to_host
+    for on_device, on_host in pairs:
+        for name, values in vars(on_device).items():
+            if values is not None:
+                assert isinstance(values, cupy.ndarray), name
+                assert_allclose(values.get(), getattr(on_host, name), rtol=1e-9)
+
+
+def test_cupy_arrays_are_checked_and_never_run_on_the_cpu(cupy):
+    x = cupy.asarray([1.0, -2.0])
+    with pytest.raises(UserError, match=r"x\[1\] is -2"):
+        mie.sphere(1.5, x, device="cuda")
+    for call in (
+        lambda: mie.sphere(1.5, x[:1]),
+        lambda: monte_carlo(Stack(1.5, x[:1], 1, 0)),
+        lambda: adding_doubling(Stack(1.5, x[:1], 1, 0)),
+    ):
+        with pytest.raises(UserError, match="runs on the CPU"):
+            call()

@@ -1,0 +1,59 @@
+"""A stand-in for CuPy under the CUDA simulator, as strict as the real one about what is on the device.
+
+An array refuses to meet a host array, and refuses a NumPy function that CuPy does not have. So a trip through
+the host either raises, or shows in the type of the result or in `copies_to_host`.
+"""
+
+import sys
+from types import ModuleType
+
+import cupy as real_cupy
+import numpy as np
+
+copies_to_host = []
+
+
+def _unwrapped(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(_unwrapped, value))
+    if isinstance(value, np.ndarray) and not isinstance(value, ndarray):
+        raise TypeError("a host array met a device array")
+    return value.view(np.ndarray) if isinstance(value, ndarray) else value
+
+
+def _wrapped(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(_wrapped, value))
+    return np.asarray(value).view(ndarray) if isinstance(value, np.ndarray | np.number | np.bool_) else value
+
+
+class ndarray(np.ndarray):
+    def __array_ufunc__(self, ufunc, method, *args, **options):
+        assert method != "__call__" or hasattr(real_cupy, ufunc.__name__), ufunc
+        return _wrapped(getattr(ufunc, method)(*_unwrapped(args), **{k: _unwrapped(v) for k, v in options.items()}))
+
+    def __array_function__(self, function, _, args, options):
+        assert hasattr(real_cupy, function.__name__), function
+        return _wrapped(function(*_unwrapped(args), **options))
+
+    def __getitem__(self, key):
+        return _wrapped(self.view(np.ndarray)[_unwrapped(key)])
+
+    def __setitem__(self, key, value):
+        self.view(np.ndarray)[_unwrapped(key)] = _unwrapped(value)
+
+    def get(self):
+        copies_to_host.append(self.shape)
+        return np.array(self)
+
+
+def install(monkeypatch, gpu):
+    cupy, launch = ModuleType("cupy"), gpu.launch
+    cupy.ndarray = ndarray
+    for name in ("asarray", "empty", "zeros"):
+        setattr(cupy, name, lambda *args, name=name, **options: _wrapped(getattr(np, name)(*args, **options)))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setattr(gpu, "xp", cupy)
+    monkeypatch.setattr(gpu, "launch", lambda *args: launch(*_unwrapped(args)))
+    copies_to_host.clear()
+    return cupy

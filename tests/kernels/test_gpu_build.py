@@ -1,0 +1,111 @@
+"""Every CUDA kernel compiles for an H100, with the arguments that the public calls give it. No GPU is needed."""
+
+import re
+from types import ModuleType, SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+
+from tests.project import require
+from tests.reference import assert_unbiased, errors, shares
+from tyndall import UserError
+from tyndall.kernels import devices, mie, transport
+
+
+@pytest.fixture
+def built(monkeypatch):
+    """Turns each launch into a build, and collects the PTX."""
+    try:
+        from cuda.core import Linker, LinkerOptions, ObjectCode
+
+        from tyndall.kernels import gpu
+    except ImportError as error:
+        require(False, f"needs the cuda13 extra: {error}")
+    programs = {}
+
+    def build(kernel, threads, *args):
+        if kernel not in programs:
+            signature = tuple(numba.typeof(arg) for arg in args)
+            programs[kernel], _ = gpu.cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))
+            linker = Linker(ObjectCode.from_ptx(programs[kernel].encode()), options=LinkerOptions(arch="sm_90"))
+            assert linker.link("cubin").code.startswith(b"\x7fELF")
+
+    monkeypatch.setattr(gpu.cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    for name, value in {
+        "xp": np,
+        "launch": build,
+        "available": lambda: True,
+        "batch_bytes": lambda: 10**8,
+        "full_grid": lambda: 128,
+    }.items():
+        monkeypatch.setattr(gpu, name, value)
+    with np.errstate(all="ignore"):  # Nothing ran, so the results are junk.
+        yield programs.values()
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+@pytest.mark.filterwarnings("ignore::tyndall.ResultWarning")
+def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers):
+    transport.monte_carlo(transport.Stack(np.full((2, layers), 1.5), 2, 0.9, 0.5), 100, device="cuda")
+    [ptx] = built
+    assert "fma.rn.f32" in ptx
+    assert re.findall(r".*\bf64\b.*", ptx) == []
+    assert set(re.findall(r"\b(?:atom|red)\.\S*add\.(\w+)", ptx)) == {"u64"}
+    assert not re.search(r"\bcall\b", ptx)
+
+
+@pytest.mark.parametrize("x", [2.0, 2.0 + 0.1j])
+def test_mie_kernels(built, x):
+    mie.sphere(1.5, [x, 50 * x], angles_deg=[0, 90], device="cuda")
+    mie.coated_sphere(2.0, 1.5, x / 2, x, device="cuda")
+    assert ["fma.rn.f64" in ptx for ptx in built] == [True, True]
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(built, monkeypatch, layers):
+    """The simulator is too slow to see a small bias, and has Python's rules for integers instead of numba's."""
+    from tyndall.kernels import gpu
+    from tyndall.kernels.transport import photon_threads
+
+    @numba.njit
+    def add(array, index, value):
+        array[index] += value
+        return array[index] - value
+
+    one_thread = ModuleType("cuda")
+    one_thread.atomic, one_thread.jit = (
+        ModuleType("atomic"),
+        lambda function=None, **_: numba.njit(function) if function else numba.njit,
+    )
+    one_thread.atomic.add = add
+    monkeypatch.setattr(gpu, "cuda", one_thread)
+    monkeypatch.setattr(photon_threads, "cuda", one_thread)
+    monkeypatch.setattr(photon_threads, "kernel", photon_threads.kernel.__wrapped__)
+    monkeypatch.setattr(gpu, "launch", lambda kernel, _, *args: kernel(*args))
+
+    rng, size = np.random.default_rng(4), (60, layers)
+    properties = rng.uniform(1, 1.7, size), 10 ** rng.uniform(-1, 2, size), 1 - 10 ** rng.uniform(-4, -0.5, size)
+    stack = transport.Stack(*properties, rng.uniform(-0.3, 0.8, size), n_below=rng.choice([1, 1.5, 0.2 + 3j], 60))
+    found = transport.monte_carlo(stack, 50_000, device="cuda")
+    assert_unbiased(shares(found), errors(found), shares(transport.adding_doubling(stack)), 50_000)
+
+
+def test_without_a_gpu_asking_for_one_is_an_error():
+    try:
+        devices.check_device("cuda")
+    except UserError:
+        for call in (
+            lambda: mie.sphere(1.5, 1, device="cuda"),
+            lambda: mie.coated_sphere(2, 1.5, 1, 2, device="cuda"),
+            lambda: transport.monte_carlo(transport.Stack(1.5, 1, 0.9, 0), device="cuda"),
+        ):
+            with pytest.raises(UserError, match=r"no usable NVIDIA GPU|libraries are missing"):
+                call()
+    else:
+        pytest.skip("this machine has a GPU")
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(UserError, match='device cannot be "gpu"'):
+        mie.sphere(1.5, 1, device="gpu")

@@ -1,0 +1,52 @@
+"""What this machine offers, and whether the kernels are right on it."""
+
+import platform
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+
+from tyndall.core.errors import UserError
+from tyndall.core.version import VERSION
+from tyndall.hpc.settings import available_cores
+from tyndall.kernels.devices import check_device
+from tyndall.kernels.selfcheck import Check, check_kernels, describe_cpu
+
+_PACKAGES = "numpy scipy numba numba-cuda cupy-cuda12x cupy-cuda13x dask zarr xarray jax flax scikit-learn lightgbm"
+_SIMULATED_PHOTONS = 2000
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`checks` has an entry for each device that is available."""
+
+    facts: dict[str, str]
+    checks: dict[str, list[Check]]
+
+    @property
+    def healthy(self) -> bool:
+        return all(check.passed for checks in self.checks.values() for check in checks)
+
+
+def diagnose() -> Diagnosis:
+    versions = [f"tyndall {VERSION}", f"Python {platform.python_version()}"]
+    for package in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{package} {metadata.version(package)}")
+    checks = {"cpu": check_kernels("cpu")}
+    try:
+        check_device("cuda")
+    except UserError as error:
+        gpus = f"none: {error.__cause__ or 'no NVIDIA driver or device was found'}"
+    else:
+        from tyndall.kernels import gpu
+
+        gpus = "; ".join(gpu.names())
+        checks["cuda"] = check_kernels("cuda", _SIMULATED_PHOTONS) if gpu.SIMULATED else check_kernels("cuda")
+    facts = {
+        "CPU": f"{available_cores()} cores, {describe_cpu()}",
+        "GPU": gpus,
+        "Slurm": shutil.which("sbatch") or "sbatch is not on the PATH",
+        "Versions": ", ".join(versions),
+    }
+    return Diagnosis(facts, checks)
