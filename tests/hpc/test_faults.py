@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.project import command, tyndall, wait_until
+from tests.project import command, snapshot, tyndall, wait_until
 from tyndall import RunError, UserError
 from tyndall.workflows import pipeline, stages
 
@@ -51,6 +51,21 @@ def test_kill_9_or_ctrl_c_of_the_driver_in_mid_block(project, cluster, stop):
     pipeline.generate(project.write(cluster={"kind": "serial"}))
     assert set(project.take_starts()) == {str(block) for block in range(6) if block not in finished} | {"finalize"}
     project.assert_as_if_undisturbed()
+
+
+def test_kill_9_in_training_keeps_the_earlier_model(project):
+    pipeline.run(project.job)
+    earlier = snapshot(project.output / "model")
+    project.take_starts()
+    project.tell("hold-train")
+    project.write(train={"alpha": 0.5})
+    driver = project.start("run")
+    pid_in(project, "train")
+    driver.kill()
+    assert snapshot(project.output / "model") == earlier
+    project.revoke("hold-train")
+    assert pipeline.train(project.job)
+    assert not list(project.output.glob("*.partial"))
 
 
 def test_workers_whose_lifetime_expires(project):

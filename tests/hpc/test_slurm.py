@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -152,6 +154,16 @@ class TestSubmit:
         assert "Stopped" in (reason := job_status(site.job).slurm[0])
         assert "block 1 (rows 10-19)" in reason
 
+    def test_training_that_is_cut_off_goes_on_from_its_checkpoint(self, site):
+        site.table["workflow"] = "coating"
+        database = {"samples": 512, "block_size": 512, "solver": "adding-doubling"}
+        submission.submit(site.write(database=database, train={"hidden": [8], "epochs": 10**6}))
+        wait_until(lambda: list(site.output.glob(".checkpoints/*/*.safetensors")), 180)
+        slurm("scancel", "--name", commands.job_name(site.output, "train"))
+        wait_until(
+            lambda: any("Resuming training" in log.read_text() for log in site.output.glob("slurm/train-*")), 120
+        )
+
     def test_an_archive(self, site):
         for name in "abc":
             (site.folder / f"{name} $x.txt").write_text("1 2 3")
@@ -164,6 +176,14 @@ class TestSubmit:
         script = submission.scripts(site.write(database={"samples": 50_000}, cluster={"workers": 5000}))["blocks"]
         assert "--array=0-1000\n" in script  # Slurm's default MaxArraySize is 1001.
         commands.check_script(script, "")
+
+
+def test_the_plain_batch_script(site):
+    site.write(cluster={"kind": "local", "workers": None})
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    words = ["sbatch", "--wait", "--cpus-per-task=1", ROOT / "slurm" / "one_node.sbatch", site.job]
+    subprocess.run(words, cwd=site.control, env=environment, check=True, timeout=200)
+    assert job_status(site.job).model == "up to date"
 
 
 def test_dry_run_prints_every_setting_and_writes_nothing(project):

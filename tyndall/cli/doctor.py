@@ -7,7 +7,7 @@ app = typer.Typer()
 
 @app.command()
 def doctor() -> None:
-    """Show what this machine offers, and check each device against published values."""
+    """Show what this machine offers. Each device is checked against published values."""
     from tyndall.workflows.doctor import diagnose
 
     diagnosis = diagnose()

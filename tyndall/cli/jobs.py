@@ -54,7 +54,7 @@ def train(
         bool, typer.Option("--partial", help="Use the finished part of an unfinished database.")
     ] = False,
 ) -> None:
-    """Train the model and write the report, unless both are up to date."""
+    """Train the model and write the report. Nothing is done if both are up to date."""
     from tyndall.workflows import pipeline
 
     loaded = pipeline.load_job(job, cluster, train=device)

@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all, even if the machine loses power."""
 
+import glob
 import os
 import shutil
 import uuid
@@ -33,11 +34,21 @@ def replacing(target: Path) -> Iterator[Path]:
     finally:
         if displaced.exists() and not target.exists():
             displaced.rename(target)
-        for path in (draft, displaced):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+        _remove(draft)
+        _remove(displaced)
+
+
+def sweep(target: Path) -> None:
+    """Delete the drafts of `target` that killed writers left. Only for when nothing else is writing it."""
+    for path in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_text(target: Path, text: str) -> None:

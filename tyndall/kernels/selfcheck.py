@@ -29,7 +29,7 @@ def describe_cpu() -> str:
     return f"{numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()}, {width}"
 
 
-def check_kernels(device: Device, photons: int = 10**6) -> list[Check]:
+def check_kernels(device: Device, photons: int = 10**7) -> list[Check]:
     """Spheres of Wiscombe (1979) and of Bohren and Huffman (1983), and a slab of van de Hulst (1980)."""
     slab, wavenumber = transport.Stack(1.0, 2.0, 0.9, 0.75), 2.0943951023931953  # per um, at 3 um
     coated = mie.coated_sphere(1.59 + 0.66j, 1.409 + 0.1747j, 0.171 * wavenumber, 6.265 * wavenumber, device=device)

@@ -51,7 +51,7 @@ def devices(device: str) -> list[Any]:
     except RuntimeError:
         raise UserError(
             f'train.device is "{device}", but JAX finds no such device here. '
-            'Install "jax[cuda12]" or "jax[cuda13]" and run on a GPU node, or set device = "cpu".'
+            'Install the cuda12 or cuda13 extra and run on a GPU node, or set device = "cpu".'
         ) from None
 
 

@@ -22,7 +22,7 @@ class Settings(BaseModel):
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, MAX_MEGABYTES))
+        return tomllib.loads("\n".join(read_text(path, MAX_MEGABYTES).splitlines()))
     except tomllib.TOMLDecodeError as error:
         raise UserError(
             f"{path} is not valid TOML: {error}. Text goes in quotes, numbers have a decimal point, and a title "

@@ -13,7 +13,7 @@ from typing import Any
 import xarray as xr
 
 from tyndall.core import digest
-from tyndall.core.atomic import replacing, write_text
+from tyndall.core.atomic import replacing, sweep, write_text
 from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress
 from tyndall.core.version import VERSION
@@ -98,6 +98,7 @@ def finalize(job: Job, database: Database, definition: Definition, progress: Pro
     folder = job.output / "finalized"
     if not is_finalized(job, database):
         _check_intact(job, database)
+        sweep(folder)
         with replacing(folder) as draft:
             draft.mkdir()
             for name, dataset in job.workflow.finalize(_stage(job, database, definition, progress)).items():
@@ -129,6 +130,7 @@ def train_and_report(job: Job, database: Database, definition: Definition, progr
     stage = replace(_stage(job, database, definition, progress), products=finalize(job, database, definition, progress))
     if stale:
         checkpoints, start = stage.checkpoints, time.monotonic()
+        sweep(job.model_folder)
         with replacing(job.model_folder) as draft:
             draft.mkdir()
             job.workflow.train(replace(stage, checkpoints=checkpoints / key), draft)

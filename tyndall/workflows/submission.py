@@ -41,8 +41,8 @@ def _script(job: Job, step: str, ticket: Path, array: int | None = None) -> str:
             job.output, step, cluster.block_resources, module, processes=cluster.workers_per_job, array=array
         )
     resources: Resources = cluster.train_resources if step == "train" else cluster.block_resources
-    if step == "review" and not resources.gpus:  # A GPU partition may turn away a job that asks for none.
-        resources = resources.model_copy(update={"cores": 1})
+    if step == "review":  # It keeps one GPU, because a GPU partition may turn away a job that asks for none.
+        resources = resources.model_copy(update={"cores": 1, "gpus": min(resources.gpus, 1)})
     return batch_script(job.output, step, resources, module)
 
 
@@ -177,6 +177,7 @@ def cancel(job: JobLike) -> int:
     job = as_job(job)
     for ticket in _tickets(job):
         ticket.unlink(missing_ok=True)
+    commands.scancel(job.output, ["worker"])  # Those of a `tyndall run` that was killed.
     count, deadline = len(active := _active(job)), time.monotonic() + _CANCEL_WAIT_S
     while active and time.monotonic() < deadline:
         commands.scancel(job.output, _STEPS)

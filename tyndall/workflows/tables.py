@@ -3,6 +3,8 @@
 import csv
 import math
 import re
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,50 +17,60 @@ from tyndall.workflows.text import read_text
 MAX_MEGABYTES = 20
 _MAX_LINE = 10_000
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # A spreadsheet's #DIV/0! is a faulty cell.
 _DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\d[^\s,.]*)?)+")
 
 
 @dataclass(frozen=True)
 class Table:
-    """`header` is the last row of text above the numbers, in lower case. `lines` gives each row's line in the file."""
+    """`header` is the last row of text above the numbers, in lower case. `rows` are by their line in the file."""
 
+    path: Path
     header: list[str]
-    values: NDArray[np.float64]
-    lines: NDArray[np.int64]
+    rows: dict[int, list[str]]
+
+    @property
+    def width(self) -> int:
+        """The commonest length of a row, so that a faulty first row is the one blamed."""
+        return statistics.mode(map(len, self.rows.values()))
+
+    def numbers(self, columns: Sequence[int], width: int) -> NDArray[np.float64]:
+        """Those columns, of `width` in all. The others may hold text, and may be left empty at a row's end."""
+        marks: dict[str, int] = {}
+        values = []
+        for line, cells in self.rows.items():
+            for cell in (cells[i] for i in columns if i < len(cells)):
+                if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell.replace(",", "."))):
+                    raise UserError(f'{self.path}, line {line}: "{cell}" is not a finite number. Mend or delete it.')
+                marks |= {mark: line for mark in ".," if mark in cell and mark not in marks}
+            if not max(columns) < len(cells) <= width:
+                raise UserError(f"{self.path}, line {line}: {len(cells)} values, where {width} are expected.")
+            values.append([float(cells[i].replace(",", ".")) for i in columns])
+        if len(marks) > 1:
+            raise UserError(
+                f"{self.path} has numbers with a point (line {marks['.']}) and with a comma (line {marks[',']}). "
+                "Use one decimal mark, and no thousands separator."
+            )
+        return np.array(values)
 
 
-def read_numbers(path: Path) -> Table:
+def read_table(path: Path) -> Table:
     """Columns parted by spaces, tabs, commas or semicolons. Titles, empty rows and # comments are passed over."""
     header: list[str] = []
     rows: dict[int, list[str]] = {}
     for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), start=1):
         if len(line) > _MAX_LINE:
             raise UserError(f"{path}, line {number}: over {_MAX_LINE:,} characters long. Is this the right file?")
-        data, _, comment = line.partition("#")
+        data, *comment = _COMMENT.split(line, maxsplit=1)
         cells = _cells(data)
-        if cells and (rows or 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > max(len(cells), 2)):
+        numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        if cells and (rows or 2 * numeric > max(len(cells), 2)):
             rows[number] = cells
         elif not rows:
-            header = [cell.lower() for cell in cells or _cells(comment)] or header
+            header = [cell.lower() for cell in cells or _cells("".join(comment))] or header
     if not rows:
         raise UserError(f"{path} has no rows of numbers.")
-
-    width = len(next(iter(rows.values())))
-    marks: dict[str, int] = {}
-    for number, cells in rows.items():
-        for cell in cells:
-            if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell.replace(",", "."))):
-                raise UserError(f'{path}, line {number}: "{cell}" is not a finite number. Mend or delete that line.')
-            marks |= {mark: number for mark in ".," if mark in cell and mark not in marks}
-        if len(cells) != width:
-            raise UserError(f"{path}, line {number}: {len(cells)} values, where the first row has {width}.")
-    if len(marks) > 1:
-        raise UserError(
-            f"{path} has numbers with a point (line {marks['.']}) and with a comma (line {marks[',']}). "
-            "Use one decimal mark, and no thousands separator."
-        )
-    values = [[float(cell.replace(",", ".")) for cell in cells] for cells in rows.values()]
-    return Table(header, np.array(values), np.array(list(rows)))
+    return Table(path, header, rows)
 
 
 def _cells(line: str) -> list[str]:

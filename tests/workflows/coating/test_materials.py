@@ -55,6 +55,8 @@ def test_database_pages_of_all_nine_formulas(data):
         ("µm n k\n" + CLEAN).encode("cp1252"),
         CLEAN.encode("utf-8-sig"),
         CLEAN + CLEAN,
+        "run,wl,k,n,note\n1,0.4,0.01,1.5,checked\n2,0.6,0.02,1.4,\n3,0.8,0,1.2,",
+        "Wavelength (nm) k n\n400 0.01 1.5\n600 0.02 1.4\n800 0 1.2",
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, content):
@@ -67,6 +69,7 @@ def test_a_table_as_people_save_it(tmp_path, content):
         (CLEAN.replace("2e-2", "-0.02"), "line 2: k has the wrong sign"),
         (CLEAN.replace("1.4", "nan"), 'line 2: "nan"'),
         (CLEAN.replace("1.5", "1.5x"), 'line 1: "1.5x"'),
+        (CLEAN.replace("1.5", "#DIV/0!"), 'line 1: "#DIV/0!"'),
         (CLEAN.replace(" 1.4", ""), "line 2: 2 values"),
         (CLEAN + "0.6 1.9 0", "line 4: this wavelength has two"),
         (CLEAN.replace("0.8", "0.7"), "covers 0.4-0.7 um, but the spectrum stops at 0.8"),

@@ -17,6 +17,7 @@ from tyndall.kernels.transport.streams import Array, Streams, scattering_matrice
 
 RESOLUTIONS = (4, 6, 9, 13, 19, 28, 42, 63, 94, 141)
 """Streams between one critical angle and the next, in the order tried."""
+MAX_INDICES = 40
 _MAX_STREAMS = 640
 _BATCH_ELEMENTS = 2**16  # Keeps a batch's matrices in the CPU's cache.
 _SAME_INDEX = 1e-6  # Closer indices share a critical angle, which moves a result by about as much.
@@ -42,6 +43,8 @@ def adding_doubling(stack: Stack, tolerance: float = 5e-5) -> AddingDoublingResp
     shares = np.full((stack.cases, 3), np.inf)
     change, error = np.full((2, stack.cases), np.inf)
     cuts, ranks = _critical_indices(stack)
+    if ranks.max(initial=0) > MAX_INDICES:
+        raise UserError(f"Adding-doubling takes up to {MAX_INDICES} distinct indices in a stack. Use Monte Carlo.")
     patterns, pattern_of = np.unique(ranks, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         cases = np.flatnonzero(pattern_of == number)

@@ -15,10 +15,12 @@ from tyndall.core.errors import UserError
 from tyndall.workflows.coating import dispersion
 from tyndall.workflows.coating.box import Array
 from tyndall.workflows.config import Settings
-from tyndall.workflows.tables import read_numbers
+from tyndall.workflows.tables import Table, read_table
 
 _ROUNDING = 1e-6  # The database stores wavelengths as float32.
 _FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".nk", ".yml", ".yaml")
+_HEADINGS = (r"wave|\bwl|lambda|λ", r"(?<![a-z])n(?![a-z])", r"(?<![a-z])k(?![a-z])")
+_NANOMETRES = re.compile(r"(?<![a-z])(nm|nanomet)")
 _OTHER_QUANTITIES = re.compile(r"energy|\bev\b|wave ?number|cm-1|cm\^-1|1/cm|frequency|hz\b|\beps|permittivity|ε")
 
 
@@ -89,41 +91,45 @@ def _check_range(name: object, low: float, high: float, wavelength: Array) -> No
     )
 
 
-def _from_file(path: Path, wavelength: Array) -> tuple[Array, Array | None]:
-    table = read_numbers(path)
-    width, header = table.values.shape[1], table.header
-    if other := _OTHER_QUANTITIES.search(" ".join(header)):
+def _columns(table: Table) -> tuple[list[int], int, bool]:
+    """Where wavelength, n and perhaps k are, how many columns there are, and whether wavelengths are in nm."""
+    heading = " ".join(table.header)
+    if other := _OTHER_QUANTITIES.search(heading):
         raise UserError(
-            f'{path} has "{other[0]}" above its numbers. Convert them to wavelength, n and k, and head them so.'
+            f'{table.path} has "{other[0]}" above its numbers. Convert them to wavelength, n and k, and head them so.'
         )
-    names = [re.sub(r"\W+", " ", cell).split() for cell in header] if len(header) == width else []
-    n_at, k_at = (next((i for i, words in enumerate(names) if name in words), None) for name in ("n", "k"))
-    if width not in (2, 3) or (width == 2 and k_at is not None):
-        raise UserError(f"{path} has {width} columns, and needs wavelength, n and k.")
-    if width == 2 or n_at is None or k_at is None or n_at == k_at:
-        n_at, k_at = (0, 2) if width == 2 and n_at == 0 else (1, 2)
-    (grid_at,) = set(range(width)) - {n_at, k_at}
-    in_nm = re.search(r"(?<![a-z])(nm|nanomet)", header[grid_at] if names else " ".join(header))
-    order = np.argsort(table.values[:, grid_at], kind="stable")
-    rows, lines = table.values[order], table.lines[order]
-    grid = rows[:, grid_at] / (1000.0 if in_nm else 1.0)
+    # In a header parted by spaces, "(nm)" belongs to the word before it.
+    names = re.split(r"\0(?![(\[])", "\0".join(table.header))
+    found = [[i for i, name in enumerate(names) if re.search(pattern, name)] for pattern in _HEADINGS]
+    if len(names) == 3 and not found[0]:
+        found[0] = list({0, 1, 2} - {*found[1], *found[2]})
+    named = [places[0] for places in found if len(places) == 1]
+    if len(set(named)) == 3 and max(named) < table.width <= len(names):
+        return named, len(names), bool(_NANOMETRES.search(names[named[0]]))
+    if table.width not in (2, 3) or (table.width == 2 and found[2] and not found[1]):
+        raise UserError(f"{table.path} has {table.width} columns. It needs wavelength, n and k: head them so.")
+    return list(range(table.width)), table.width, bool(_NANOMETRES.search(heading))
 
-    checks = [
+
+def _from_file(path: Path, wavelength: Array) -> tuple[Array, Array | None]:
+    table = read_table(path)
+    columns, width, in_nm = _columns(table)
+    rows = table.numbers(columns, width)
+    order = np.argsort(rows[:, 0], kind="stable")
+    rows, lines = rows[order], np.array(list(table.rows))[order]
+    grid = rows[:, 0] / (1000.0 if in_nm else 1.0)
+    conflicting = np.r_[False, (np.diff(grid) == 0) & np.diff(rows, axis=0).any(axis=1)]
+    for wrong, rule in (
         (grid <= 0, "the wavelength must be above 0"),
-        (rows[:, n_at] <= 0, "n must be above 0"),
-        (
-            np.r_[False, (np.diff(grid) == 0) & np.diff(rows, axis=0).any(axis=1)],
-            "this wavelength has two different rows",
-        ),
-        (rows[:, min(k_at, width - 1)] < 0, "k has the wrong sign. An index is n + ik here, so k >= 0 absorbs"),
-    ]
-    for wrong, rule in checks:
+        (rows[:, 1] <= 0, "n must be above 0"),
+        (rows[:, -1] < 0, "k has the wrong sign. An index is n + ik here, so k >= 0 absorbs"),
+        (conflicting, "this wavelength has two different rows"),
+    ):
         if wrong.any():
             raise UserError(f"{path}, line {lines[wrong].min()}: {rule}.")
     _check_range(path.name, grid[0], grid[-1], wavelength)
-    return np.interp(wavelength, grid, rows[:, n_at]), np.interp(
-        wavelength, grid, rows[:, k_at]
-    ) if width == 3 else None
+    n, *k = (np.interp(wavelength, grid, values) for values in rows.T[1:])
+    return n, k[0] if k else None
 
 
 @cache

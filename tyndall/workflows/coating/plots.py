@@ -23,7 +23,7 @@ def spectrum_figure(spectrum: xr.Dataset, others: Mapping[str, xr.Dataset] | Non
         panels[0].plot(
             wavelength, spectrum[name], color=colour, label=label, marker="." if wavelength.size < 20 else ""
         )
-    panels[0].set(ylim=(0, 1.02), ylabel="share of the light", title=spectrum.attrs["solver"])
+    panels[0].set(ylim=(0, 1.02), ylabel="share of the light", title=f"By {spectrum.attrs['solver']}")
     if wavelength.size > 1:
         panels[0].set_xlim(wavelength[0], wavelength[-1])
     for (label, other), colour in zip((others or {}).items(), ("0.65", "#6a1b9a", "#e07b00"), strict=False):
