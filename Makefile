@@ -12,7 +12,7 @@ demo: install
 	$(BIN)/tyndall coating compare runs/demo/paint.toml --model runs/demo/runs/slabs/model --plot runs/demo/paint.png
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -129,6 +129,16 @@ class TestSubmit:
         assert "Nothing is left" in submission.submit(site.job)
         site.assert_as_if_undisturbed()
 
+    def test_work_outlasts_the_walltime(self, site):
+        site.tell("hold-3")
+        submission.submit(site.write(cluster={"workers": 1, "walltime": "0:01:00"}))
+        wait_until(lambda: len(site.starts(3)) == 2, 200)
+        assert "TIMEOUT" in " ".join(job_status(site.job).slurm)
+        site.revoke("hold-3")
+        wait_for_the_queue(site)
+        assert job_status(site.job).model == "up to date"
+        site.assert_as_if_undisturbed()
+
     def test_cancel_ends_the_chain_and_submitting_again_continues(self, site):
         site.tell("hold-4")
         submission.submit(site.job)
