@@ -156,6 +156,13 @@ def test_a_sphere_does_not_depend_on_its_batch_or_on_threads():
     assert_matches(few, threaded.q_ext[:15], threaded.q_sca[:15], threaded.g[:15])
 
 
+def test_a_batch_large_enough_to_be_sliced():
+    x = np.geomspace(0.1, 30, 70_001)
+    many, few = (mie.coated_sphere(2 + 1j, 1.4, size / 2, size, angles_deg=[40]) for size in (x, x[::1000]))
+    for name, values in vars(few).items():
+        assert_allclose(getattr(many, name)[::1000], values, rtol=1e-9)
+
+
 def test_shapes():
     assert isinstance(mie.sphere(1.5, 2).q_ext, float)
     assert mie.sphere([[1.5], [2.0]], [1, 2, 3], angles_deg=[0, 90]).s1.shape == (2, 3, 2)

@@ -91,7 +91,7 @@ def _solve_queue(
                         out[row, i, angle] = complex(given[row, lane], given[row, WIDTH + lane])
 
 
-def solve(m: NDArray, x: NDArray, core: Core, cosines: NDArray) -> tuple[NDArray, NDArray]:
+def solve(m: NDArray, x: NDArray, core: Core, cosines: NDArray, threaded: bool = True) -> tuple[NDArray, NDArray]:
     """The sums (SUMS, spheres) and amplitudes (2, spheres, angles) of 1-D arrays of spheres."""
     size = abs(x)
     needed = orders_needed(size)
@@ -103,6 +103,6 @@ def solve(m: NDArray, x: NDArray, core: Core, cosines: NDArray) -> tuple[NDArray
     in_threads(
         lambda start, stop: _solve_queue(queue[start:stop], m, x, core, needed, sums, wanted),
         x.size,
-        batch=WIDTH * (int(_ORDERS_PER_SLICE * x.size / total / WIDTH) + 1),
+        batch=WIDTH * (int(_ORDERS_PER_SLICE * x.size / total / WIDTH) + 1) if threaded else x.size,
     )
     return sums, amplitudes

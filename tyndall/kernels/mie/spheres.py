@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tyndall.kernels.checks import broadcast, finite, require
 from tyndall.kernels.devices import Device, check_device, moved, namespace
+from tyndall.kernels.jit import in_threads
 from tyndall.kernels.mie import sphere_lanes, sums
 from tyndall.kernels.mie.sums import Core
 
@@ -16,6 +18,7 @@ SIZE_RANGE = (1e-9, 2e5)
 INDEX_RANGE = (1e-4, 1e4)
 MAX_INNER_SIZE = 1e7
 MAX_HOST_DAMPING = 300.0
+_SLICE = 2**14
 _GPU_BYTES_PER_SPHERE = 400
 
 
@@ -107,20 +110,37 @@ def _solve(m: NDArray, x: NDArray, core: Core, angles_deg: ArrayLike | None, dev
     require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
     # Copies, because numba would compile another kernel for read-only arrays.
     inputs, cosines = [array.flatten() for array in (m, x, *(core or ()))], np.cos(np.radians(angles.ravel()))
-    if device == "cpu":
-        columns = _columns(sphere_lanes.solve, inputs, cosines)
-    else:
-        from tyndall.kernels import gpu
-        from tyndall.kernels.mie import sphere_threads
-
-        batch = max(gpu.batch_bytes() // (_GPU_BYTES_PER_SPHERE + 64 * cosines.size), 1)
-        parts = []
-        for start in range(0, max(x.size, 1), batch):
-            some = [moved(array[start : start + batch], gpu.xp) for array in inputs]
-            parts.append([moved(found, xp) for found in _columns(sphere_threads.solve, some, moved(cosines, gpu.xp))])
-        columns = parts[0] if len(parts) == 1 else [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+    columns = (_on_cpu if device == "cpu" else _on_gpu)(inputs, cosines)
     shapes = [shape] * 5 + [shape + angles.shape] * 2 * (angles_deg is not None)
     return Scattering(*(values.reshape(size)[()] for values, size in zip(columns, shapes, strict=False)))
+
+
+def _on_cpu(inputs: list[NDArray], cosines: NDArray) -> list[NDArray]:
+    count = inputs[0].size
+    if count < 4 * _SLICE:
+        return _columns(sphere_lanes.solve, inputs, cosines)
+    # With many spheres the array work around the kernel counts too, so each thread does all of it for a slice.
+    columns = [*np.empty((5, count)), *np.empty((2, count, cosines.size), np.complex128)]
+
+    def solve_slice(start: int, stop: int) -> None:
+        found = _columns(partial(sphere_lanes.solve, threaded=False), [array[start:stop] for array in inputs], cosines)
+        for column, values in zip(columns, found, strict=True):
+            column[start:stop] = values
+
+    in_threads(solve_slice, count, _SLICE)
+    return columns
+
+
+def _on_gpu(inputs: list[NDArray], cosines: NDArray) -> list[NDArray]:
+    from tyndall.kernels import gpu
+    from tyndall.kernels.mie import sphere_threads
+
+    home, batch = namespace(*inputs), max(gpu.batch_bytes() // (_GPU_BYTES_PER_SPHERE + 64 * cosines.size), 1)
+    parts = []
+    for start in range(0, max(inputs[0].size, 1), batch):
+        some = [moved(array[start : start + batch], gpu.xp) for array in inputs]
+        parts.append([moved(found, home) for found in _columns(sphere_threads.solve, some, moved(cosines, gpu.xp))])
+    return parts[0] if len(parts) == 1 else [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
 
 def _columns(solve: Callable[..., tuple[NDArray, NDArray]], inputs: list[NDArray], cosines: NDArray) -> list[NDArray]:
