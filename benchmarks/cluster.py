@@ -1,4 +1,4 @@
-"""What Dask and Zarr cost: `python -m benchmarks.cluster [scaling] [tasks] [blocks]`. All three take 20 minutes."""
+"""What Dask and Zarr cost: `python -m benchmarks.cluster [scaling] [tasks] [blocks]`. All three take 35 minutes."""
 
 import multiprocessing
 import resource
@@ -20,7 +20,7 @@ from tyndall.hpc.simulated import SimulatedDatabase
 
 ROWS = 100
 # As many variables as the coating database has.
-DEFINITION = Definition({}, {}, Layout({name: Variable("1", name) for name in ("seconds", *"abcdefghi")}))
+DEFINITION = Definition({}, {}, Layout({name: Variable("1", name) for name in ("seconds", "ended", *"abcdefgh")}))
 
 
 def block(photons: int, rows: range, seed: np.random.SeedSequence) -> dict[str, np.ndarray]:
@@ -33,7 +33,10 @@ def block(photons: int, rows: range, seed: np.random.SeedSequence) -> dict[str, 
         monte_carlo(stack, 2)  # Loading the kernel counts as overhead.
         took = seconds(lambda: monte_carlo(stack, photons, seed))
     values = np.random.default_rng(seed).random(len(rows))
-    return dict.fromkeys(DEFINITION.layout.variables, values) | {"seconds": np.full(len(rows), took / len(rows))}
+    return dict.fromkeys(DEFINITION.layout.variables, values) | {
+        "seconds": np.full(len(rows), took / len(rows)),
+        "ended": np.full(len(rows), time.time()),
+    }
 
 
 def _run(blocks: int, photons: int, workers: int) -> dict[str, float]:
@@ -56,6 +59,7 @@ def _run(blocks: int, photons: int, workers: int) -> dict[str, float]:
             "peak_mb": peak,
             "status": seconds(SimulatedDatabase(folder, blocks * ROWS, ROWS, seed=0).missing),
             "files": sum(path.is_file() for path in folder.rglob("*")),
+            "idle": float(np.ptp(np.unique(database.open()["ended"])[-workers:])),
             "kernel": float(database.open()["seconds"].sum()),
         }
 
@@ -70,12 +74,13 @@ def scaling() -> None:
 
     numba.set_num_threads(1)
     photons = int(10.0 * 100_000 / block(100_000, range(ROWS), np.random.SeedSequence(0))["seconds"].sum())
-    runs = {workers: _in_new_process(24, photons, workers) for workers in (1, 2)}
+    runs = {workers: _in_new_process(30, photons, workers) for workers in (1, 2)}
     for workers, run in runs.items():
-        overhead = 1 - run["kernel"] / workers / run["wall"]
+        busy, idle = (run[part] / workers / run["wall"] for part in ("kernel", "idle"))
         print(
-            f"{workers} workers, 24 blocks of {run['kernel'] / 24:.1f} s: "
-            f"{run['wall']:.0f} s, {overhead:.1%} outside the kernel"
+            f"{workers} workers, 30 blocks of {run['kernel'] / 30:.1f} s: "
+            f"{run['wall']:.0f} s, of which "
+            f"{1 - busy - idle:.1%} on Dask and Zarr with start-up, and {idle:.1%} waiting for the last block"
         )
     print(f"Two workers give {runs[1]['wall'] / runs[2]['wall']:.2f}x one")
 
