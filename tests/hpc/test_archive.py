@@ -64,7 +64,7 @@ def test_a_file_added_at_the_end_rewrites_only_the_last_chunk(archive):
     put(archive, "f", [7])
     pipeline.generate(archive.job)
     after = snapshot(archive.output / "database.zarr" / "x")
-    assert {path.name for path in after if after[path] != before[path]} == {"c.3", "zarr.json"}
+    assert {path.name for path in after if after[path] != before[path]} == {"3", "zarr.json"}
 
 
 def test_a_file_can_leave_the_list_and_come_back_without_being_read_again(archive):
@@ -107,7 +107,7 @@ def test_a_reader_that_raises_leaves_the_database_unfinished(archive):
 def test_a_damaged_chunk_is_mended_from_parts_and_a_damaged_part_from_its_file(archive):
     pipeline.generate(archive.job)
     archive.take_starts()
-    flip_a_bit(archive.output / "database.zarr" / "x" / "c.1")
+    flip_a_bit(archive.output / "database.zarr" / "x" / "c/1")
     pipeline.repair(archive.job)
     assert not archive.take_starts()
     [part] = (archive.output / "parts").glob("*.20.npz")

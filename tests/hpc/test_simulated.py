@@ -40,7 +40,7 @@ def test_a_rerun_computes_only_what_is_missing(project):
     pipeline.generate(project.job)
     project.take_starts()
     (project.output / "done" / "00000001.10").unlink()
-    (project.output / "database.zarr" / "zero" / "c.4").unlink()  # It would read as zeros all the same.
+    (project.output / "database.zarr" / "zero" / "c/4").unlink()  # It would read as zeros all the same.
     assert job_status(project.job).done == 4
     pipeline.generate(project.job)
     assert project.take_starts() == {"1": 1, "4": 1}
@@ -83,9 +83,9 @@ def test_a_changed_job_is_refused_and_changes_nothing(project, change):
 @pytest.mark.parametrize(
     ("name", "harm"),
     [
-        ("database.zarr/y/c.2", flip_a_bit),
-        ("database.zarr/spectrum/c.5.0", lambda path: path.write_bytes(path.read_bytes()[:9])),
-        ("database.zarr/kind/c.2", lambda path: path.unlink()),
+        ("database.zarr/y/c/2", flip_a_bit),
+        ("database.zarr/spectrum/c/5/0", lambda path: path.write_bytes(path.read_bytes()[:9])),
+        ("database.zarr/kind/c/2", lambda path: path.unlink()),
         ("done/00000002.10", lambda path: path.write_text("")),
     ],
 )
@@ -93,7 +93,7 @@ def test_verify_names_a_damaged_block_and_repair_computes_only_that(project, nam
     pipeline.generate(project.job)
     project.take_starts()
     harm(project.output / name)
-    block = "5" if "c.5" in name else "2"
+    block = "5" if "c/5" in name else "2"
     assert pipeline.verify(project.job)[0].startswith(f"block {block} (rows {block}0-")
     with pytest.raises((RunError, UserError), match=r"damaged|missing"):
         pipeline.train(project.job)
@@ -102,7 +102,7 @@ def test_verify_names_a_damaged_block_and_repair_computes_only_that(project, nam
     project.assert_as_if_undisturbed()
 
 
-@pytest.mark.parametrize("name", ["x/zarr.json", "bin/c.0"])
+@pytest.mark.parametrize("name", ["x/zarr.json", "bin/c/0"])
 def test_damaged_metadata_is_found_and_rewritten(project, name):
     pipeline.generate(project.job)
     flip_a_bit(project.output / "database.zarr" / name)
@@ -111,9 +111,19 @@ def test_damaged_metadata_is_found_and_rewritten(project, name):
     project.assert_as_if_undisturbed()
 
 
+def test_an_unreadable_root_does_not_cost_the_database(project):
+    pipeline.generate(project.job)
+    project.take_starts()
+    (project.output / "database.zarr" / "zarr.json").write_text("{")
+    assert pipeline.verify(project.job) == ["zarr.json is damaged"]
+    pipeline.repair(project.job)
+    assert not project.take_starts()
+    project.assert_as_if_undisturbed()
+
+
 def test_a_flipped_bit_never_reads_as_a_number(project):
     pipeline.generate(project.job)
-    flip_a_bit(project.output / "database.zarr" / "x" / "c.0")
+    flip_a_bit(project.output / "database.zarr" / "x" / "c/0")
     with pytest.raises(ValueError, match="checksum"):
         project.dataset()
 
@@ -157,7 +167,7 @@ class TestManyBlocks:
         project.revoke("raise-5")
         project.take_starts()
         (project.output / "parts" / "00000006.10.npz").write_bytes(b"PK")
-        flip_a_bit(project.output / "database.zarr" / "x" / "c.3")
+        flip_a_bit(project.output / "database.zarr" / "x" / "c/3")
         assert [text.split(":")[0] for text in pipeline.verify(project.job)] == [
             "blocks 12-15",
             "block 6 (rows 60-69)",

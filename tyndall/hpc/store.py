@@ -6,9 +6,11 @@ says what the chunk was made from. Writing a chunk twice is harmless, and worker
 """
 
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,11 @@ class Store:
     def _metadata_marker(self) -> Path:
         return self.folder / "done" / "metadata"
 
+    @property
+    def _spare_root(self) -> Path:
+        """A copy of the root's metadata, so that one bad byte there does not cost the database."""
+        return self.folder / "done" / "header"
+
     def marker(self, chunk: int, tag: str) -> Path:
         return self.folder / "done" / f"{chunk:08d}.{tag}"
 
@@ -57,10 +64,14 @@ class Store:
         if not self.path.exists():
             return None
         root = self.path / "zarr.json"
-        try:
-            header = json.loads(root.read_bytes())["attributes"] if root.exists() else {}
-        except (ValueError, KeyError) as error:
-            raise RunError(f"{root} is damaged ({error}). Restore that file, or remove {self.path}.") from None
+        for source in (root, self._spare_root):
+            with suppress(FileNotFoundError, ValueError, KeyError):
+                header = json.loads(source.read_bytes())["attributes"]
+                break
+        else:
+            if root.exists():
+                raise RunError(f"{root} is damaged. Restore that file, or remove {self.path}.")
+            header = {}
         check_stamp(header, FORMAT_VERSION, self.path)
         return header
 
@@ -71,6 +82,7 @@ class Store:
         for match in listing(markers, _MARKER):
             (markers / match[0]).unlink()
         self._metadata_marker.unlink(missing_ok=True)
+        self._spare_root.unlink(missing_ok=True)
         sync(markers)
         with replacing(self.path) as draft:
             for name, content in _metadata(layout, header).items():
@@ -90,6 +102,7 @@ class Store:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(path) as draft:
                     draft.write_bytes(files[name])
+        write_text(self._spare_root, files["zarr.json"].decode())
         self._publish(self._metadata_marker, files)
 
     def write(self, chunk: int, tag: str, arrays: Arrays) -> None:
@@ -103,8 +116,8 @@ class Store:
                 raise RunError(f"{self.path} was resized while chunk {chunk} was being made.")
             array[start : start + len(values)] = values
             names.append(f"{name}/{array.metadata.encode_chunk_key((chunk,) + (0,) * (array.ndim - 1))}")
-            sync(self.path / names[-1])
-            sync(self.path / name)
+            for written in (Path(names[-1]), *Path(names[-1]).parents[:-1]):
+                sync(self.path / written)
         self._publish(self.marker(chunk, tag), names)
 
     def _publish(self, marker: Path, names: Iterable[str]) -> None:
@@ -126,8 +139,11 @@ class Store:
 
     def present(self) -> set[int]:
         """The chunks that have a file in every variable."""
-        pattern = re.compile(r"c\.(\d+)(\.0)*")
-        found = [{int(match[1]) for match in listing(self.path / name, pattern)} for name in self._variables()]
+        found = []
+        for name in self._variables():
+            chunks = self.path / name / "c"
+            keys = (Path(folder, file) for folder, _, files in os.walk(chunks) for file in files if file.isdigit())
+            found.append({int(key.parts[len(chunks.parts)]) for key in keys})
         return set.intersection(*found) if found else set()
 
     def faults(self, marker: Path) -> list[str]:
@@ -151,7 +167,7 @@ class Store:
 
     def sweep(self) -> None:
         """Delete what killed writers left behind. Only for when nothing else is writing."""
-        for path in [*self.path.glob("*/*.partial"), *(self.folder / "done").glob(".*.partial")]:
+        for path in [*self.path.rglob("*.partial"), *(self.folder / "done").glob(".*.partial")]:
             path.unlink(missing_ok=True)
 
 
@@ -174,7 +190,6 @@ def _metadata(layout: Layout, header: Mapping[str, Any]) -> dict[str, bytes]:
             dtype=variable.dtype,
             fill_value=np.nan if np.dtype(variable.dtype).kind == "f" else None,
             compressors=[ZstdCodec(level=3), Crc32cCodec()],  # Without the CRC, a flipped bit reads as a number.
-            chunk_key_encoding={"name": "default", "separator": "."},  # No folder for each chunk.
             dimension_names=dims,
             attributes={"units": variable.units, "long_name": variable.long_name},
             config={"write_empty_chunks": True},

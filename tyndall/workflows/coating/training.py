@@ -1,5 +1,6 @@
 """Fitting and scoring the slab surrogate. The database is streamed, never loaded."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import dask.array as da
@@ -29,20 +30,22 @@ def table(stage: Stage) -> tuple[Rows, Rows]:
     return columns, held_out(stage.rows["row_key"].data, stage.job.train.holdout, stage.job.database.seed)
 
 
+def _by_block(function: Callable[[Rows, Rows], Rows], rows: Rows) -> Rows:
+    """`function(inputs, outputs)` on each block of a table, lazily."""
+    meta = function(np.empty((0, len(INPUTS))), np.empty((0, len(OUTPUTS))))
+    chunks = (rows.chunks[0], (meta.shape[1],))
+    return rows.map_blocks(lambda block: function(*np.hsplit(block, [len(INPUTS)])), chunks=chunks, meta=meta)
+
+
 def train_surrogate(stage: Stage, folder: Path) -> None:
     from tyndall.surrogates.mlp_training import fit_mlp
 
-    settings, box, split = stage.job.train, stage.job.database.box, len(INPUTS)
+    settings, box = stage.job.train, stage.job.database.box
     earlier = load_surrogate(settings.start_from).model if settings.start_from else None
     assert earlier is None or isinstance(earlier, MLP)
     rows, held = table(stage)
     fitted = rows[~held]
-    x = fitted[:, :split].map_blocks(
-        features, chunks=(fitted.chunks[0], (features(np.ones((0, split))).shape[1],)), dtype=float
-    )
-    y = da.map_blocks(
-        targets, fitted[:, :split], fitted[:, split:], chunks=(fitted.chunks[0], (len(OUTPUTS),)), dtype=float
-    )
+    x, y = _by_block(lambda slabs, _: features(slabs), fitted), _by_block(targets, fitted)
     model = fit_mlp(
         x, y, settings, shares=True, start_from=earlier, checkpoints=stage.checkpoints, progress=stage.progress
     )
@@ -50,13 +53,7 @@ def train_surrogate(stage: Stage, folder: Path) -> None:
     surrogate = Surrogate(model, box)
     samples = {"held out": rows[held], "training": rows[:_TRAINING_ROWS_SCORED][~held[:_TRAINING_ROWS_SCORED]]}
     scores = {
-        name: absolute_errors(
-            part.map_blocks(
-                lambda b: surrogate.evaluate(b[:, :split]) - b[:, split:],
-                chunks=(part.chunks[0], (len(OUTPUTS),)),
-                dtype=float,
-            )
-        )
+        name: absolute_errors(_by_block(lambda slabs, labels: surrogate.evaluate(slabs) - labels, part))
         for name, part in samples.items()
     }
     model.save(folder, {"features": FEATURE_SET, "box": box.model_dump(exclude_none=True), "errors": scores})
