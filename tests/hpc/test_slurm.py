@@ -196,13 +196,15 @@ def test_the_plain_batch_script(site):
     assert job_status(site.job).model == "up to date"
 
 
-def test_dry_run_prints_every_setting_and_writes_nothing(project):
+def test_dry_run_needs_no_slurm_prints_every_setting_and_writes_nothing(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project.control))
     asked = {"partition": "p", "account": "a", "qos": "q", "walltime": "1-00:00:00", "memory": "16GB", "gpus": 1}
     project.write(cluster=asked | {"directives": ["--constraint=x"], "prologue": ["module load python"]})
     text = tyndall("submit", "--dry-run", project.job).stdout
     for option in ("partition=p", "account=a", "qos=q", "time=1-00:00:00", "mem=16G", "gres=gpu:1", "constraint=x"):
         assert text.count(f"#SBATCH --{option}\n") == 4
     assert "module load python" in text
+    assert "sbatch is not on the PATH" in tyndall("submit", project.job, status=2).stderr
     assert (project.output.exists(), project.starts()) == (False, [])
 
 

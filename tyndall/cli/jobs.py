@@ -41,7 +41,7 @@ def generate(job: JobFile, cluster: Profile = None, device: Device = None) -> No
     with progress_bars() as progress:
         computed = pipeline.generate(loaded, progress)
     print(
-        f"Database: {loaded.output / 'database.zarr'} ({f'{computed} blocks computed' if computed else 'up to date'})"
+        f"Database: {loaded.output / 'database.zarr'} ({f'blocks computed: {computed}' if computed else 'up to date'})"
     )
 
 

@@ -12,6 +12,7 @@ import json
 import os
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,10 @@ def _script(job: Job, step: str, ticket: Path, array: int | None = None) -> str:
 
 
 def _array_size(job: Job, missing: int) -> int:
-    site = commands.max_array_size() if commands.available() else missing
-    return max(min(job.cluster.jobs, -(-missing // job.cluster.workers_per_job), site), 1)
+    size = max(min(job.cluster.jobs, -(-missing // job.cluster.workers_per_job)), 1)
+    with suppress(UserError, RunError):  # A dry run needs no Slurm, and a real one hears of it from sbatch.
+        size = min(size, commands.max_array_size())
+    return size
 
 
 def scripts(job: JobLike) -> dict[str, str]:

@@ -80,7 +80,7 @@ def check_script(script: str, table: str) -> None:
     try:
         _run(["sbatch", "--test-only"], script)
     except RunError as error:
-        raise UserError(f"Slurm refuses the settings in {table}. {error}") from None
+        raise UserError(f"Slurm did not take a job with the settings of {table}. {error}") from None
 
 
 def sbatch(script: str, folder: Path, role: str, after: str | None = None) -> str:
