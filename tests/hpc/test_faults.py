@@ -53,6 +53,15 @@ def test_kill_9_or_ctrl_c_of_the_driver_in_mid_block(project, cluster, stop):
     project.assert_as_if_undisturbed()
 
 
+def test_ctrl_c_while_the_workers_start(project):
+    project.write(cluster=LOCAL)
+    driver = project.start("generate")
+    wait_until(lambda: len(psutil.Process(driver.pid).children()) >= 3)  # Python's resource tracker, and two workers.
+    os.killpg(driver.pid, signal.SIGINT)
+    _, errors = driver.communicate(timeout=60)
+    assert (driver.returncode, "Traceback" in errors) == (130, False), errors
+
+
 def test_kill_9_in_training_keeps_the_earlier_model(project):
     pipeline.run(project.job)
     earlier = snapshot(project.output / "model")

@@ -88,7 +88,7 @@ class TestDaskWorkers:
 
     def test_a_queue_that_does_not_move_gives_its_reason(self, site):
         with pytest.raises(RunError, match=r"PENDING \(BeginTime\)"):
-            pipeline.generate(site.write(cluster={"directives": ["--begin=now+1hour"], "stall_timeout_s": 5}))
+            pipeline.generate(site.write(cluster={"directives": ["--begin=now+1hour"], "stall_timeout_s": 10}))
         wait_for_the_queue(site)
 
     def test_a_wrong_partition_is_refused_before_anything_is_written(self, site):

@@ -7,10 +7,12 @@ those are switched off.
 
 import logging
 import os
+import signal
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -148,29 +150,40 @@ def _local(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
     }
     lifetime = {"lifetime": settings.lifetime_s, "lifetime_restart": True} if settings.lifetime_s else {}
     # Dask hands thread limits to its workers through our own environment, where they would throttle training.
-    with _borrowed(dict.fromkeys(threads)), dask.config.set(config):
+    with _borrowed(dict.fromkeys(threads)), dask.config.set(config), ExitStack() as stack:
         with _borrowed(threads):
-            cluster = LocalCluster(
-                n_workers=0,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                security=Security.temporary(),
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs=scheduler_options(settings),
-                memory_limit=0,  # Dask holds no results here, so pausing a large worker could only hang it.
-                silence_logs=logging.CRITICAL,
-                **lifetime,
-            )
+            with _deaf_to_ctrl_c():
+                cluster = LocalCluster(
+                    n_workers=0,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    security=Security.temporary(),
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs=scheduler_options(settings),
+                    memory_limit=0,  # Dask holds no results here, so pausing a large worker could only hang it.
+                    silence_logs=logging.CRITICAL,
+                    **lifetime,
+                )
+                stack.enter_context(cluster)
             _add_workers(cluster, min(count, tasks or count), settings.gpus)
-        with cluster, Client(cluster, set_as_default=False) as client:
-            yield Workers(client, settings)
+        yield Workers(stack.enter_context(Client(cluster, set_as_default=False)), settings)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Threads started here, and the workers that they start, never see Ctrl-C. The driver closes them in order."""
+    resource_tracker.ensure_running()  # Starting it unblocks the signal in whichever thread does so.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _add_workers(cluster: LocalCluster, count: int, gpus: int) -> None:
     """With `gpus`, each worker sees one of them. Its own copy of the variable outlasts a restart."""
     visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name] or range(gpus)
     if gpus > len(visible):
-        cluster.close()
         raise UserError(f"cluster.gpus is {gpus}, but CUDA_VISIBLE_DEVICES shows only {len(visible)}.")
     for number in range(count):
         own = {"env": {"CUDA_VISIBLE_DEVICES": str(visible[number])}} if gpus else {}
