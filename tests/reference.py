@@ -55,3 +55,9 @@ def assert_unbiased(measured, error, truth, photons):
         z = deviation[resolved[:, column], column] / error[resolved[:, column], column]
         assert abs(z.mean()) < 3.5 / np.sqrt(len(z))
         assert abs(z.std() - 1) < 3.5 / np.sqrt(2 * len(z))
+
+
+def peaked_moments(forward_share):
+    """Legendre moments of a narrow forward peak, a broad lobe and a backward peak, with the orders last."""
+    orders, share = np.arange(400), np.asarray(forward_share)[..., None]
+    return share * (0.6 * 0.97**orders + 0.4 * 0.4**orders) + (1 - share) * (-0.7) ** orders

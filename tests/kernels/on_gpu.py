@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.kernels import strict_cupy
-from tests.reference import errors, shares, table
+from tests.reference import errors, peaked_moments, shares, table
 from tyndall import ResultWarning, UserError
 from tyndall.kernels import gpu, mie
 from tyndall.kernels.mie import sphere_threads
@@ -65,12 +65,17 @@ def test_mie_in_batches_with_bounded_scratch(monkeypatch):
     assert sphere_threads.MAX_SCRATCH_BYTES > 2 * 16 * 2 * 4**9  # One thread's, at the largest x.
 
 
+TWO_PEAKS = peaked_moments([[1.0, 0.4]])
 STACKS = {
     "matched": Stack(1.0, 2.0, 0.9, 0.75),
     "faces, metal and roulette": Stack(
         [1.5, 1.4, 1.3], [1, 2, 30], [0.95, 0.9, 0.3], [0.5, -0.4, 0], 1.1, [1, 0.2 + 3j, 1]
     ),
     "layers": Stack([[1.3, 1.7, 1.0], [1.5, 1.2, 1.4]], [[0.5, 1, 0]], 0.9, [[0.2, 0.7, 0]], n_below=[1.5, 1.2 + 7j]),
+    "oblique": Stack(1.5, 1.0, 0.9, 0.5, incidence_deg=[30, 80]),
+    "diffuse, with two peaks": Stack(
+        [[1.3, 1.5]], 1.0, 0.9, TWO_PEAKS[..., 1], incidence_deg="diffuse", higher_moments=TWO_PEAKS[..., 2:]
+    ),
     "leaps": Stack(1.0, [60, 1e6], [0.9995, 1.0], 0.0),
 }
 
@@ -87,6 +92,13 @@ def test_photons_as_on_the_cpu(name):
         False,
         type(cpu.reflectance),
     )
+
+
+@pytest.mark.parametrize(("tau", "albedo", "bins"), [(2.0, 0.8, 2), ([[1.0, 1.0 if gpu.SIMULATED else 500.0]], 0.999, 1)])
+def test_absorption_by_depth_as_on_the_cpu(tau, albedo, bins):
+    stack = Stack(1.0, tau, albedo, 0.0)
+    found, cpu = monte_carlo(stack, PHOTONS, depth_bins=bins, device="cuda"), monte_carlo(stack, 10**6, depth_bins=bins)
+    assert_allclose(found.depth_absorptance, cpu.depth_absorptance, rtol=20 / np.sqrt(PHOTONS))
 
 
 def test_absorption_below_float32_resolution():
@@ -124,6 +136,15 @@ def test_cupy_arrays_stay_on_the_device(cupy):
         ],
         [mie.coated_sphere(2.0, 1.5, x / 2, size, device="cuda") for size in (cupy.asarray(x), x)],
         [monte_carlo(Stack(1.0, depth, 0.99, 0.0), 64, device="cuda") for depth in (cupy.asarray(tau), tau)],
+        [
+            monte_carlo(
+                Stack(1.5, depth, 0.5, 0.0, incidence_deg="diffuse", higher_moments=[0.1]),
+                64,
+                depth_bins=2,
+                device="cuda",
+            )
+            for depth in (cupy.asarray(x), x)
+        ],
     ]
     strict_cupy.copies_to_host.clear()
     mie.sphere(1.5, cupy.asarray(x), device="cuda")

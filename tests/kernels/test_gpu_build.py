@@ -27,7 +27,9 @@ def built(monkeypatch):
     def build(kernel, threads, *args):
         if kernel not in programs:
             signature = tuple(numba.typeof(arg) for arg in args)
-            programs[kernel], _ = gpu.cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))
+            programs[kernel], _ = gpu.cuda.compile_ptx(
+                kernel.py_func, signature, cc=(9, 0), fastmath=kernel.targetoptions["fastmath"]
+            )
             linker = Linker(ObjectCode.from_ptx(programs[kernel].encode()), options=LinkerOptions(arch="sm_90"))
             assert linker.link("cubin").code.startswith(b"\x7fELF")
 
@@ -45,11 +47,12 @@ def built(monkeypatch):
 
 
 @pytest.mark.parametrize("layers", [1, 3])
+@pytest.mark.parametrize("bins", [0, 4])
 @pytest.mark.filterwarnings("ignore::tyndall.ResultWarning")
-def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers):
-    transport.monte_carlo(transport.Stack(np.full((2, layers), 1.5), 2, 0.9, 0.5), 100, device="cuda")
+def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers, bins):
+    transport.monte_carlo(transport.Stack(np.full((2, layers), 1.5), 2, 0.9, 0.5), 100, depth_bins=bins, device="cuda")
     [ptx] = built
-    assert "fma.rn.f32" in ptx
+    assert "fma.rn.ftz.f32" in ptx
     assert re.findall(r".*\bf64\b.*", ptx) == []
     assert set(re.findall(r"\b(?:atom|red)\.\S*add\.(\w+)", ptx)) == {"u64"}
     assert not re.search(r"\bcall\b", ptx)

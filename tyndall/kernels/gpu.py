@@ -70,6 +70,8 @@ def launch(kernel: Any, threads: int, *args: Any) -> None:
 _ON_ONE_THREAD: Mapping[Any, Callable[..., Any]] = {
     lanes.where: lambda mask, a, b: a if mask else b,
     lanes.sqrt: lambda a: np.float32(math.sqrt(a)),
+    lanes.floor: lambda a: np.float32(math.floor(a)),
+    lanes.gather: lambda array, index: array[np.int32(index)],
     lanes.maximum: lambda a, b: max(a, b),
     lanes.minimum: lambda a, b: min(a, b),
     lanes.word: lambda a: np.uint32(a),
@@ -107,4 +109,5 @@ def compile_kernel(loop: Callable[..., Any], real: type, swaps: Mapping[Any, Any
         used = {name: resolve(scope[name]) for name in code.co_names if name in scope}
         return FunctionType(code.replace(co_consts=tuple(map(literal, code.co_consts))), scope | used)
 
-    return cuda.jit(copy(loop))
+    # In float32, division and roots good to 2 units in the last place take a third of the instructions.
+    return cuda.jit(copy(loop), fastmath=real is np.float32)

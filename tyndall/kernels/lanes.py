@@ -106,6 +106,15 @@ def sqrt(a: Lanes) -> Lanes:
     return np.sqrt(a)
 
 
+def floor(a: Lanes) -> Lanes:
+    return np.floor(a)
+
+
+def gather(array: Any, index: Lanes) -> Lanes:
+    """`array[index]` of a 1-D, contiguous array, unchecked. `index` holds whole numbers as floats."""
+    return array[np.asarray(index, np.intp)]
+
+
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     return np.maximum(a, b)
 
@@ -155,6 +164,7 @@ _define_unary(operator.neg, lambda builder, a, _: builder.fneg(a))
 _define_unary(operator.invert, lambda builder, a, _: builder.not_(a))
 _define_unary(abs, lambda builder, a, result: _call(builder, "fabs", result, a))
 _define_unary(sqrt, lambda builder, a, result: _call(builder, "sqrt", result, a))
+_define_unary(floor, lambda builder, a, result: _call(builder, "floor", result, a))
 _define_unary(word, lambda builder, a, _: a)
 _define_unary(bits_of, lambda builder, a, result: builder.bitcast(a, result), types.uint32)
 _define_unary(from_bits, lambda builder, a, result: builder.bitcast(a, result), types.float32)
@@ -175,6 +185,22 @@ def _resolve_where(_: Any) -> Any:
 def _lower_where(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     a, b = (_spread(context, builder, args[i], signature.args[i], signature.return_type) for i in (1, 2))
     return builder.select(args[0], a, b)
+
+
+@type_callable(gather)
+def _resolve_gather(_: Any) -> Any:
+    return lambda array, index: LanesType(array.dtype, index.width) if array.layout == "C" else None
+
+
+@lower_builtin(gather, types.Array, LanesType)
+def _lower_gather(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data, width = context.make_array(signature.args[0])(context, builder, args[0]).data, signature.args[1].width
+    indices = builder.fptosi(args[1], ir.VectorType(_INT32, width))
+    values = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+    for lane in map(_INT32, range(width)):
+        value = builder.load(builder.gep(data, [builder.extract_element(indices, lane)]))
+        values = builder.insert_element(values, value, lane)
+    return values
 
 
 @overload_attribute(LanesType, "real", jit_options={"forceinline": True})

@@ -21,6 +21,7 @@ MAX_INDICES = 40
 _MAX_STREAMS = 640
 _BATCH_ELEMENTS = 2**16  # Keeps a batch's matrices in the CPU's cache.
 _SAME_INDEX = 1e-6  # Closer indices share a critical angle, which moves a result by about as much.
+_NEARLY_NORMAL = 1e-3  # A beam with a smaller sine counts as normal, which moves a result by its square.
 _MIRROR = 1.0 - 1e-12  # Streams trapped in a clear layer would otherwise make the matrices singular.
 
 
@@ -28,6 +29,7 @@ _MIRROR = 1.0 - 1e-12  # Streams trapped in a clear layer would otherwise make t
 class AddingDoublingResponse(Response):
     """`error` estimates the largest error in R, A or T from their change over the last resolutions."""
 
+    layer_absorptance: NDArray[np.float64]
     error: NDArray[np.float64]
 
 
@@ -41,20 +43,23 @@ def adding_doubling(stack: Stack, tolerance: float = 5e-5) -> AddingDoublingResp
     if not tolerance > 0:
         raise UserError(f"tolerance is {tolerance}, but it must be above 0.")
     shares = np.full((stack.cases, 3), np.inf)
+    by_layer = np.zeros((stack.cases, stack.layers))
     change, error = np.full((2, stack.cases), np.inf)
     cuts, ranks = _critical_indices(stack)
     if ranks.max(initial=0) > MAX_INDICES:
         raise UserError(f"Adding-doubling takes up to {MAX_INDICES} distinct indices in a stack. Use Monte Carlo.")
     patterns, pattern_of = np.unique(ranks, axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
+    for number, (*pattern, beam) in enumerate(patterns):
         cases = np.flatnonzero(pattern_of == number)
-        intervals = pattern.max()
+        intervals = max(pattern)
         for level, nodes in enumerate(RESOLUTIONS):
             if not cases.size or (level > 2 and nodes * intervals > _MAX_STREAMS):
                 break
-            step = max(_BATCH_ELEMENTS // (nodes * intervals) ** 2, 1)
+            orders = 0 if stack.moments is None else stack.moments.shape[-1]
+            step = max(_BATCH_ELEMENTS // (nodes * intervals * max(nodes * intervals, orders // 16)), 1)
             for batch in np.split(cases, range(step, cases.size, step)):
-                finer = _solve(stack, batch, [streams_in(cuts[batch], rank, nodes) for rank in pattern])
+                streams = [streams_in(cuts[batch], rank, nodes, beam) for rank in pattern]
+                finer, by_layer[batch] = _solve(stack, batch, streams, beam * nodes)
                 latest = abs(finer - shares[batch]).max(axis=1)
                 # Two resolutions can agree by chance, so the change before must have been small as well.
                 error[batch] = np.maximum(latest, change[batch] / 8.0)
@@ -63,63 +68,68 @@ def adding_doubling(stack: Stack, tolerance: float = 5e-5) -> AddingDoublingResp
     if unsettled := np.count_nonzero(~(error <= tolerance)):
         message = f"Adding-doubling did not reach {tolerance:g} in {unsettled} cases (worst {error.max():.1e})."
         warnings.warn(message, ResultWarning, stacklevel=2)
-    return AddingDoublingResponse(*(stack.shaped(values) for values in (*shares.T, error)))
+    return AddingDoublingResponse(*(stack.shaped(values) for values in (*shares.T, by_layer, error)))
 
 
 def _critical_indices(stack: Stack) -> tuple[Array, NDArray[np.intp]]:
-    """Each case's distinct indices, rising, and how many of them each layer reaches."""
+    """Each case's distinct indices, rising, and how many of them each layer reaches, and then the beam."""
+    sine = np.sin(np.radians(stack.incidence_deg))
+    beam = np.where(sine > _NEARLY_NORMAL, stack.n_above * sine, 0.0)
     substrate = np.where(stack.n_below.imag < stack.n_below.real, stack.n_below.real, stack.n_above)
-    indices = np.sort(np.column_stack([stack.n_above, stack.n, substrate]), axis=1)
-    repeated = np.diff(indices, axis=1, prepend=0.0) < _SAME_INDEX * indices
+    indices = np.sort(np.column_stack([stack.n_above, stack.n, substrate, beam]), axis=1)
+    repeated = np.diff(indices, axis=1, prepend=0.0) <= _SAME_INDEX * indices
     cuts = np.sort(np.where(repeated, np.inf, indices), axis=1)
-    return cuts, (cuts[:, None, :] <= stack.n[:, :, None]).sum(axis=2)
+    return cuts, (cuts[:, None, :] <= np.column_stack([stack.n, beam])[:, :, None]).sum(axis=2)
 
 
-def _solve(stack: Stack, cases: NDArray[np.intp], streams: list[Streams]) -> Array:
-    """R, A and T at one resolution, by adding faces and layers from the substrate upward."""
+def _solve(stack: Stack, cases: NDArray[np.intp], streams: list[Streams], beam: int) -> tuple[Array, Array]:
+    """R, A and T at one resolution, and A by layer, by adding faces and layers from the substrate upward."""
     n = stack.n[cases]
     permittivity = (stack.n_below[cases, None] / n[:, -1:]) ** 2
     floor = np.minimum(absorbing_face(streams[-1].cosine, permittivity.real, permittivity.imag), _MIRROR)
-    # Of the flux going down at the present level: what comes back in each stream, and what enters the substrate.
+    # Of the flux going down at the present level: what comes back in each stream, and the net flux through each
+    # face below, top first.
     back, through = _diagonal(floor), (1.0 - floor)[:, None, :]
 
     for layer in reversed(range(stack.layers)):
-        inside = streams[layer]
-        r, t = _layer(inside, stack.tau[cases, layer], stack.albedo[cases, layer], stack.g[cases, layer])
+        inside, moments = streams[layer], None if stack.moments is None else stack.moments[cases, layer]
+        scattering = scattering_matrices(inside, stack.g[cases, layer], moments)
+        r, t = _layer(inside, stack.tau[cases, layer], stack.albedo[cases, layer], *scattering)
         down = np.linalg.solve(np.eye(r.shape[1]) - r @ back, t)
-        back, through = r + t @ back @ down, through @ down
+        back = r + t @ back @ down
+        through = np.hstack([1.0 - back.sum(axis=1, keepdims=True), through @ down])
 
-        n_over = n[:, layer - 1] if layer else stack.n_above[cases]
-        over = streams[layer - 1].cosine.shape[1] if layer else 1  # Only the beam comes from outside.
-        passing, whole, _ = dielectric_face(inside.cosine, (n_over / n[:, layer])[:, None])
+        ratio = ((n[:, layer - 1] if layer else stack.n_above[cases]) / n[:, layer])[:, None]
+        passing, whole, _ = dielectric_face(inside.cosine, ratio)
         face = np.clip(1.0 - passing / whole, 0.0, _MIRROR)
         if layer:
+            over = streams[layer - 1].cosine.shape[1]
             face[:, over:] = _MIRROR
-        shared = min(over, face.shape[1])
-        passes = np.zeros((len(cases), face.shape[1], over))
-        passes[:, :shared, :shared] = _diagonal(1.0 - face[:, :shared])
+            passes = (1.0 - face)[:, :, None] * np.eye(face.shape[1], over)
+        elif stack.diffuse:
+            passes = ((1.0 - face) * 2.0 * inside.cosine * inside.weight / ratio**2)[:, :, None]
+        else:
+            passes = ((1.0 - face) * (np.arange(face.shape[1]) == beam))[:, :, None]
         down = np.linalg.solve(np.eye(face.shape[1]) - face[:, :, None] * back, passes)
         through = through @ down
         if layer:
             back = _diagonal(_MIRROR - _MIRROR * passes.sum(axis=1)) + passes.mT @ back @ down
-        else:
-            reflectance = face[:, 0] + ((1.0 - face) * (back @ down)[:, :, 0]).sum(axis=1)
 
-    transmittance = through[:, 0, 0]
-    absorbs = (stack.tau[cases] * (1.0 - stack.albedo[cases])).any(axis=1)
-    absorptance = np.where(absorbs, 1.0 - reflectance - transmittance, 0.0)
-    shares = np.maximum(np.column_stack([reflectance, absorptance, transmittance]), 0.0)
-    return shares / shares.sum(axis=1, keepdims=True)
+    net = through[:, :, 0]
+    absorbs = stack.tau[cases] * (1.0 - stack.albedo[cases]) > 0
+    by_layer = np.maximum(-np.diff(net), 0.0) * absorbs
+    shares = np.maximum(np.column_stack([1.0 - net[:, 0], by_layer.sum(axis=1), net[:, -1]]), 0.0)
+    total = shares.sum(axis=1, keepdims=True)
+    return shares / total, by_layer / total
 
 
-def _layer(streams: Streams, tau: Array, albedo: Array, g: Array) -> tuple[Array, Array]:
+def _layer(streams: Streams, tau: Array, albedo: Array, same: Array, opposite: Array) -> tuple[Array, Array]:
     """Reflection and transmission of a layer without its faces.
 
     The thinnest slice comes from the diamond scheme, which has the exact modes and errs only in their decay
     rates. 2**9 slices make that error negligible for the modes that cross the layer. A stiff mode still dies away
     if there are more than about 2 sqrt(rate * tau) slices, so the slices need not be thinner than its range.
     """
-    same, opposite = scattering_matrices(streams, g)
     identity = np.eye(same.shape[1])
     loss = (identity - albedo[:, None, None] * same) / streams.cosine[:, None, :]
     gain = albedo[:, None, None] * opposite / streams.cosine[:, None, :]

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, maximum, minimum, sqrt, where
+from tyndall.kernels.lanes import Lanes, floor, gather, maximum, minimum, sqrt, where
 from tyndall.kernels.transport.fastmath import azimuth_cosine, negative_log, sech_deficit
+from tyndall.kernels.transport.phase import STEPS
 
+_STEPS = float(STEPS)
 ROULETTE_WEIGHT = 1e-4
 ROULETTE_ODDS = 10.0
 BOUNDARY_LAYER = 10.0
@@ -30,9 +32,17 @@ def scatter_versine(g: Lanes, u: Lanes) -> Lanes:
 
 
 @inline
-def scattered_cosine(cosine: Lanes, g: Lanes, u_polar: Lanes, u_azimuth: Lanes) -> Lanes:
+def drawn_from(tables: NDArray, first: Lanes, u: Lanes) -> Lanes:
+    """A draw from the quantile table that starts at `first`."""
+    position = sqrt(u) * _STEPS
+    index = floor(position)
+    lower = gather(tables, first + index)
+    return lower + (position - index) * (gather(tables, first + index + 1.0) - lower)
+
+
+@inline
+def scattered_cosine(cosine: Lanes, versine: Lanes, u_azimuth: Lanes) -> Lanes:
     """The direction cosine after a collision."""
-    versine = scatter_versine(g, u_polar)
     sines = sqrt(maximum((1.0 - cosine * cosine) * (versine * (2.0 - versine)), 0.0))
     return (cosine - cosine * versine) + sines * azimuth_cosine(u_azimuth)
 
@@ -56,17 +66,21 @@ def leap(depth: Lanes, margin: Lanes, decay: Lanes, u: Lanes) -> tuple[Lanes, La
     return depth + where(u < 0.5, reach, -reach), sech_deficit(decay * reach)
 
 
-def leap_constants(tau: NDArray, albedo: NDArray, g: NDArray) -> tuple[NDArray, NDArray]:
+def leap_constants(
+    tau: NDArray, albedo: NDArray, g: NDArray, moments: NDArray | None = None
+) -> tuple[NDArray, NDArray]:
     """`margin` and `decay` of `leap`, per layer thickness. A margin of 1 means that the layer has no leaps.
 
     The diffusion exponent k solves h0 = k**2 / (h1 - 4 k**2 / (h2 - 9 k**2 / ...)), with
-    hl = (2l + 1)(1 - albedo g**l). Where absorption is strong, photons end early without help.
+    hl = (2l + 1)(1 - albedo chi_l) and the moments chi. Where absorption is strong, photons end early without help.
     """
-    mixing = np.minimum(1.0 - g, 1.0 - g * g)  # How fast a collision makes a photon forget its direction.
+    # How fast a collision makes a photon forget its direction.
+    mixing = 1.0 - (np.maximum(g, g * g) if moments is None else np.maximum(moments[..., 1:].max(axis=-1), 0.0))
     leaps = (tau * mixing > 2.0 * BOUNDARY_LAYER) & (1.0 - albedo < 0.02 * mixing)
     margin, decay = np.ones_like(tau), np.ones_like(tau)
     if leaps.any():
-        h = [(2 * order + 1) * (1.0 - albedo[leaps] * g[leaps] ** order) for order in range(9)]
+        chi = [g[leaps] ** order for order in range(9)] if moments is None else [*moments[leaps].T[:9], *[0.0] * 9]
+        h = [(2 * order + 1) * (1.0 - albedo[leaps] * chi[order]) for order in range(9)]
         k_squared = h[0] * h[1]
         for _ in range(6):
             tail = h[-1]

@@ -14,11 +14,26 @@ from numpy.typing import NDArray
 from tyndall.kernels import gpu
 from tyndall.kernels.devices import moved, namespace
 from tyndall.kernels.gpu import cuda
+from tyndall.kernels.transport.cases import Cases
 from tyndall.kernels.transport.fastmath import State, first_seed, next_word
-from tyndall.kernels.transport.walk import ROUND, STARTED, TALLIES, UNFINISHED, fates, of_layer, pause, step
+from tyndall.kernels.transport.walk import (
+    ROUND,
+    STARTED,
+    TALLIES,
+    UNFINISHED,
+    cell_of,
+    fates,
+    in_use,
+    launch_cosine,
+    of_layer,
+    pause,
+    perhaps,
+    step,
+)
 
 PACKET = 32
 TOP = None  # The number of the top layer, or None if there is only one. Each kernel is compiled with its own value.
+PLAIN = True  # Likewise: a beam, Henyey-Greenstein and no profile.
 _SLOTS = 8  # Copies of a case's tallies, so that its packets do not all queue for one address.
 _STEPS_TO_FINISH = 2**24  # What a photon in flight gets after its packet's budget is spent: some seconds.
 
@@ -33,6 +48,8 @@ def _seeded(key: np.uint64, case: int, packet: int) -> State:
 def _trace_packets(
     tables: NDArray,
     metals: NDArray,
+    turns: NDArray,
+    entries: NDArray,
     key: np.uint64,
     first_case: int,
     photons: int,
@@ -43,7 +60,8 @@ def _trace_packets(
 ) -> None:
     packets, last = (photons + PACKET - 1) // PACKET, np.float32(tables.shape[1] - 1)
     photon, weight, layer, state = (0.0, 1.0, 0.0), 1.0, TOP, _seeded(key, 0, 0)
-    r = a = t = rr = aa = tt = 0.0
+    bins = np.float32((tallies.shape[2] - TALLIES) // tables.shape[1])
+    r = a = t = rr = aa = tt = cell = held = 0.0
     case = packet = share = started = steps = 0
     flying = False
     # One flat loop. With a loop for each packet inside it, a warp would wait for its slowest packet.
@@ -53,29 +71,45 @@ def _trace_packets(
             case, packet = task // packets, task % packets
             if case >= tables.shape[0]:
                 return
-            photon, weight, layer, state = (0.0, 1.0, 0.0), 1.0, TOP, _seeded(key, first_case + case, packet)
+            state = _seeded(key, first_case + case, packet)
+            cosine, state = launch_cosine(tables[case], entries[case], state)
+            photon, weight, layer = (0.0, cosine, 0.0), 1.0, TOP
             r = a = t = rr = aa = tt = 0.0
             share, started, steps, flying = min(PACKET, photons - packet * PACKET), 1, 0, True
 
-        table, metal = tables[case], metals[case]
+        table, metal, slot = tables[case], metals[case], packet % _SLOTS
+        own_turns, own_entries = turns[case], entries[case]
         for _ in range(ROUND):
-            photon, layer, gone, state = step(table, last, metal, True, photon, layer, weight == 0.0, state)
+            lost_before = photon[2]
+            photon, layer, gone, state = step(table, last, metal, True, own_turns, photon, layer, weight == 0.0, state)
+            if not PLAIN and bins > 0.0 and photon[2] > lost_before:
+                reached = cell_of(photon[0], layer, bins)
+                if reached != cell:
+                    cuda.atomic.add(tallies, (case, slot, TALLIES + np.int32(cell)), np.int64(held * scale + 0.5))
+                    cell, held = reached, 0.0
+                held += weight * (photon[2] - lost_before)
             if gone:
                 reflected, absorbed, transmitted = fates(photon, weight, gone)
                 r, a, t = r + reflected, a + absorbed, t + transmitted
                 rr, aa, tt = rr + reflected * reflected, aa + absorbed * absorbed, tt + transmitted * transmitted
-                photon, weight, layer = (0.0, 1.0, 0.0), 1.0, TOP
+                cosine, state = launch_cosine(table, own_entries, state)
+                photon, weight, layer = (0.0, cosine, 0.0), 1.0, TOP
                 flying = started < share
                 if not flying:
                     break
                 started += 1
-        photon, weight, state = pause(table, True, photon, weight, layer, state)
+        photon, weight, leapt, state = pause(table, True, photon, weight, layer, state)
+        if not PLAIN and bins > 0.0:
+            for place, amount in ((cell, held), (cell_of(photon[0], layer, bins), leapt)):
+                if amount > 0.0:
+                    cuda.atomic.add(tallies, (case, slot, TALLIES + np.int32(place)), np.int64(amount * scale + 0.5))
+            held = 0.0
 
         steps += ROUND
         if steps >= max_steps * PACKET:
             share = started
         if not flying or steps >= max_steps * PACKET + _STEPS_TO_FINISH:
-            slot, sums = packet % _SLOTS, (r, a, t, rr, aa, tt)
+            sums = (r, a, t, rr, aa, tt)
             for column in range(6):
                 cuda.atomic.add(tallies, (case, slot, column), np.int64(sums[column] * scale + 0.5))
             cuda.atomic.add(tallies, (case, slot, STARTED), started)
@@ -85,27 +119,39 @@ def _trace_packets(
 
 
 @cache
-def kernel(layered: bool) -> Any:
+def kernel(layered: bool, plain: bool) -> Any:
     lookup = (
         (lambda table, layer, column: table[np.int32(layer), column])
         if layered
         else lambda table, _, column: table[0, column]
     )
-    return gpu.compile_kernel(_trace_packets, np.float32, {of_layer: lookup}, TOP=0.0 if layered else None)
+    return gpu.compile_kernel(
+        _trace_packets,
+        np.float32,
+        {
+            of_layer: lookup,
+            in_use: (lambda _: False) if plain else in_use,
+            perhaps: lambda mask: mask,
+        },
+        TOP=0.0 if layered else None,
+        PLAIN=plain,
+    )
 
 
-def trace(tables: NDArray, metals: NDArray, key: np.uint64, photons: int, max_steps: int) -> NDArray[np.float64]:
+def trace(cases: Cases, key: np.uint64, photons: int, max_steps: int) -> NDArray[np.float64]:
     """As `photon_lanes.trace`. Tables on the host give tallies there, and tables on the GPU leave them on it."""
+    tables = cases.tables
     xp, home = gpu.xp, namespace(tables)
     scale = 2.0 ** (62 - photons.bit_length())  # The finest fixed point in which a case's sum cannot overflow.
-    batch = max(gpu.batch_bytes() // (4 * tables.shape[1] * tables.shape[2] + 8 * (_SLOTS + 2) * TALLIES), 1)
-    totals = home.empty((len(tables), TALLIES))
+    each = sum(array[:1].nbytes for array in cases.arrays) + 8 * (_SLOTS + 2) * cases.tallies
+    batch = max(gpu.batch_bytes() // each, 1)
+    totals = home.empty((len(tables), cases.tallies))
     for start in range(0, len(tables), batch):
-        some = [moved(array[start : start + batch], xp) for array in (tables, metals)]
-        counter, tallies = xp.zeros(1, np.int64), xp.zeros((len(some[0]), _SLOTS, TALLIES), np.int64)
+        some = [moved(array[start : start + batch], xp) for array in cases.arrays]
+        counter, tallies = xp.zeros(1, np.int64), xp.zeros((len(some[0]), _SLOTS, cases.tallies), np.int64)
         threads = min(gpu.full_grid(), len(tallies) * -(-photons // PACKET))
         gpu.launch(
-            kernel(tables.shape[1] > 1),
+            kernel(tables.shape[1] > 1, cases.plain),
             threads,
             *some,
             key,
@@ -118,4 +164,5 @@ def trace(tables: NDArray, metals: NDArray, key: np.uint64, photons: int, max_st
         )
         totals[start : start + batch] = moved(tallies.sum(axis=1), home)
     totals[:, :STARTED] /= scale
+    totals[:, TALLIES:] /= scale
     return totals

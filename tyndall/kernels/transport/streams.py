@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from tyndall.kernels.transport.phase import between_streams
+
 Array = NDArray[np.float64]
 
 
@@ -24,9 +26,9 @@ class Streams:
 
 
 @cache
-def _rule(nodes: int, with_normal: bool) -> tuple[Array, Array]:
-    """Gauss nodes and weights on (0, 1), falling. Radau's, `with_normal`, which put a node at 1 for the beam."""
-    if with_normal:
+def _rule(nodes: int, with_beam: bool) -> tuple[Array, Array]:
+    """Gauss nodes and weights on (0, 1), falling. Radau's, `with_beam`, which put a node at 1 for the beam."""
+    if with_beam:
         x, w = special.roots_jacobi(nodes - 1, 1.0, 0.0)
         x, w = np.append(x, 1.0), np.append(w / (1.0 - x), 2.0 / nodes**2)
     else:
@@ -34,12 +36,13 @@ def _rule(nodes: int, with_normal: bool) -> tuple[Array, Array]:
     return (x[::-1] + 1.0) / 2.0, w[::-1] / 2.0
 
 
-def streams_in(cuts: Array, rank: int, nodes: int) -> Streams:
+def streams_in(cuts: Array, rank: int, nodes: int, beam: int) -> Streams:
     """The streams of a medium whose index is the `rank`-th of `cuts`, the rising indices that cause a critical angle.
 
     Each interval between critical angles gets its own rule, in the cosine of the medium where that interval
     reaches grazing. In that variable Fresnel's reflectance has no square-root kink. If the next index is close,
-    its cosine still bends sharply near grazing, and a sinh map draws the nodes there.
+    its cosine still bends sharply near grazing, and a sinh map draws the nodes there. The first stream of
+    the interval `beam` lies on its lower edge, which is the normal or else a cut made for an oblique beam.
     """
     edges = np.pad(cuts, ((0, 0), (1, 1)), constant_values=(0.0, np.inf))
     n = edges[:, rank, None]
@@ -49,7 +52,7 @@ def streams_in(cuts: Array, rank: int, nodes: int) -> Streams:
         span = (upper - lower) * (upper + lower)
         bend = np.minimum(np.sqrt((beyond - upper) * (beyond + upper) / span), 1e6)
         stretch = np.arcsinh(1.0 / bend)
-        u, du = _rule(nodes, interval == 0)
+        u, du = _rule(nodes, interval == beam)
         x, w = bend * np.sinh(stretch * u), bend * stretch * np.cosh(stretch * u) * du
         cosine = np.sqrt((n - upper) * (n + upper) + span * x**2) / n
         cosines.append(np.minimum(cosine, 1.0))
@@ -67,7 +70,7 @@ def _henyey_greenstein(g: Array, aligned: Array, across: Array) -> Array:
     return (1.0 - g**2) * special.ellipe(1.0 - nearest / farthest) / (np.pi * nearest * np.sqrt(farthest))
 
 
-def scattering_matrices(streams: Streams, g: Array) -> tuple[Array, Array]:
+def scattering_matrices(streams: Streams, g: Array, moments: Array | None) -> tuple[Array, Array]:
     """The chance that a collision sends stream j into stream i: travelling the same way, and the opposite way.
 
     No quadrature resolves a narrow peak, and a Legendre series for one rings. So the exact function is used
@@ -76,11 +79,15 @@ def scattering_matrices(streams: Streams, g: Array) -> tuple[Array, Array]:
     reciprocal, and keeps the diffusion limit at low resolution, for any g.
     """
     cosine, weight = streams.cosine, streams.weight
-    peak = abs(g)[:, None]
-    sine = np.sqrt((1.0 - cosine) * (1.0 + cosine))
-    aligned, across = cosine[:, :, None] * cosine[:, None], sine[:, :, None] * sine[:, None]
-    same = weight[:, :, None] * _henyey_greenstein(peak[:, None], aligned, across)
-    opposite = weight[:, :, None] * _henyey_greenstein(peak[:, None], -aligned, across)
+    backward = (g < 0.0) & (moments is None)  # Henyey and Greenstein's peak then points back, so mirror it.
+    peak = np.where(backward, -g, g)[:, None]
+    if moments is None:
+        sine = np.sqrt((1.0 - cosine) * (1.0 + cosine))
+        aligned, across = cosine[:, :, None] * cosine[:, None], sine[:, :, None] * sine[:, None]
+        same, opposite = (_henyey_greenstein(peak[:, None], sign * aligned, across) for sign in (1.0, -1.0))
+    else:
+        same, opposite = between_streams(moments, cosine)
+    same, opposite = weight[:, :, None] * same, weight[:, :, None] * opposite
     i = np.arange(cosine.shape[1])
     same[:, i, i] = 0.0
 
@@ -96,5 +103,5 @@ def scattering_matrices(streams: Streams, g: Array) -> tuple[Array, Array]:
     opposite[:, -1, -1] += np.maximum(surplus[:, -1] / (2.0 * cosine[:, -1] * weight[:, -1]), -opposite[:, -1, -1])
     same[:, i, i] = 1.0 - same.sum(axis=1) - opposite.sum(axis=1)
 
-    backward = (g < 0.0)[:, None, None]
+    backward = backward[:, None, None]
     return np.where(backward, opposite, same), np.where(backward, same, opposite)

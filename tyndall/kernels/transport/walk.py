@@ -5,17 +5,26 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, full_like, maximum, minimum, where
+from tyndall.kernels.lanes import Lanes, floor, from_bits, full_like, maximum, minimum, where
 from tyndall.kernels.transport.fastmath import State, uniform
 from tyndall.kernels.transport.fresnel import absorbing_face, dielectric_face
-from tyndall.kernels.transport.photon import free_path, leap, roulette, scattered_cosine
+from tyndall.kernels.transport.photon import (
+    drawn_from,
+    free_path,
+    leap,
+    roulette,
+    scatter_versine,
+    scattered_cosine,
+)
 
 ROUND = 32
 """Steps between two calls of `pause`."""
 
 # Columns of the table of layers. The ratios are of the index beyond a face to the layer's own.
-PER_TAU, LOSS, G, RATIO_UP, RATIO_DOWN, MARGIN, DECAY = range(7)
+# ENTRY is the cosine of the beam in the top layer, and FIRST_TURN is where a layer's deflections start in `turns`.
+PER_TAU, LOSS, G, RATIO_UP, RATIO_DOWN, MARGIN, DECAY, ENTRY, FIRST_TURN = range(9)
 # Columns of the tallies: sums over photons of the reflected, absorbed and transmitted shares, then their squares.
+# After the TALLIES comes the light absorbed in each cell of a depth profile.
 SUMS, SQUARES, STARTED, UNFINISHED, TALLIES = 0, 3, 6, 7, 8
 
 Photon = tuple[Lanes, Lanes, Lanes]
@@ -44,11 +53,40 @@ def _compile_of_layer(table, layer, column):  # type: ignore[no-untyped-def]
 
 
 @inline
+def in_use(quantiles: NDArray) -> bool:
+    return len(quantiles) > 0
+
+
+@inline
+def perhaps(mask: Lanes) -> bool:
+    """Guards work that only the masked photons need. A GPU thread skips it; on lanes a branch would cost more."""
+    return True
+
+
+@inline
+def launch_cosine(table: NDArray, entries: NDArray | None, state: State) -> tuple[Lanes, State]:
+    """The direction of a new photon. `entries` is the quantile table of diffuse light, or else empty or None."""
+    if entries is not None:  # noqa: SIM102 (numba drops a branch on None only if it stands alone)
+        if in_use(entries):
+            u, state = uniform(state)
+            return drawn_from(entries, 0.0, u), state
+    return full_like(from_bits(state[0]), table[0, ENTRY]), state
+
+
+@inline
+def cell_of(depth: Lanes, layer: Lanes, bins: float) -> Lanes:
+    """Where in the depth profile a photon is, with `bins` equal cells in each layer."""
+    cell = minimum(maximum(floor(depth * bins), 0.0), bins - 1.0)
+    return cell if layer is None else cell + layer * bins
+
+
+@inline
 def step(
     table: NDArray,
     last: float,
     metal: complex,
     has_faces: bool,
+    turns: NDArray | None,
     photon: Photon,
     layer: Lanes,
     gone: Lanes,
@@ -58,6 +96,7 @@ def step(
 
     A photon that has left the stack is `gone`. It flies on outside, unchanged, until it is replaced.
     `last` is the number of the bottom layer, and `metal` the substrate's permittivity relative to it.
+    `turns` holds each layer's quantile table of deflections. For Henyey-Greenstein it is empty or None.
     """
     depth, cosine, lost = photon
     u_path, state = uniform(state)
@@ -68,12 +107,16 @@ def step(
     at_top, at_bottom = depth < 0.0, depth > 1.0
     at_face = at_top | at_bottom
     lost = where(at_face, lost, lost + (1.0 - lost) * of_layer(table, layer, LOSS))
-    turned = where(at_face, cosine, scattered_cosine(cosine, of_layer(table, layer, G), u_turn, u_azimuth))
+    versine = scatter_versine(of_layer(table, layer, G), u_turn)
+    if turns is not None:  # noqa: SIM102
+        if in_use(turns):
+            versine = drawn_from(turns, of_layer(table, layer, FIRST_TURN), u_turn)
+    turned = where(at_face, cosine, scattered_cosine(cosine, versine, u_azimuth))
 
     # The cosine tells which face lies ahead, so Fresnel's formula need not wait for the free path.
     ratio = where(cosine < 0.0, of_layer(table, layer, RATIO_UP), of_layer(table, layer, RATIO_DOWN))
     crosses, inner = at_face, abs(cosine)
-    if has_faces:
+    if has_faces and perhaps(at_face):
         passing, whole, inner = dielectric_face(abs(cosine), ratio)
         if metal.imag > 0.0:
             on_metal = at_bottom if layer is None else at_bottom & (layer == last)
@@ -104,14 +147,18 @@ def fates(photon: Photon, weight: Lanes, ended: Lanes) -> tuple[Lanes, Lanes, La
 @inline
 def pause(
     table: NDArray, has_leaps: bool, photon: Photon, weight: Lanes, layer: Lanes, state: State
-) -> tuple[Photon, Lanes, State]:
-    """What need not be done at every step: a leap, moving `lost` into the weight, and roulette."""
+) -> tuple[Photon, Lanes, Lanes, State]:
+    """What need not be done at every step: a leap, moving `lost` into the weight, and roulette.
+
+    It gives the photon, its weight, and the light absorbed during the leap.
+    """
     depth, cosine, lost = photon
     if has_leaps:
         u_leap, state = uniform(state)
         depth, loss = leap(depth, of_layer(table, layer, MARGIN), of_layer(table, layer, DECAY), u_leap)
         lost = lost + (1.0 - lost) * loss
+    absorbed = weight * (lost - photon[2])
     u_roulette, state = uniform(state)
     settle = lost > 1 / 64
     weight = roulette(where(settle, weight - weight * lost, weight), u_roulette)
-    return (depth, cosine, where(settle, 0.0, lost)), weight, state
+    return (depth, cosine, where(settle, 0.0, lost)), weight, absorbed, state

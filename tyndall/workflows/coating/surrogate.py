@@ -78,6 +78,8 @@ class Surrogate:
         reasons = {
             f"have {stack.layers} layers, and it models one": np.full(stack.cases, stack.layers > 1),
             "do not have air (n = 1) above and below": (stack.n_above != 1.0) | (stack.n_below != 1.0),
+            "are not lit at normal incidence": (stack.incidence_deg != 0.0) | stack.diffuse,
+            "have another phase function than Henyey-Greenstein": np.full(stack.cases, stack.moments is not None),
             f"lie outside its range ({self.box})": ~self.box.contains(*_top_layer(stack).T),
         }
         in_range, said = np.ones(stack.cases, bool), []
