@@ -17,7 +17,7 @@ from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.slurm import commands
-from tyndall.workflows import pipeline, stages, submission
+from tyndall.workflows import coating, pipeline, stages, submission
 from tyndall.workflows.job import load_job, load_profile
 from tyndall.workflows.status import job_status
 
@@ -48,6 +48,13 @@ def wait_for_the_queue(project):
 
 
 class TestDaskWorkers:
+    def test_a_coating_sweep(self, site):
+        sheet, vary = {"layers": [{"thickness_um": 9, "host": 1.5}]}, {"host.n": [1.2, 1.4, 1.6, 1.8, 2.0]}
+        cluster = {"kind": "slurm", "workers": 1, "interface": "lo"}
+        found = coating.sweep(sheet, vary, cluster=cluster, output=site.folder / "sweep.zarr")
+        assert found.solar_transmittance.values == pytest.approx([2 * n / (n**2 + 1) for n in vary["host.n"]])
+        assert not list(site.folder.glob(".sweep-*"))
+
     def test_a_cancelled_job_is_replaced_and_none_is_left_behind(self, site):
         site.write(
             cluster={"workers": 1, "prologue": ["export FROM_PROLOGUE=yes"], "threads": 2, "walltime": "0:10:00"}

@@ -94,7 +94,9 @@ def test_photons_as_on_the_cpu(name):
     )
 
 
-@pytest.mark.parametrize(("tau", "albedo", "bins"), [(2.0, 0.8, 2), ([[1.0, 1.0 if gpu.SIMULATED else 500.0]], 0.999, 1)])
+@pytest.mark.parametrize(
+    ("tau", "albedo", "bins"), [(2.0, 0.8, 2), ([[1.0, 1.0 if gpu.SIMULATED else 500.0]], 0.999, 1)]
+)
 def test_absorption_by_depth_as_on_the_cpu(tau, albedo, bins):
     stack = Stack(1.0, tau, albedo, 0.0)
     found, cpu = monte_carlo(stack, PHOTONS, depth_bins=bins, device="cuda"), monte_carlo(stack, 10**6, depth_bins=bins)

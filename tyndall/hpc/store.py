@@ -204,4 +204,6 @@ def _metadata(layout: Layout, header: Mapping[str, Any]) -> dict[str, bytes]:
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
     """Store a derived dataset as a Zarr group, whole or not at all."""
     with replacing(path) as draft, warnings.catch_warnings(action="ignore", category=ZarrUserWarning):
-        dataset.drop_encoding().to_zarr(draft)
+        # Zarr's specification has text of any length, and none of a fixed one.
+        text = {name: values.astype(object) for name, values in dataset.variables.items() if values.dtype.kind == "U"}
+        dataset.assign(text).drop_encoding().to_zarr(draft)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import xarray as xr
 
 from tyndall.core.atomic import replacing
@@ -16,12 +17,14 @@ DATA = (".csv", ".nc", ".zarr")
 PICTURES = (".png", ".svg", ".pdf")
 
 
-def check_output(path: Path | None, suffixes: tuple[str, ...] = DATA, inputs: Iterable[Path] = ()) -> None:
+def check_output(path: str | Path | None, suffixes: tuple[str, ...] = DATA, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or whose content would be a loss. Call this before long work."""
     if path is None:
         return
-    if path.suffix.lower() not in suffixes:
-        raise UserError(f"{path}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
+    if (path := Path(path)).suffix.lower() not in suffixes:
+        raise UserError(
+            f"{path}: the name must end in {' or '.join(filter(None, (', '.join(suffixes[:-1]), suffixes[-1])))}."
+        )
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
     if path.exists() and any(path.samefile(source) for source in inputs):
@@ -38,12 +41,18 @@ def write_dataset(dataset: xr.Dataset, path: str | Path) -> None:
         from tyndall.hpc import store
 
         store.write_dataset(dataset, path)
-        return
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".nc":
+    elif path.suffix.lower() == ".nc":
+        with replacing(path) as draft:
             dataset.to_netcdf(draft, engine="netcdf4")
-        else:
-            dataset.drop_dims(list(dataset.sizes)[1:]).to_dataframe().to_csv(draft, float_format="%.9g")
+    else:
+        write_table(dataset.drop_dims(list(dataset.sizes)[1:]).to_dataframe(), path)
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a .csv file, with the index first. Text that a spreadsheet would run as a formula gets a leading '."""
+    check_output(path, (".csv",))
+    with replacing(Path(path)) as draft:
+        table.reset_index().replace(r"^(?=[=+@\t\r-])", "'", regex=True).to_csv(draft, float_format="%.9g", index=False)
 
 
 def write_figure(figure: "Figure", path: str | Path) -> None:

@@ -34,6 +34,20 @@ class Table:
         """The commonest length of a row, so that a faulty first row is the one blamed."""
         return statistics.mode(map(len, self.rows.values()))
 
+    @property
+    def names(self) -> list[str]:
+        """The header by column. Where spaces part it, a unit such as "(nm)" belongs to the word before."""
+        return re.split(r"\0(?![(\[])", "\0".join(self.header))
+
+    def named(self, pattern: str) -> list[int]:
+        """The columns whose names hold that pattern."""
+        return [i for i, name in enumerate(self.names) if re.search(pattern, name)]
+
+    def require(self, valid: NDArray[np.bool_], rule: str) -> None:
+        """Blame the first row that is not `valid`."""
+        if not valid.all():
+            raise UserError(f"{self.path}, line {list(self.rows)[np.argmin(valid)]}: {rule}.")
+
     def numbers(self, columns: Sequence[int], width: int) -> NDArray[np.float64]:
         """Those columns, of `width` in all. The others may hold text, and may be left empty at a row's end."""
         marks: dict[str, int] = {}
@@ -63,8 +77,8 @@ def read_table(path: Path) -> Table:
             raise UserError(f"{path}, line {number}: over {_MAX_LINE:,} characters long. Is this the right file?")
         data, *comment = _COMMENT.split(line, maxsplit=1)
         cells = _cells(data)
-        numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-        if cells and (rows or 2 * numeric > max(len(cells), 2)):
+        numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+        if cells and (rows or 2 * sum(numeric) > max(len(cells), 2) or sum(numeric[:3]) == 3):
             rows[number] = cells
         elif not rows:
             header = [cell.lower() for cell in cells or _cells("".join(comment))] or header

@@ -6,11 +6,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.reference import table
+from tests.workflows.coating.paints import SHARES
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import coating
-from tyndall.workflows.coating.solar import solar_averages
-
-SHARES = ["reflectance", "absorptance", "transmittance"]
+from tyndall.workflows.coating.solar import standard_sun
 
 
 def layer(thickness, host, *particles):
@@ -75,7 +74,7 @@ def test_packing_can_be_left_out():
 def test_solar_coverage_against_the_standards_table(data):
     sun = pd.read_csv(data / "coating" / "reference" / "astm_g173.csv").set_index("wavelength_nm")["global"]
     visible = sun.loc[400:700]
-    [average], coverage = solar_averages(np.array([0.4, 0.7]), np.array([[0.4, 0.7]]), "global")
+    [average], coverage = standard_sun("global").averages(np.array([0.4, 0.7]), np.array([[0.4, 0.7]]))
     assert coverage == pytest.approx(np.trapezoid(visible, visible.index) / 1000.4, rel=1e-4)
     assert average == pytest.approx(np.trapezoid(visible * visible.index / 1000) / np.trapezoid(visible), rel=1e-6)
 

@@ -1,5 +1,6 @@
 """What the transport solvers take and give."""
 
+import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -91,6 +92,13 @@ class Stack:
     @property
     def layers(self) -> int:
         return self.n.shape[1]
+
+    def only(self, cases: NDArray) -> "Stack":
+        """Those cases, by a mask or by their numbers."""
+        part = copy.copy(self)
+        vars(part).update({name: values[cases] for name, values in vars(self).items() if hasattr(values, "ndim")})
+        part.shape = (part.cases,)
+        return part
 
     def shaped(self, values: NDArray) -> NDArray:
         """Values with the cases on their first axis, in the shape that the caller's arguments had."""

@@ -1,6 +1,29 @@
-"""Spectra of nanoparticle coatings, and the slab surrogate."""
+"""Spectra of nanoparticle coatings, their design, and the slab surrogate."""
 
-from tyndall.workflows.coating.spectra import spectrum
-from tyndall.workflows.coating.surrogate import Surrogate, load_surrogate
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Surrogate", "load_surrogate", "spectrum"]
+if TYPE_CHECKING:
+    from tyndall.workflows.coating.design import optimize as optimize
+    from tyndall.workflows.coating.materials.catalogue import search_materials as search_materials
+    from tyndall.workflows.coating.spectra import spectrum as spectrum
+    from tyndall.workflows.coating.surrogate import Surrogate as Surrogate
+    from tyndall.workflows.coating.surrogate import load_surrogate as load_surrogate
+    from tyndall.workflows.coating.sweeps import sweep as sweep
+
+_HOMES = {
+    "Surrogate": "surrogate",
+    "load_surrogate": "surrogate",
+    "optimize": "design",
+    "search_materials": "materials.catalogue",
+    "spectrum": "spectra",
+    "sweep": "sweeps",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a spectrum does not wait for Dask."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -107,9 +107,9 @@ def _within(values: Array, bounds: list[float]) -> NDArray[np.bool_]:
     return (values >= low - _ROUNDING * abs(low)) & (values <= high + _ROUNDING * abs(high))
 
 
-def stack_of(slabs: Mapping[Any, Any], n_above: Any = 1.0, n_below: Any = 1.0) -> Stack:
+def stack_of(slabs: Mapping[Any, Any], n_above: Any = 1.0, n_below: Any = 1.0, **options: Any) -> Stack:
     """The stack that has these values of `n`, `g`, `scattering_depth` and `absorption_depth`."""
     scattering = np.asarray(slabs["scattering_depth"])
     tau = scattering + np.asarray(slabs["absorption_depth"])
     albedo = np.divide(scattering, tau, out=np.zeros_like(tau), where=tau > 0)
-    return Stack(slabs["n"], tau, albedo, slabs["g"], n_above, n_below)
+    return Stack(slabs["n"], tau, albedo, slabs["g"], n_above, n_below, **options)

@@ -1,30 +1,36 @@
 """A layer of particles in a host as a uniform scattering medium: the model of Carne, Peoples, Feng and Ruan."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tyndall.kernels import mie
-from tyndall.kernels.devices import Device
-from tyndall.workflows.coating.box import Array
-from tyndall.workflows.coating.materials import Material
-from tyndall.workflows.coating.recipe import Layer, Particles
+from tyndall.core.errors import UserError
+from tyndall.kernels.transport import Stack
+from tyndall.kernels.transport.phase import MAX_MOMENTS
+from tyndall.workflows.coating.box import Array, stack_of
+from tyndall.workflows.coating.inputs import Inputs
+from tyndall.workflows.coating.recipe import Layer, Particles, Recipe
+from tyndall.workflows.coating.sizes import core_ratios, size_classes
+from tyndall.workflows.coating.spheres import Spheres, scattering_moments
 
-_SIZES = 101
-_SMALLEST_UM = 2e-4
+PROPERTIES = {"n": "1", "mu_a_per_um": "um-1", "mu_s_per_um": "um-1", "g": "1"}
 _NEGLIGIBLE_PER_UM = 1e-7
+_NEGLIGIBLE_MOMENT = 1e-9
+_CLEAR_ENOUGH_K = 1e-2
 
 
 @dataclass(frozen=True)
 class Medium:
-    """By wavelength."""
+    """By wavelength. `moments` are the phase function's, from order 0."""
 
     n: Array
     mu_a_per_um: Array
     mu_s_per_um: Array
-    g: Array
+    moments: Array
+
+    @property
+    def g(self) -> Array:
+        return np.clip(self.moments[:, 1], -1.0, 1.0)
 
 
 def packing_factor(volume_fraction: float) -> float:
@@ -32,36 +38,73 @@ def packing_factor(volume_fraction: float) -> float:
     return 1.0 + 1.5 * volume_fraction - 0.75 * volume_fraction**2 if volume_fraction > 0.08 else 1.0
 
 
-def size_classes(particles: Particles) -> tuple[Array, Array]:
-    """Diameters and their volume fractions. The spread is Gaussian in volume, cut at three deviations."""
-    z = np.linspace(-3.0, 3.0, _SIZES) if particles.diameter_std_um else np.zeros(1)
-    diameters = particles.diameter_um + particles.diameter_std_um * z
-    kept = diameters >= _SMALLEST_UM
-    weights = np.exp(-0.5 * z[kept] ** 2)
-    return diameters[kept], particles.volume_fraction * weights / weights.sum()
+def _spheres(particles: Particles, host: np.ndarray, inputs: Inputs, wavelength_um: Array) -> Spheres:
+    assert particles.material
+    diameters, fractions = size_classes(particles, inputs.sizes(particles.sizes) if particles.sizes else None)
+    m = inputs.index(particles.material, wavelength_um) / host
+    m_core = inputs.index(particles.core, wavelength_um) / host if particles.core else None
+    x = np.pi * diameters * (host / wavelength_um)[:, None]
+    return Spheres(diameters, fractions, x, m, m_core, core_ratios(particles, diameters))
 
 
-def effective_medium(
-    layer: Layer, index: Mapping[Material, NDArray[np.complex128]], wavelength_um: Array, packed: bool, device: Device
-) -> Medium:
-    """Sum independent spheres. The layer's index is the host's alone, with no mixing rule."""
-    host = index[layer.host]
-    scattering, absorption, forward = np.zeros((3, len(wavelength_um)))
-    for particles in layer.particles:
-        diameters, fractions = size_classes(particles)
-        m, x = index[particles.material] / host, np.pi * diameters[:, None] * host / wavelength_um
-        if particles.core and particles.core_diameter_um:
-            x_core = x * (particles.core_diameter_um / particles.diameter_um)
-            optics = mie.coated_sphere(index[particles.core] / host, m, x_core, x, device=device)
-        else:
-            optics = mie.sphere(m, x, device=device)
-        area_per_um = 1.5 * fractions / diameters  # number density times pi r**2
-        scattering += area_per_um @ optics.q_sca
-        absorption += area_per_um @ optics.q_abs
-        forward += area_per_um @ (optics.q_sca * optics.g)
+def _stacked(arrays: list[Array]) -> Array:
+    """Moments to different orders, padded with zeros and stacked on a new second axis."""
+    orders = max(array.shape[1] for array in arrays)
+    return np.stack([np.pad(array, ((0, 0), (0, orders - array.shape[1]))) for array in arrays], axis=1)
 
+
+def effective_medium(layer: Layer, recipe: Recipe, inputs: Inputs, wavelength_um: Array) -> Medium:
+    """The sum over the particles. The layer's index is the host's alone, with no mixing rule."""
+    host = inputs.index(layer.host, wavelength_um)
+    kinds = [_spheres(each, host, inputs, wavelength_um) for each in layer.particles if each.material]
+    absorption, scattering = np.zeros(len(host)), np.zeros((len(host), 2))  # mu_s times each moment
+    for kind in kinds:
+        optics = kind.optics(recipe.device)
+        absorption += optics.q_abs @ kind.area_per_um
+        scattering += (np.array([optics.q_sca, optics.q_sca * optics.g]) @ kind.area_per_um).T
     absorption[absorption < _NEGLIGIBLE_PER_UM] = 0.0  # An absorbing host can make it negative.
-    factor = packing_factor(layer.volume_fraction) if packed else 1.0
+
+    all_orders, correlated = recipe.phase_function == "mie", recipe.packing == "percus-yevick"
+    if kinds and (all_orders or correlated):
+        scattering = scattering_moments(kinds, correlated, all_orders, recipe.device)
+    if recipe.packing == "paper":
+        factor = packing_factor(round(sum(each.volume_fraction for each in layer.particles if each.material), 12))
+        absorption, scattering = factor * absorption, factor * scattering
+
+    for name in filter(None, (each.properties for each in layer.particles)):
+        mu_a, mu_s, g = inputs.properties(name, wavelength_um)
+        own = mu_s[:, None] * g[:, None] ** np.arange(MAX_MOMENTS if all_orders else 2)
+        absorption, scattering = absorption + mu_a, _stacked([scattering, own]).sum(axis=1)
+
     by_host = 4.0 * np.pi * host.imag * (1.0 - layer.volume_fraction) / wavelength_um
-    g = np.divide(forward, scattering, out=np.zeros_like(forward), where=scattering > 0)
-    return Medium(host.real, factor * absorption + by_host, factor * scattering, g)
+    total = scattering[:, :1]
+    moments = np.divide(scattering, total, out=np.zeros_like(scattering), where=total > 0)
+    orders = np.flatnonzero(abs(moments).max(axis=0) > _NEGLIGIBLE_MOMENT).max(initial=1) + 1
+    return Medium(host.real, absorption + by_host, total[:, 0], moments[:, :orders])
+
+
+def stack_and_properties(recipe: Recipe, inputs: Inputs, wavelength_um: Array) -> tuple[Stack, dict[str, Array]]:
+    """The stack, with a case for each wavelength, and the `PROPERTIES` that it was made from."""
+    media = []
+    try:
+        for key, material in recipe.materials():  # noqa: B007 (the message below names the key)
+            inputs.index(material, wavelength_um)
+        key = "above"
+        above, below = (inputs.index(material, wavelength_um) for material in (recipe.above, recipe.below))
+        if above.imag.max() > _CLEAR_ENOUGH_K:
+            raise UserError(f"light cannot arrive through a medium with k above {_CLEAR_ENOUGH_K:g}. Make it a layer.")
+        for number, layer in enumerate(recipe.layers):
+            key = f"layers[{number}]"
+            media.append(effective_medium(layer, recipe, inputs, wavelength_um))
+        key = "layers"
+        layers = {name: np.column_stack([getattr(medium, name) for medium in media]) for name in PROPERTIES}
+        thickness = np.array([layer.thickness_um for layer in recipe.layers])
+        depths = {
+            "scattering_depth": thickness * layers["mu_s_per_um"],
+            "absorption_depth": thickness * layers["mu_a_per_um"],
+        }
+        higher = _stacked([medium.moments for medium in media])[..., 2:] if recipe.phase_function == "mie" else None
+        incidence = "diffuse" if recipe.light == "diffuse" else recipe.incidence_deg
+        return stack_of(layers | depths, above.real, below, incidence_deg=incidence, higher_moments=higher), layers
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None

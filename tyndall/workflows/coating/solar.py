@@ -1,31 +1,53 @@
-"""Averages over sunlight: the ASTM G173-03 reference spectra, which span 0.28-4 um."""
+"""Sunlight: the ASTM G173-03 reference spectra, which span 0.28-4 um, or a user's own."""
 
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from tyndall.core.errors import UserError
 from tyndall.workflows.coating.box import Array
+from tyndall.workflows.coating.lengths import by_wavelength
+from tyndall.workflows.tables import read_table
+
+STANDARD = ("global", "direct")
+
+
+@dataclass(frozen=True, eq=False)
+class Sun:
+    """`power` is per unit of wavelength, on any scale."""
+
+    name: str
+    wavelength_um: Array
+    power: Array
+
+    def averages(self, wavelength_um: Array, spectra: Array) -> tuple[Array, float]:
+        """Each row of `spectra` averaged where both ranges overlap, and the share of the sun's power that lies there.
+
+        A spectrum with a NaN in that overlap has a NaN average.
+        """
+        own = self.wavelength_um
+        grid = np.union1d(own, wavelength_um)
+        grid = grid[(grid >= max(own[0], wavelength_um[0])) & (grid <= min(own[-1], wavelength_um[-1]))]
+        weight = np.interp(grid, own, self.power)
+        if not (covered := np.trapezoid(weight, grid)) > 0:
+            return np.full(len(spectra), np.nan), 0.0
+        sums = [np.trapezoid(weight * np.interp(grid, wavelength_um, spectrum), grid) for spectrum in spectra]
+        return np.array(sums) / covered, float(covered / np.trapezoid(self.power, own))
 
 
 @cache
-def irradiance(sun: str) -> tuple[Array, Array]:
-    """Wavelength in um, and the "global" or "direct" irradiance in W/m2/um."""
+def standard_sun(kind: str) -> Sun:
     from pvlib.spectrum import get_reference_spectra
 
-    spectrum = get_reference_spectra()[sun]
-    return spectrum.index.to_numpy() / 1000.0, spectrum.to_numpy() * 1000.0
+    spectrum = get_reference_spectra()[kind]
+    return Sun(f"ASTM G173 {kind}", spectrum.index.to_numpy() / 1000.0, spectrum.to_numpy())
 
 
-def solar_averages(wavelength_um: Array, spectra: Array, sun: str) -> tuple[Array, float]:
-    """Each row of `spectra` averaged where both ranges overlap, and the share of the sun's power that lies there.
-
-    A spectrum with a NaN in that overlap has a NaN average.
-    """
-    solar_grid, power = irradiance(sun)
-    grid = np.union1d(solar_grid, wavelength_um)
-    grid = grid[(grid >= max(solar_grid[0], wavelength_um[0])) & (grid <= min(solar_grid[-1], wavelength_um[-1]))]
-    weight = np.interp(grid, solar_grid, power)
-    if not (covered := np.trapezoid(weight, grid)) > 0:
-        return np.full(len(spectra), np.nan), 0.0
-    sums = [np.trapezoid(weight * np.interp(grid, wavelength_um, spectrum), grid) for spectrum in spectra]
-    return np.array(sums) / covered, float(covered / np.trapezoid(power, solar_grid))
+def read_sun(path: Path) -> Sun:
+    table = read_table(path)
+    if table.width != 2:
+        raise UserError(f"{path} has {table.width} columns. A solar spectrum has two: wavelength and irradiance.")
+    table.require(table.numbers([1], 2)[:, 0] >= 0, "irradiance cannot be negative")
+    return Sun(path.name, *by_wavelength(table, [0, 1]))

@@ -1,118 +1,176 @@
 """From a recipe to its spectrum: materials, Mie theory, the layers' properties, then transport."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
+from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
-from tyndall.kernels import transport
-from tyndall.kernels.devices import check_device
-from tyndall.workflows.coating.box import stack_of
-from tyndall.workflows.coating.medium import effective_medium
+from tyndall.workflows import outputs
+from tyndall.workflows.coating.fos.writer import table_path, write_table
+from tyndall.workflows.coating.loading import Draft, Loaded, RecipeLike, load
+from tyndall.workflows.coating.medium import PROPERTIES, stack_and_properties
+from tyndall.workflows.coating.merits import MERITS, merits
 from tyndall.workflows.coating.recipe import Recipe
-from tyndall.workflows.coating.solar import solar_averages
-from tyndall.workflows.coating.surrogate import OUTPUTS, load_surrogate
-from tyndall.workflows.config import read_toml, tidy, validate
+from tyndall.workflows.coating.solvers import solve
+from tyndall.workflows.coating.surrogate import OUTPUTS, Surrogate, load_surrogate
 
-_UNITS = {"mu_a_per_um": "um-1", "mu_s_per_um": "um-1"}
-_CLEAR_ENOUGH_K = 1e-2
+log = logging.getLogger(__name__)
 
-
-def load_recipe(recipe: str | Path | Mapping[str, Any], **overrides: Any) -> tuple[Recipe, Path]:
-    """A validated recipe, and the path that its files are relative to. Overrides that are None are ignored."""
-    source = Path("recipe" if isinstance(recipe, Mapping) else recipe)
-    table = tidy(Recipe, recipe if isinstance(recipe, Mapping) else read_toml(source), source)
-    return validate(
-        Recipe, table | {key: value for key, value in overrides.items() if value is not None}, source
-    ), source
+CHOICES = ("solver", "light", "phase_function", "packing")
+_DIMENSIONS = ("wavelength_um", "layer", "depth_bin")
 
 
 def spectrum(
-    recipe: str | Path | Mapping[str, Any],
+    recipe: RecipeLike,
     solver: str | None = None,
     *,
     photons: int | None = None,
     seed: int | None = None,
     model: str | Path | None = None,
     device: str | None = None,
+    changes: Mapping[str, Any] | None = None,
+    materials: str | Path | None = None,
+    sim: int | None = None,
+    output: str | Path | None = None,
+    plot: str | Path | None = None,
+    fos_output: str | Path | None = None,
+    progress: Progress = silent,
 ) -> xr.Dataset:
-    """Reflectance, absorptance and transmittance by wavelength, at normal incidence.
+    """Reflectance, absorptance and transmittance by wavelength.
 
     Args:
-        recipe: a TOML file, or the same as a dictionary.
+        recipe: a TOML file, the same as a dictionary, or a FOS input file.
         solver, photons, seed, device: these replace the recipe's own. A GPU does Mie theory and Monte Carlo.
         model: a job's `model/` folder, for the surrogate to use instead of the shipped one.
+        changes: further values to replace, by key: `{"light": "diffuse", "layers[0].thickness_um": 80}`.
+        materials: a folder in which to look first for the files that the recipe names.
+        sim: the one Sim of a FOS file to run.
+        output, plot, fos_output: a data file, a picture, and a folder for tables in FOS's layout.
 
     Returns:
-        The three shares with the solver's error estimates, and each layer's properties. The attributes hold
-        `solar_reflectance`, `solar_absorptance`, `solar_transmittance` and `solar_coverage`.
+        The three shares with the solver's error estimates, and each layer's properties and absorptance. The
+        attributes hold the figures of merit, such as `solar_reflectance`, and the choices made. From a FOS file,
+        all of these are variables along `sim`.
     """
-    settings, source = load_recipe(recipe, solver=solver, photons=photons, seed=seed, device=device)
-    check_device(settings.device)
-    if model is not None and settings.solver != "surrogate":
-        raise UserError(f"A model was given, but the solver is {settings.solver}. Choose the solver surrogate.")
-    wavelength = settings.wavelengths.grid()
-    stack, layers = _layers(settings, source, wavelength)
-    columns = _solve(stack, settings, source, model)
+    loaded = load(recipe, changes, materials, sim, solver=solver, photons=photons, seed=seed, device=device)
+    recipes = {number: draft.recipe() for number, draft in loaded.sims.items()}
+    for number, settings in recipes.items():
+        loaded.sims[number].check(settings)
+    surrogate = surrogate_for({settings.solver for settings in recipes.values()}, model)
+    _check_outputs(loaded, output, plot, Path(fos_output) if fos_output else None)
 
-    averages, coverage = solar_averages(wavelength, np.array([columns[name] for name in OUTPUTS]), settings.sun)
-    dataset = xr.Dataset(
-        {name: ("wavelength_um", values, {"units": "1"}) for name, values in columns.items()}
-        | {
-            name: (("wavelength_um", "layer"), values, {"units": _UNITS.get(name, "1")})
-            for name, values in layers.items()
-        }
-        | {"thickness_um": ("layer", [layer.thickness_um for layer in settings.layers], {"units": "um"})},
-        coords={"wavelength_um": ("wavelength_um", wavelength, {"units": "um"})},
-    )
-    dataset.attrs = {
-        "solver": settings.solver,
-        "sun": f"ASTM G173 {settings.sun}",
-        **{f"solar_{name}": float(value) for name, value in zip(OUTPUTS, averages, strict=True)},
-        "solar_coverage": coverage,
-        "recipe": settings.model_dump_json(exclude_none=True),
-        "tyndall_version": VERSION,
-    }
+    results = {}
+    for number, settings in recipes.items():
+        results[number] = solved(loaded.sims[number], settings, surrogate, exact_if_needed=bool(loaded.fos))
+        if len(recipes) > 1:
+            progress("Sims", len(results), len(recipes))
+    dataset = _along_sim(results) if loaded.fos else results[1]
+
+    if output:
+        write_spectrum(dataset, output)
+    if fos_output:
+        Path(fos_output).mkdir(exist_ok=True)
+        for number, result in results.items():
+            write_table(result, number, loaded.fos, Path(fos_output))
+    if plot:
+        from tyndall.workflows.coating.plots import spectra_figure
+
+        outputs.write_figure(spectra_figure(results, loaded.inputs.sun(settings.sun)), plot)
     return dataset
 
 
-def _layers(settings: Recipe, source: Path, wavelength: np.ndarray) -> tuple[transport.Stack, dict[str, np.ndarray]]:
-    """The stack, with a case for each wavelength, and the properties that it was made from."""
-    index, media = {}, []
-    try:
-        for key, material in settings.materials():  # noqa: B007 (the message below names the key)
-            if material not in index:
-                index[material] = material.index(wavelength, source.parent)
-        key = "above"
-        if index[settings.above].imag.max() > _CLEAR_ENOUGH_K:
-            raise UserError(f"light cannot arrive through a medium with k above {_CLEAR_ENOUGH_K:g}. Make it a layer.")
-        for number, layer in enumerate(settings.layers):
-            key = f"layers[{number}]"
-            media.append(vars(effective_medium(layer, index, wavelength, settings.packing == "paper", settings.device)))
-        key = "layers"
-        layers = {name: np.column_stack([medium[name] for medium in media]) for name in media[0]}
-        thickness = np.array([layer.thickness_um for layer in settings.layers])
-        depths = {
-            "scattering_depth": thickness * layers["mu_s_per_um"],
-            "absorption_depth": thickness * layers["mu_a_per_um"],
+def surrogate_for(solvers: set[str], model: str | Path | None) -> Surrogate | None:
+    if "surrogate" in solvers:
+        return load_surrogate(model)
+    if model is not None:
+        raise UserError(f"A model was given, but the solver is {min(solvers)}. Choose the solver surrogate.")
+    return None
+
+
+def _check_outputs(loaded: Loaded, output: str | Path | None, plot: str | Path | None, folder: Path | None) -> None:
+    outputs.check_output(output, inputs=loaded.files)
+    outputs.check_output(plot, outputs.PICTURES)
+    if folder and folder.is_dir():
+        for number in loaded.sims:
+            outputs.check_output(table_path(folder, loaded.fos, number), (".txt",), loaded.files)
+    elif folder and (folder.exists() or not folder.parent.is_dir()):
+        raise UserError(f"{folder} is not a folder, and cannot be made.")
+
+
+def solved(draft: Draft, recipe: Recipe, surrogate: Surrogate | None, exact_if_needed: bool = False) -> xr.Dataset:
+    """The spectrum of one recipe."""
+    wavelength = recipe.wavelengths.grid()
+    with draft.blamed():
+        stack, layers = stack_and_properties(recipe, draft.inputs, wavelength)
+        if surrogate and recipe.solver == "surrogate":
+            in_range, reasons = surrogate.covers(stack)
+            if exact_if_needed and not in_range.all():
+                log.info("%s: solved exactly by adding-doubling, not by the network: %s.", draft.name, reasons)
+                recipe = recipe.model_copy(update={"solver": "adding-doubling"})
+            elif not in_range.any():
+                raise UserError(f"The surrogate gives no result, because {reasons}. Use adding-doubling.")
+        columns = solve(stack, recipe, surrogate)
+    figures, lack = merits(recipe, draft.inputs, np.array([columns[name] for name in OUTPUTS]), surrogate)
+
+    thickness = np.array([layer.thickness_um for layer in recipe.layers])
+    dataset = xr.Dataset(
+        {
+            name: (_DIMENSIONS[: values.ndim], values, {"units": PROPERTIES.get(name, "1")})
+            for name, values in (columns | layers).items()
         }
-        return stack_of(layers | depths, index[settings.above].real, index[settings.below]), layers
-    except UserError as error:
-        raise UserError(f"{source}: {key}: {error}") from None
+        | {"thickness_um": ("layer", thickness, {"units": "um"})},
+        coords={
+            "wavelength_um": ("wavelength_um", wavelength, {"units": "um"}),
+            "layer": 1 + np.arange(len(thickness)),
+        },
+    )
+    if bins := recipe.depth_bins:
+        middles = (np.cumsum(thickness) - thickness)[:, None] + thickness[:, None] * (np.arange(bins) + 0.5) / bins
+        dataset = dataset.assign(depth_bin=1 + np.arange(bins), depth_um=(_DIMENSIONS[1:], middles, {"units": "um"}))
+    return dataset.assign_attrs(
+        **recipe.choices,
+        sun=draft.inputs.sun(recipe.sun).name,
+        **figures,
+        emittance_note=lack,
+        recipe=recipe.model_dump_json(exclude_none=True),
+        tyndall_version=VERSION,
+    )
 
 
-def _solve(stack: transport.Stack, settings: Recipe, source: Path, model: str | Path | None) -> dict[str, np.ndarray]:
-    if settings.solver == "adding-doubling":
-        return vars(transport.adding_doubling(stack))
-    if settings.solver == "monte-carlo":
-        columns = vars(transport.monte_carlo(stack, settings.photons, settings.seed, device=settings.device))
-        return {name: values for name, values in columns.items() if name.startswith(OUTPUTS)}
-    surrogate = load_surrogate(model)
-    in_range, complaint = surrogate.covers(stack)
-    if not in_range.any():
-        raise UserError(f"{source}: {complaint}")
-    return vars(surrogate.predict(stack))
+def _along_sim(results: Mapping[int, xr.Dataset]) -> xr.Dataset:
+    """What a Sim lacks, such as a second layer or another solver's errors, is NaN."""
+    own = (*MERITS, *CHOICES, "emittance_note", "recipe")
+    each = [
+        result.drop_vars("in_range", errors="ignore").assign({name: result.attrs[name] for name in own})
+        for result in results.values()
+    ]
+    joined = xr.concat(each, "sim", data_vars="all", join="outer").assign_coords(sim=list(results))
+    for name in MERITS:
+        joined[name].attrs["units"] = "1"
+    joined.attrs = {name: value for name, value in joined.attrs.items() if name not in own}
+    return joined
+
+
+def write_spectrum(dataset: xr.Dataset, path: str | Path) -> None:
+    """Write .nc, .zarr or .csv. The last has a row for each Sim and wavelength, without the layers' properties."""
+    if Path(path).suffix.lower() != ".csv":
+        outputs.write_dataset(dataset, path)
+        return
+    rows = [name for name in ("sim", "wavelength_um") if name in dataset.dims]
+    table = dataset[[name for name, values in dataset.items() if list(values.dims) == rows]].to_dataframe(rows)
+    wide = {}
+    for layer in dataset["layer"].values:
+        here = dataset.sel(layer=layer)
+        if dataset.sizes["layer"] > 1:
+            wide[f"absorptance_layer_{layer}"] = here["layer_absorptance"].values.ravel()
+        for place in range(dataset.sizes.get("depth_bin", 0)):
+            wide[f"absorptance_layer_{layer}_bin_{place + 1}"] = here["depth_absorptance"].values[..., place].ravel()
+    choices = {name: np.repeat(np.asarray(getattr(dataset, name)), dataset.sizes["wavelength_um"]) for name in CHOICES}
+    outputs.write_table(table.join(pd.DataFrame(wide | choices, table.index)), path)

@@ -72,7 +72,7 @@ class Surrogate:
         return specular + (1.0 - specular[:, :1]) * shares / shares.sum(axis=1, keepdims=True)
 
     def covers(self, stack: Stack) -> tuple[NDArray[np.bool_], str]:
-        """Which cases the model has learnt, and a sentence on why it has not learnt the others."""
+        """Which cases the model has learnt, and a clause on why it has not learnt the others."""
         if namespace(stack.n) is not np:
             raise UserError("The surrogate runs on the CPU. Build its stack from NumPy arrays.")
         reasons = {
@@ -87,16 +87,20 @@ class Surrogate:
             if count := np.count_nonzero(in_range & applies):
                 said.append(f"{count} of {stack.cases} cases {reason}")
             in_range &= ~applies
-        return in_range, f"The surrogate gives no result where {'; '.join(said)}. Use adding-doubling there."
+        return in_range, "; ".join(said)
 
     def predict(self, stack: Stack) -> SurrogateResponse:
         """R, A and T, never negative and with a sum of one.
 
         A case that the model has not learnt gets NaN, `in_range` False and a `ResultWarning` that says why.
         """
-        in_range, complaint = self.covers(stack)
+        in_range, reasons = self.covers(stack)
         if not in_range.all():
-            warnings.warn(complaint, ResultWarning, stacklevel=2)
+            warnings.warn(
+                f"The surrogate gives no result where {reasons}. Use adding-doubling there.",
+                ResultWarning,
+                stacklevel=2,
+            )
         shares = np.full((stack.cases, 3), np.nan)
         shares[in_range] = self.evaluate(_top_layer(stack)[in_range])
         return SurrogateResponse(*(stack.shaped(values) for values in (*shares.T, in_range)))

@@ -1,0 +1,9 @@
+"""`tyndall coating`."""
+
+import typer
+
+from tyndall.cli.coating import design, spectra
+
+app = typer.Typer(help="Spectra and design of nanoparticle coatings.", no_args_is_help=True)
+app.add_typer(spectra.app)
+app.add_typer(design.app)

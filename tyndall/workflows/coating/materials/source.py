@@ -1,0 +1,44 @@
+"""A material's data, wherever they came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tyndall.core.errors import UserError
+from tyndall.workflows.coating.box import Array
+from tyndall.workflows.coating.materials.dispersion import Curve, evaluate
+
+_ROUNDING = 1e-6  # The database stores wavelengths as float32.
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    n: Curve
+    k: Curve | None
+
+    @property
+    def span_um(self) -> tuple[float, float]:
+        """Where both n and any k are known."""
+        lows, highs = zip(*(sorted(curve.wavelength_range) for curve in (self.n, self.k) if curve), strict=True)
+        return max(lows), min(highs)
+
+    def at(self, wavelength_um: Array) -> tuple[Array, Array | None]:
+        """n and k. Tables are interpolated linearly, and never extrapolated."""
+        check_range(self.name, *self.span_um, wavelength_um)
+        with np.errstate(all="ignore"):  # A formula past its pole is reported by the caller.
+            n = evaluate(self.n, wavelength_um) + 0 * wavelength_um
+        return n, evaluate(self.k, wavelength_um) if self.k else None
+
+
+def check_range(name: str, low: float, high: float, wavelength: Array) -> None:
+    if wavelength[0] < low * (1 - _ROUNDING):
+        clash, remedy = f"starts at {wavelength[0]:g}", f"Start at {low:.6g} um"
+    elif wavelength[-1] > high * (1 + _ROUNDING):
+        clash, remedy = f"stops at {wavelength[-1]:g}", f"Stop at {high:.6g} um"
+    else:
+        return
+    raise UserError(
+        f'"{name}" covers {low:.6g}-{high:.6g} um, but the spectrum {clash} um. '
+        f"{remedy}, or give a source that covers the range."
+    )
