@@ -2,7 +2,37 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+
+from tyndall.kernels.jit import in_threads, kernel
+
+
+@kernel
+def _intensities(amplitudes: NDArray, q: NDArray, radii: NDArray, fractions: NDArray, out: NDArray) -> None:
+    """`amplitudes` is (values of q, waves, sizes). The vectors u and v are the columns of U and V, conjugated."""
+    void, roots = 1.0 - fractions.sum(), np.sqrt(0.75 * fractions / (np.pi * radii**3))
+    curvatures = (void + 3.0 * radii * (fractions / radii).sum()) / void**2
+    u, v = np.empty((2, len(radii)), np.complex128), np.empty((2, len(radii)), np.complex128)
+    for row in range(len(q)):
+        a, b, c, d = 1.0 + 0j, 0j, 0j, 1.0 + 0j  # I - U^H conj(V)
+        for i, radius in enumerate(radii):
+            y = max(q[row] * radius, 1e-30)
+            sine, cosine = np.sin(y), np.cos(y)
+            j0 = sine / y
+            j1 = (j0 - cosine) / y if y > 0.02 else y * (1 / 3 - y * y / 30)
+            phase, area = roots[i] * complex(cosine, -sine), 4.0 * np.pi * roots[i] * radius**2
+            u[0, i], u[1, i] = phase * curvatures[i], phase * (radius / void)
+            v[0, i], v[1, i] = -area * radius * j1 / y, -area * complex(j0, j1)
+            a, b, c, d = a - u[0, i] * v[0, i], b - u[0, i] * v[1, i], c - u[1, i] * v[0, i], d - u[1, i] * v[1, i]
+        for wave, f in enumerate(amplitudes[row]):
+            first = second = 0j
+            for i in range(len(f)):
+                first, second = first + u[0, i] * f[i], second + u[1, i] * f[i]
+            first, second = (d * first - b * second) / (a * d - b * c), (a * second - c * first) / (a * d - b * c)
+            total = 0.0
+            for i in range(len(f)):
+                dressed = f[i] + v[0, i] * first + v[1, i] * second
+                total += dressed.real**2 + dressed.imag**2
+            out[row, wave] = total
 
 
 def coherent_intensity(amplitudes: NDArray, q: NDArray, diameters: NDArray, fractions: NDArray) -> NDArray[np.float64]:
@@ -14,17 +44,18 @@ def coherent_intensity(amplitudes: NDArray, q: NDArray, diameters: NDArray, frac
     Args:
         amplitudes: f, each size's amplitude about its centre times the root of its number density. The sizes are
             on the last axis.
-        q: the scattering vector's length, in the inverse of the diameters' unit. It broadcasts with the other axes.
+        q: the scattering vector's length, in the inverse of the diameters' unit. Its axes are the last of the others.
         diameters, fractions: each size's diameter, and the share of the volume that it fills.
     """
-    radii, void = diameters / 2.0, 1.0 - fractions.sum()
-    roots = np.sqrt(6.0 * fractions / (np.pi * diameters**3))
-    curvature = (void + 3.0 * diameters * (fractions / diameters).sum()) / void**2
-    y = np.maximum(q[..., None] * radii, 1e-30)
-    j0, j1 = np.sin(y) / y, special.spherical_jn(1, y)
-    u = (roots * np.exp(1j * y))[..., None] * np.column_stack([curvature, radii / void])
-    v = (4.0 * np.pi * roots * radii**2)[:, None] * np.stack([-radii * j1 / y, 1j * j1 - j0], axis=-1)
-
-    adjoint, f = u.conj().mT, amplitudes[..., None]
-    dressed = f + v.conj() @ (np.linalg.inv(np.eye(2) - adjoint @ v.conj()) @ (adjoint @ f))
-    return (dressed.real**2 + dressed.imag**2).sum(axis=(-2, -1))
+    shape = np.broadcast_shapes(amplitudes.shape[:-1], q.shape)
+    waves = np.broadcast_to(amplitudes, (*shape, len(diameters))).reshape(-1, q.size, len(diameters))
+    waves, flat = np.array(waves.swapaxes(0, 1), np.complex128, order="C"), q.astype(np.float64).ravel()
+    out = np.empty(waves.shape[:2])
+    in_threads(
+        lambda start, stop: _intensities(
+            waves[start:stop], flat[start:stop], diameters / 2.0, fractions, out[start:stop]
+        ),
+        q.size,
+        max(2**15 // len(diameters), 1),
+    )
+    return out.T.reshape(shape)

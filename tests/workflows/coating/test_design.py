@@ -108,6 +108,12 @@ def test_a_measurement_as_people_save_it(tmp_path, text):
     assert_allclose([found.wavelength_um, found.shares["reflectance"]], [[0.4, 0.6], [0.5, 0.25]])
 
 
+def test_a_row_without_its_wavelength_does_not_slide(tmp_path):
+    (tmp_path / "m.csv").write_text("wl,R,T\n0.4,0.5,0.1\n,0.6,0.2\n0.8,0.7,0.3\n")
+    with pytest.raises(UserError, match="line 3"):
+        read_measured(tmp_path / "m.csv")
+
+
 @pytest.mark.filterwarnings("ignore:The spectrum does not settle")
 def test_real_measurements(data):
     folder = data / "coating" / "measured"

@@ -112,12 +112,12 @@ def test_yaml_files_of_all_nine_formulas(data):
     folder = data / "coating" / "nk_refractiveindex"
     inputs = Inputs([folder])
     for row in pd.read_csv(folder / "expected.csv").itertuples():
-        has_k = "k" in row.type
+        has_k = row.type == "tabulated nk"  # ZnS has k, but not that far.
         [index] = inputs.index(Material(n=row.file, k=None if has_k else 0), np.array([row.wavelength_um]))
         assert (index.real, index.imag) == pytest.approx((row.n, row.k), rel=1e-7, abs=1e-15)
-        assert inputs.source(Material(n=row.file)).span_um == pytest.approx((row.min_um, row.max_um), rel=1e-5)
+        assert inputs.source(Material(n=row.file, k=0)).span_um == pytest.approx((row.min_um, row.max_um), rel=1e-5)
         if not has_k:
-            with pytest.raises(UserError, match="no k data"):
+            with pytest.raises(UserError, match=r"no k data|k data fall short"):
                 inputs.index(Material(n=row.file), np.array([row.wavelength_um]))
     grid = np.geomspace(0.2, 20, 50)
     assert_allclose(*(inputs.index(Material(n=f"Al_Rakic.{kind}"), grid) for kind in ("csv", "yml")), rtol=1e-5)

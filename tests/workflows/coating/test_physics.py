@@ -63,6 +63,9 @@ def test_densities_and_cumulative_curves(tmp_path, heading):
         ("size,number\n0.2,1\n0.4,1", "is by number"),
         ("size,intensity\n0.2,1\n0.4,1", "intensity"),
         ("0.2 1\n0.4 -1", "line 2"),
+        ("d_nm,share\nabout 20,1\n25,1", "line 2"),
+        ("d_nm,share\n,1\n25,1\n28,1", "line 2"),
+        ("NaN 1\n0.4 1", "line 1"),
     ],
 )
 def test_a_doubtful_distribution_is_refused(tmp_path, text, message):
@@ -170,7 +173,7 @@ def test_a_constant_is_not_stretched_into_the_infrared():
 
 
 def test_a_solar_file_in_nm(tmp_path):
-    (tmp_path / "lamp.csv").write_text("Wavelength (nm),W/m2/nm\n1000,1\n1060,1\n")
+    (tmp_path / "lamp.csv").write_text("Irradiance,Wavelength\nW/m2/nm,nm\n1,1000\n1,1060\n")
     found = coating.spectrum(paint() | {"sun": "lamp.csv"}, materials=tmp_path)
     assert found.solar_reflectance == pytest.approx(found[SHARES[0]].sel(wavelength_um=[1.0, 1.06]).mean().item())
 

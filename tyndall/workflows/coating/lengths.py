@@ -36,9 +36,7 @@ def by_wavelength(table: Table, columns: list[int], published: bool = False) -> 
         raise UserError(
             f'{table.path} has "{other[0]}" above its numbers. Convert them to wavelength, and head them so.'
         )
-    rows = table.numbers(
-        columns, max(table.width, len(table.names)) if len(columns) < len(table.names) else table.width
-    )
+    rows = table.numbers(columns)
     table.require(rows[:, 0] > 0, "the wavelength must be above 0")
     _, first, group = np.unique(rows[:, 0], return_index=True, return_inverse=True)
     table.require((rows == rows[first[group]]).all(axis=1) | published, "this wavelength has two different rows")

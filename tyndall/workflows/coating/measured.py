@@ -68,7 +68,7 @@ def _curve(table: Table, first: int, place: int) -> tuple[Array, Array]:
     # Other samples' gaps can shorten a row, so keep only the two columns.
     names = [table.names[i] for i in (first, place)] if len(table.names) >= table.width else table.header
     table = replace(table, header=names, rows={line: [cells[first], cells[place]] for line, cells in rows.items()})
-    values = table.numbers([1], 2)[:, 0]
+    values = table.numbers([1])[:, 0]
     scale = 0.01 if re.search("%|percent", " ".join(names)) or np.median(values) > 1 + _NOISE else 1.0
     table.require(
         abs(scale * values - 0.5) <= 0.5 + _NOISE, 'a share lies between 0 and 1. If these are percent, head them "%"'

@@ -30,11 +30,13 @@ class Histogram:
 def read_sizes(path: Path) -> Histogram:
     """Diameters, and the amount in each class. The header tells a density or a cumulative curve from that."""
     table = read_table(path)
-    if table.width != 2 or len(table.rows) > MAX_CLASSES:
-        raise UserError(f"{path} must have two columns, diameter and amount, and up to {MAX_CLASSES:,} rows.")
-    swapped = len(table.names) == 2 and table.named(r"diam|radi|^size") == [1]
-    columns = [1, 0] if swapped else [0, 1]
-    size, amount = table.numbers(columns, 2).T
+    if len(table.rows) > MAX_CLASSES:
+        raise UserError(f"{path} has over {MAX_CLASSES:,} sizes. Bin them more coarsely.")
+    columns = table.pick(
+        diameter=r"^(?!.*/ ?d).*(diam|radi)|^(particle )?size",
+        amount="|".join(["amount|share|cumul", *_WEIGHTINGS.values()]),
+    )
+    size, amount = table.numbers(columns).T
     sizes_are, amounts_are = (heading_of(table, column) for column in columns)
     table.require((size > 0) & (amount >= 0), "a diameter must be above 0, and an amount at least 0")
     if re.search(r"intensity", amounts_are):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tyndall.core.errors import UserError
 from tyndall.workflows.coating.box import Array
-from tyndall.workflows.coating.lengths import by_wavelength
+from tyndall.workflows.coating.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.tables import read_table
 
 STANDARD = ("global", "direct")
@@ -47,7 +46,6 @@ def standard_sun(kind: str) -> Sun:
 
 def read_sun(path: Path) -> Sun:
     table = read_table(path)
-    if table.width != 2:
-        raise UserError(f"{path} has {table.width} columns. A solar spectrum has two: wavelength and irradiance.")
-    table.require(table.numbers([1], 2)[:, 0] >= 0, "irradiance cannot be negative")
-    return Sun(path.name, *by_wavelength(table, [0, 1]))
+    columns = table.pick(wavelength=WAVELENGTH, irradiance=r"irrad|power|flux|w ?[/*·]? ?m")
+    table.require(table.numbers(columns[1:])[:, 0] >= 0, "irradiance cannot be negative")
+    return Sun(path.name, *by_wavelength(table, columns))

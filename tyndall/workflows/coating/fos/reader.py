@@ -92,7 +92,7 @@ def _lines(path: Path, text: str) -> list[_Line]:
 
 
 def is_fos(text: str) -> bool:
-    return bool(re.search(r'(?im)^[ \t"]*(mc|nn|sim[ \t]*\d+)[ \t\r,;"]*(#.*)?$', text))
+    return bool(re.search(r'(?im)^[ \t"]*(mc|nn|sim[ \t]*\d+)[ \t,;"]*(#.*)?$', "\n".join(text.splitlines())))
 
 
 def _outline(path: Path, lines: list[_Line]) -> _Block:

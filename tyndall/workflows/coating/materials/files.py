@@ -40,14 +40,13 @@ def holds_properties(path: Path) -> bool:
 def read_properties(path: Path) -> Array:
     """Rows of wavelength, mu_a and mu_s per um, and g."""
     table = read_table(path)
-    if table.width != 4:
-        raise UserError(f"{path} has {table.width} columns. It needs wavelength, mu_a and mu_s per um, and g.")
-    if other := re.search(r"(?<![a-z])[cmn]?m(?![a-z])", " ".join(table.names[1:] if len(table.names) == 4 else [])):
+    columns = table.pick(
+        wavelength=WAVELENGTH, mu_a=r"[uµμ]_?a\b|[uµμ]_a|abs", mu_s=r"[uµμ]_?s\b|[uµμ]_s|sca", g=r"\bg\b|asym"
+    )
+    headings = " ".join(table.names[place] for place in columns[1:3] if len(table.names) == table.width)
+    if other := re.search(r"(?<![a-zµμ])[cmn]?m(?![a-z])", headings):
         raise UserError(f'{path} has "{other[0]}" above its coefficients. They must be per um.')
-    named = [table.named(pattern) for pattern in (r"[uµμ]_?a\b|[uµμ]_a|abs", r"[uµμ]_?s\b|[uµμ]_s|sca", r"\bg\b|asym")]
-    columns = [0, *(places[0] for places in named if len(places) == 1)]
-    columns = columns if sorted(columns) == [0, 1, 2, 3] else [0, 1, 2, 3]
-    _, absorption, scattering, g = table.numbers(columns, 4).T
+    _, absorption, scattering, g = table.numbers(columns).T
     table.require((absorption >= 0) & (scattering >= 0), "mu_a and mu_s cannot be negative")
     table.require(abs(g) <= 1, "g must lie between -1 and 1")
     return by_wavelength(table, columns)
@@ -72,21 +71,16 @@ def _blocks(table: Table) -> list[Table]:
 def _table_curves(table: Table) -> dict[str, Curve]:
     if other := re.search(r"\beps|permittivity|ε", " ".join(table.header)):
         raise UserError(f'{table.path} has "{other[0]}" above its numbers. Convert them to n and k, and head them so.')
-    found = [table.named(pattern) for pattern in (WAVELENGTH, _N, _K)]
-    if len(table.names) == 3 and not found[0]:
-        found[0] = list({0, 1, 2} - {*found[1], *found[2]})
-    named = [places[0] for places in found if len(places) == 1]
-    if len(set(named)) == 3 and max(named) < table.width <= len(table.names):
-        return _sampled(table, "nk", named)
-    if table.width not in (2, 3):
-        raise UserError(f"{table.path} has {table.width} columns. It needs wavelength, n and k: head them so.")
-    kinds = "nk" if table.width == 3 else "k" if found[2] and not found[1] else "n"
-    return _sampled(table, kinds, [*range(table.width)], published=table.header in (["wl", "n"], ["wl", "k"]))
+    patterns = {"n": _N, "k": _K}
+    headed = "".join(kind for kind, pattern in patterns.items() if table.named(pattern))
+    kinds = ("k" if headed == "k" else "n") if table.width == 2 else "nk"
+    columns = table.pick(wavelength=WAVELENGTH, **{kind: patterns[kind] for kind in kinds})
+    return _sampled(table, kinds, columns, published=table.header in (["wl", "n"], ["wl", "k"]))
 
 
 def _sampled(table: Table, kinds: str, columns: list[int], published: bool = False) -> dict[str, Curve]:
     wavelength, *values = by_wavelength(table, columns, published)
-    for kind, column in zip(kinds, table.numbers(columns[1:], max(map(len, table.rows.values()))).T, strict=True):
+    for kind, column in zip(kinds, table.numbers(columns[1:]).T, strict=True):
         valid, rule = (column > 0, "n must be above 0") if kind == "n" else (column >= 0, _WRONG_SIGN)
         table.require(valid | published, rule)  # A page's few noisy rows are refused only where they are used.
     return {kind: Sampled(wavelength, column) for kind, column in zip(kinds, values, strict=True)}

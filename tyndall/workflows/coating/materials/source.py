@@ -25,7 +25,13 @@ class Source:
 
     def at(self, wavelength_um: Array) -> tuple[Array, Array | None]:
         """n and k. Tables are interpolated linearly, and never extrapolated."""
-        check_range(self.name, *self.span_um, wavelength_um)
+        try:
+            check_range(self.name, *self.span_um, wavelength_um)
+        except UserError as error:
+            low, high = sorted(self.n.wavelength_range)
+            if low <= wavelength_um[0] and wavelength_um[-1] <= high:
+                raise UserError(f"{error} Only its k data fall short, so a `k` of your own will do too.") from None
+            raise
         with np.errstate(all="ignore"):  # A formula past its pole is reported by the caller.
             n = evaluate(self.n, wavelength_um) + 0 * wavelength_um
         return n, evaluate(self.k, wavelength_um) if self.k else None
