@@ -4,6 +4,7 @@ It needs only NumPy, SciPy, numba, numba-cuda and CuPy, and the exit status is 1
 simulator it does a sliver of the work, to show that it runs, and its times mean nothing.
 """
 
+import json
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -15,11 +16,14 @@ import numpy as np
 
 from benchmarks.kernels import STACKS, spheres
 from benchmarks.timing import seconds
+from benchmarks.tmatrix import WAVELENGTH_NM, soot
 from tyndall.core.errors import UserError
 from tyndall.kernels import mie
+from tyndall.kernels.aggregates import fractal
 from tyndall.kernels.devices import check_device
 from tyndall.kernels.selfcheck import describe_cpu
 from tyndall.kernels.sobol import sobol
+from tyndall.kernels.tmatrix import Aggregate, random_orientation
 from tyndall.kernels.transport import Stack, monte_carlo
 
 TABLES = Path(__file__).parents[1] / "tests" / "data"
@@ -44,6 +48,18 @@ def _deviations(stack: Stack, r: Any, t: Any, photons: int) -> np.ndarray:
     found = monte_carlo(stack, photons, device="cuda")
     pairs = ((found.reflectance - r, found.reflectance_error), (found.transmittance - t, found.transmittance_error))
     return np.array([deviation / (error + 1 / photons) for deviation, error in pairs])
+
+
+def _t_matrix_error(smoke: bool) -> float:
+    errors = []
+    for case in json.loads((TABLES / "mstm_reference_cases.json").read_text())[-1 if smoke else 0 :]:
+        spheres, core = np.array(case["x_y_z_router_rcore_nm"]), complex(*case["m_core"])
+        particle = Aggregate(
+            spheres[:, :3], spheres[:, 3], complex(*case["m_shell"] or case["m_core"]), spheres[:, 4], core
+        )
+        found = random_orientation(particle, case["wavelength_nm"], case["order"], device="cuda")
+        errors += [getattr(found, name) / case[name] - 1 for name in ("q_ext", "q_sca", "g")]
+    return float(np.abs(errors).max())
 
 
 def check(smoke: bool) -> bool:
@@ -80,6 +96,7 @@ def check(smoke: bool) -> bool:
         _verdict("Monte Carlo, slab table, common drift of R in errors", abs(slabs[0].sum()) / len(slabs[0]) ** 0.5, 4)
     )
     passed.append(_verdict("Monte Carlo, stack table, worst deviation in errors", abs(np.array(stacks)).max(), 5))
+    passed.append(_verdict("T-matrix, MSTM's cases, worst relative error", _t_matrix_error(smoke), 2e-4))
     return all(passed)
 
 
@@ -125,6 +142,16 @@ def measure(gpu: Any, smoke: bool) -> None:
     for coated in (False, True):
         rates = [_rate(partial(solve, device, coated), count // 4, least_s, count) for device in devices]
         row(f"{'Coated spheres' if coated else 'Spheres'}/s, arrays on the device", rates, "2e8" * (not coated))
+
+    for monomers, order in [(5, 2)] if smoke else [(128, 3), (1000, 2), (1000, None)]:
+        solves = [
+            partial(random_orientation, soot(fractal(monomers, 1.8).centres, 15.0), WAVELENGTH_NM, order, device=d)
+            for d in devices
+        ]
+        row(
+            f"Aggregates of {monomers}/s, order {order or 'open'}",
+            [1 / min(seconds(each), seconds(each)) for each in solves],
+        )
 
     slabs, sample, photons = (2, 2, 2) if smoke else (41_000, 1024, 30_000)
     on_gpu = seconds(partial(monte_carlo, _papers_slabs(slabs), photons, device="cuda"))

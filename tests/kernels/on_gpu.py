@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.kernels import strict_cupy
 from tests.reference import errors, peaked_moments, shares, table
 from tyndall import ResultWarning, UserError
-from tyndall.kernels import gpu, mie
+from tyndall.kernels import gpu, mie, tmatrix
+from tyndall.kernels.aggregates import fractal
 from tyndall.kernels.mie import sphere_threads
 from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo, photon_threads
 
@@ -127,6 +128,19 @@ def test_a_spent_budget_is_reported(monkeypatch):
     photon_threads.kernel.cache_clear()
     assert (found.photons < 256, found.unfinished > 0) == (True, True)
     assert shares(found).sum() + found.unfinished == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("monomers", "order"), [(1, None), (3, 2), (20, 3), (30, None)])
+def test_the_t_matrix_as_on_the_cpu(monomers, order):
+    particle = tmatrix.Aggregate(20 * fractal(monomers, 1.8).centres, 20, 1.5, 15, 1.95 + 0.79j)
+    found, cpu = (
+        tmatrix.random_orientation(particle, 500, order, angles_deg=[0, 60], device=name) for name in ("cuda", "cpu")
+    )
+    for name, values in vars(cpu).items():
+        if values is not None:
+            assert_allclose(
+                getattr(found, name), values, rtol=3e-4, atol=2e-4 * (name == "matrix") + 1e-6, err_msg=name
+            )
 
 
 def test_cupy_arrays_stay_on_the_device(cupy):

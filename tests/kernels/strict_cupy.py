@@ -23,7 +23,7 @@ def _unwrapped(value):
 
 def _wrapped(value):
     if isinstance(value, list | tuple):
-        return type(value)(map(_wrapped, value))
+        return (list if isinstance(value, list) else tuple)(map(_wrapped, value))
     return np.asarray(value).view(ndarray) if isinstance(value, np.ndarray | np.number | np.bool_) else value
 
 
@@ -33,7 +33,7 @@ class ndarray(np.ndarray):
         return _wrapped(getattr(ufunc, method)(*_unwrapped(args), **{k: _unwrapped(v) for k, v in options.items()}))
 
     def __array_function__(self, function, _, args, options):
-        assert hasattr(real_cupy, function.__name__), function
+        assert hasattr(real_cupy.linalg if "linalg" in function.__module__ else real_cupy, function.__name__), function
         return _wrapped(function(*_unwrapped(args), **options))
 
     def __getitem__(self, key):

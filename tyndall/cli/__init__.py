@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tyndall.cli import coating, doctor, jobs, slurm
+from tyndall.cli import coating, doctor, jobs, slurm, soot
 from tyndall.cli.console import Notices, say
 from tyndall.core.errors import ResultWarning, RunError, UserError
 from tyndall.core.version import VERSION
@@ -17,6 +17,7 @@ app.add_typer(jobs.app)
 app.add_typer(slurm.app)
 app.add_typer(doctor.app)
 app.add_typer(coating.app, name="coating")
+app.add_typer(soot.app, name="soot")
 
 
 @app.callback(invoke_without_command=True)

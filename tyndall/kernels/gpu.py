@@ -40,11 +40,15 @@ def names() -> list[str]:
     return [f"{each['name'].decode()}, {each['totalGlobalMem'] / 2**30:.0f} GiB" for each in properties]
 
 
+def free_bytes() -> int:
+    return (
+        4 * _MAX_BATCH_BYTES if SIMULATED else xp.cuda.Device().mem_info[0] + xp.get_default_memory_pool().free_bytes()
+    )
+
+
 def batch_bytes() -> int:
     """What one batch may take. The rest is for scratch, for CuPy's temporaries and for the caller."""
-    if SIMULATED:
-        return _MAX_BATCH_BYTES
-    return min((xp.cuda.Device().mem_info[0] + xp.get_default_memory_pool().free_bytes()) // 4, _MAX_BATCH_BYTES)
+    return min(free_bytes() // 4, _MAX_BATCH_BYTES)
 
 
 def full_grid() -> int:

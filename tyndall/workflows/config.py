@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.workflows.text import read_text
@@ -18,6 +18,16 @@ MAX_MEGABYTES = 5
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _rising(bounds: list[float]) -> list[float]:
+    if len(bounds) != 2 or bounds[0] > bounds[1]:
+        raise ValueError("a range is [lowest, highest]")
+    return bounds
+
+
+RANGE = AfterValidator(_rising)
+"""Marks a list as two bounds."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:

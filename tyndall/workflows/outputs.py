@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DATA = (".csv", ".nc", ".zarr")
+FORMULA = r"^(?=[=+@\t\r-])(?![+-]?[\d.]+$)"
+"""Where text starts that a spreadsheet would run."""
 PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -52,7 +54,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write a .csv file, with the index first. Text that a spreadsheet would run as a formula gets a leading '."""
     check_output(path, (".csv",))
     with replacing(Path(path)) as draft:
-        table.reset_index().replace(r"^(?=[=+@\t\r-])", "'", regex=True).to_csv(draft, float_format="%.9g", index=False)
+        table.reset_index().replace(FORMULA, "'", regex=True).to_csv(draft, float_format="%.9g", index=False)
 
 
 def write_figure(figure: "Figure", path: str | Path) -> None:

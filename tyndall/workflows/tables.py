@@ -4,7 +4,7 @@ import csv
 import math
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -89,15 +89,18 @@ class Table:
         return np.array(values)
 
 
-def read_table(path: Path) -> Table:
-    """Columns parted by spaces, tabs, commas or semicolons. Titles, empty rows and # comments are passed over."""
+def read_table(path: Path, rewrite: Callable[[str], str] = str) -> Table:
+    """Columns parted by spaces, tabs, commas or semicolons. Titles, empty rows and # comments are passed over.
+
+    `rewrite` turns a line of a format with its own way of writing numbers into such a row.
+    """
     header: list[str] = []
     rows: dict[int, list[str]] = {}
     indents: dict[int, int] = {}
     for number, line in enumerate(read_text(path, MAX_MEGABYTES).splitlines(), start=1):
         if len(line) > _MAX_LINE:
             raise UserError(f"{path}, line {number}: over {_MAX_LINE:,} characters long. Is this the right file?")
-        data, *comment = _COMMENT.split(line, maxsplit=1)
+        data, *comment = _COMMENT.split(rewrite(line), maxsplit=1)
         indent, cells = _cells(data)
         if cells and (rows or _starts_numbers(cells, header, parted=bool(re.search(r"[,;|]|^\t|\t$", data)))):
             rows[number], indents[number] = cells, indent

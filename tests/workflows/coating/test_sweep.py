@@ -10,7 +10,7 @@ from tests.project import tyndall
 from tests.reference import ROOT
 from tests.workflows.coating.paints import SHARES, paint
 from tyndall import ResultWarning, UserError
-from tyndall.cli.coating.options import grid
+from tyndall.cli.values import grid
 from tyndall.workflows import coating
 from tyndall.workflows.coating import sweeps
 

@@ -8,6 +8,7 @@ import typer
 from tyndall.cli.coating import options
 from tyndall.cli.coating.spectra import print_choices, print_merits
 from tyndall.cli.console import progress_bars, say
+from tyndall.cli.values import bounds, by_key, grid
 from tyndall.core.errors import UserError
 
 app = typer.Typer()
@@ -41,14 +42,14 @@ def sweep(
     with progress_bars() as progress:
         result = coating.sweep(
             recipe,
-            options.by_key(vary, options.grid),
+            by_key(vary, grid),
             solver,
             cluster=cluster if workers is None else {"workers": workers},
             photons=photons,
             seed=seed,
             model=model,
             device=device,
-            changes=options.by_key(changes),
+            changes=by_key(changes),
             materials=materials,
             sim=sim,
             output=output,
@@ -83,12 +84,12 @@ def optimize(
     with progress_bars() as progress:
         result = coating.optimize(
             recipe,
-            options.by_key(vary, options.bounds),
+            by_key(vary, bounds),
             reach=reach,
             match=match,
             column=column,
             model=model,
-            changes=options.by_key(changes),
+            changes=by_key(changes),
             materials=materials,
             sim=sim,
             output=output,

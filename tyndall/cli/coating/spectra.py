@@ -9,6 +9,7 @@ import typer
 
 from tyndall.cli.coating import options
 from tyndall.cli.console import progress_bars, say
+from tyndall.cli.values import bounds, by_key
 from tyndall.core.errors import UserError
 
 app = typer.Typer()
@@ -45,7 +46,7 @@ def spectrum(
             seed=seed,
             model=model,
             device=device,
-            changes=options.by_key(changes),
+            changes=by_key(changes),
             materials=materials,
             sim=sim,
             output=output,
@@ -111,9 +112,7 @@ def compare(
     from tyndall.workflows.coating.spectra import solved
 
     outputs.check_output(plot, outputs.PICTURES)
-    draft = load(
-        recipe, options.by_key(changes), materials, sim, photons=photons, seed=seed, device=device, depth_bins=0
-    ).only
+    draft = load(recipe, by_key(changes), materials, sim, photons=photons, seed=seed, device=device, depth_bins=0).only
     draft.check(draft.recipe())
     runs = {"adding-doubling": None, "monte-carlo": None, "surrogate": coating.load_surrogate()}
     results = {}
@@ -147,7 +146,7 @@ def materials(
     """Search refractiveindex.info, offline, and show each page's ranges and source."""
     from tyndall.workflows import coating
 
-    found = coating.search_materials(" ".join(query), options.bounds(covering) if covering else None)
+    found = coating.search_materials(" ".join(query), bounds(covering) if covering else None)
     for page in found.head(len(found) if everything else _SHOWN).to_dict("records"):
         spans = (
             f"no {part} data"

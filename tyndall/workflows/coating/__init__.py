@@ -1,7 +1,8 @@
 """Spectra of nanoparticle coatings, their design, and the slab surrogate."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tyndall.workflows.lazy import exports
 
 if TYPE_CHECKING:
     from tyndall.workflows.coating.design import optimize as optimize
@@ -20,10 +21,4 @@ _HOMES = {
     "sweep": "sweeps",
 }
 __all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that a spectrum does not wait for Dask."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = exports(__name__, _HOMES)

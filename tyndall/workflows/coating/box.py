@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from tyndall.kernels.sobol import sobol
 from tyndall.kernels.transport import Stack
-from tyndall.workflows.config import Settings
+from tyndall.workflows.config import RANGE, Settings
 
 Array = NDArray[np.float64]
 
@@ -21,22 +21,15 @@ _CM_PER_UM = 1e-4
 _PAPER = {"thickness_um": [5.0, 500.0], "mu_s_per_cm": [10.0, 150_000.0], "mu_a_per_cm": [10.0, 300_000.0]}
 
 
-def _rising(bounds: list[float]) -> list[float]:
-    if len(bounds) != 2 or bounds[0] > bounds[1]:
-        raise ValueError("a range is [lowest, highest]")
-    return bounds
-
-
-_RANGE = AfterValidator(_rising)
-_Positive = Annotated[list[Annotated[float, Field(gt=0, le=1e7)]], _RANGE]
-_Depths = Annotated[list[Annotated[float, Field(ge=0, le=1e9)]], _RANGE]
+_Positive = Annotated[list[Annotated[float, Field(gt=0, le=1e7)]], RANGE]
+_Depths = Annotated[list[Annotated[float, Field(ge=0, le=1e9)]], RANGE]
 
 
 class Box(Settings):
     """`[database.box]`: either a thickness and two coefficients, as in the paper, or the two depths that they make."""
 
-    n: Annotated[list[Annotated[float, Field(ge=1, le=20)]], _RANGE] = [1.0, 10.0]
-    g: Annotated[list[Annotated[float, Field(ge=-1, le=1)]], _RANGE] = [0.0, 1.0]
+    n: Annotated[list[Annotated[float, Field(ge=1, le=20)]], RANGE] = [1.0, 10.0]
+    g: Annotated[list[Annotated[float, Field(ge=-1, le=1)]], RANGE] = [0.0, 1.0]
     thickness_um: _Positive | None = None
     mu_s_per_cm: _Positive | None = None
     mu_a_per_cm: _Positive | None = None

@@ -14,7 +14,7 @@ from tyndall.workflows.coating.box import Array
 from tyndall.workflows.coating.materials import catalogue, files
 from tyndall.workflows.coating.materials.source import Source, check_range
 from tyndall.workflows.coating.recipe import Material
-from tyndall.workflows.coating.sizes import Histogram, read_sizes
+from tyndall.workflows.distributions import Histogram, read_sizes
 
 T = TypeVar("T")
 

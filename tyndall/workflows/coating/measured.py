@@ -8,7 +8,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.workflows.coating.box import Array
-from tyndall.workflows.coating.lengths import WAVELENGTH, by_wavelength
+from tyndall.workflows.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.tables import Table, read_table
 
 _HEADINGS = {

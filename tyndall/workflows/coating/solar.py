@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.workflows.coating.box import Array
-from tyndall.workflows.coating.lengths import WAVELENGTH, by_wavelength
+from tyndall.workflows.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.tables import read_table
 
 STANDARD = ("global", "direct")

@@ -9,9 +9,9 @@ import yaml
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.coating.box import Array
-from tyndall.workflows.coating.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.coating.materials.dispersion import Curve, Sampled, formula
 from tyndall.workflows.coating.materials.source import Source
+from tyndall.workflows.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.tables import MAX_MEGABYTES, Table, read_table
 from tyndall.workflows.text import read_text
 

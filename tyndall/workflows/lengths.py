@@ -3,9 +3,9 @@
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.coating.box import Array
 from tyndall.workflows.tables import Table
 
 WAVELENGTH = r"wave|\bwl|lambda|λ"
@@ -25,7 +25,7 @@ def heading_of(table: Table, column: int) -> str:
     return table.names[column] if len(table.names) == table.width else " ".join(table.header)
 
 
-def by_wavelength(table: Table, columns: list[int], published: bool = False) -> Array:
+def by_wavelength(table: Table, columns: list[int], published: bool = False) -> NDArray[np.float64]:
     """Those columns as rows. The first is the wavelength, which comes back in um, rising and without repeats.
 
     Wavelengths without a unit are in um, unless they start at 100 or more, which means nm. Two rows for one

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist, squareform
+
+from tyndall import ResultWarning, UserError
+from tyndall.kernels.aggregates import fractal
+from tyndall.kernels.tmatrix import Aggregate, random_orientation
+
+
+def radius_if_sound(centres):
+    """Rg, after checking that no spheres overlap and that all hang together by contacts."""
+    distances = pdist(centres)
+    assert distances.min(initial=2) > 2 - 1e-9
+    assert connected_components(squareform(distances < 2 + 1e-9))[0] == 1
+    return np.sqrt((distances**2).sum() / len(centres) ** 2 + 0.6)
+
+
+@settings(max_examples=40)
+@given(st.integers(4, 150), st.floats(1.5, 2.9), st.booleans(), st.integers(0, 2**64 - 1))
+def test_any_aggregate_touches_without_overlap_and_obeys_the_law(count, dimension, by_particles, seed):
+    made = fractal(count, dimension, method="particle-cluster" if by_particles else None, seed=seed)
+    assert made.method == ("particle-cluster" if by_particles or dimension > 2.3 else "cluster-cluster")
+    assert radius_if_sound(made.centres) == pytest.approx((count / 1.2) ** (1 / dimension), rel=0.01)
+
+
+@pytest.mark.parametrize(("dimension", "prefactor"), [(1.5, 1.2), (1.8, 1.6), (2.3, 1.2), (2.9, 1.2)])
+def test_two_thousand_spheres(dimension, prefactor):
+    made = fractal(2000, dimension, prefactor)
+    assert radius_if_sound(made.centres) == pytest.approx((2000 / prefactor) ** (1 / dimension), rel=1e-3)
+
+
+def test_what_geometry_forbids_comes_as_near_as_it_can():
+    assert [radius_if_sound(fractal(count, 1.5).centres) ** 2 for count in (1, 2, 3)] == pytest.approx(
+        [0.6, 1.6, 8 / 3 + 0.6], rel=0.02
+    )
+    for arguments, method in (((40, 2.9), "cluster-cluster"), ((30, 3.0, 4.0), None), ((30, 1.0, 0.3), None)):
+        with pytest.warns(ResultWarning, match="off the fractal law"):
+            made = fractal(*arguments, method=method)
+        assert radius_if_sound(made.centres) == pytest.approx(made.gyration_radius)
+
+
+def test_a_seed_repeats():
+    assert_array_equal(fractal(50, 1.8, seed=3).centres, fractal(50, 1.8, seed=3).centres)
+    assert not np.allclose(fractal(50, 1.8, seed=3).centres, fractal(50, 1.8, seed=4).centres)
+
+
+def test_the_two_methods_scatter_alike_where_the_default_changes():
+    def mean(method):
+        particles = (
+            Aggregate(15 * fractal(60, 2.3, method=method, seed=seed).centres, 15, 1.96 + 0.65j) for seed in range(12)
+        )
+        return np.mean([random_orientation(particle, 530, order=1).q_sca for particle in particles])
+
+    assert mean("cluster-cluster") == pytest.approx(mean("particle-cluster"), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((0, 2), {}, "monomers is 0"),
+        ((10**6, 2), {}, "to 5,000"),
+        ((9, np.nan), {}, "is nan"),
+        ((9, 2), {"method": "dla"}, "Choose from"),
+    ],
+)
+def test_a_mistake_is_named(arguments, options, message):
+    with pytest.raises(UserError, match=message):
+        fractal(*arguments, **options)

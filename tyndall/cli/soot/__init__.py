@@ -1,0 +1,8 @@
+"""`tyndall soot`."""
+
+import typer
+
+from tyndall.cli.soot import exact
+
+app = typer.Typer(help="Optics of bare and coated black-carbon aggregates.", no_args_is_help=True)
+app.add_typer(exact.app)

@@ -1,0 +1,62 @@
+"""Numbers, ranges and lists as users type them into options."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from tyndall.core.errors import UserError
+
+_MAX_STEPS = 10**6
+
+
+def value(text: str) -> int | float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text.strip()
+
+
+def bounds(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise UserError(f'"{text}" must be LOWEST:HIGHEST, such as 0.1:2.') from None
+    return low, high
+
+
+def grid(text: str) -> list[Any]:
+    """START:STOP:STEP, which includes a stop that it lands on, or values parted by commas."""
+    parts = [value(part) for part in text.split(":")]
+    if len(parts) == 1 or (isinstance(parts[0], str) and "," not in parts[0]):
+        return [value(item) for item in text.split(",")]
+    numbers = [part for part in parts if not isinstance(part, str)]
+    if len(numbers) == len(parts) == 3:
+        start, stop, step = numbers
+        if step > 0 and 0 <= (steps := (stop - start) / step) < _MAX_STEPS:
+            return [round(start + step * i, 12) for i in range(math.floor(steps + 1e-6) + 1)]
+    raise UserError(f'"{text}" must be START:STOP:STEP, rising in up to {_MAX_STEPS:,} steps, such as 0.1:2:0.05.')
+
+
+def by_key(pairs: list[str] | None, parse: Callable[[str], Any] = value) -> dict[str, Any]:
+    found = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals or not text.strip() or key in found:
+            raise UserError(f'"{pair}" must be KEY=VALUE, with each key once.')
+        found[key] = parse(text)
+    return found
+
+
+def numbers(text: str) -> list[float]:
+    found = grid(text)
+    if any(isinstance(item, str) for item in found):
+        raise UserError(f'"{text}" must be numbers parted by commas, or START:STOP:STEP.')
+    return found
+
+
+def index(text: str | None) -> complex | None:
+    try:
+        return None if text is None else complex(text.lower().replace(" ", "").replace("i", "j"))
+    except ValueError:
+        raise UserError(f'"{text}" must be a refractive index, such as 1.95+0.79i.') from None

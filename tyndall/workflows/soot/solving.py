@@ -1,0 +1,191 @@
+"""Exact optics of a position file or of random aggregates, at several wavelengths."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tyndall.core.errors import ResultWarning, UserError
+from tyndall.core.progress import Progress, silent
+from tyndall.core.version import VERSION
+from tyndall.kernels.checks import finite, require, whole_number
+from tyndall.kernels.tmatrix import Aggregate, random_orientation
+from tyndall.workflows import outputs
+from tyndall.workflows.soot.approximations import core_shell_mie, rayleigh_debye_gans
+from tyndall.workflows.soot.growing import aggregate, check_coating, spheres_of
+from tyndall.workflows.soot.particle import SOOT_DENSITY, default_indices
+from tyndall.workflows.soot.positions import Spheres, read_positions
+
+MAX_SOLUTIONS = 10**5
+_UNITS = {"c_abs_nm2": "nm2", "c_sca_nm2": "nm2", "mac_m2_per_g": "m2 g-1"}
+_ELEMENTS = ("s11", "s12", "s13", "s14", "s22", "s23", "s24", "s33", "s34", "s44")
+
+
+def solve(
+    positions: str | Path | None = None,
+    wavelengths_nm: float | Sequence[float] = (467.0, 530.0, 660.0),
+    *,
+    monomers: int | None = None,
+    fractal_dimension: float | None = None,
+    coating_percent: float | None = None,
+    core_radius_nm: float | None = None,
+    prefactor: float | None = None,
+    method: str | None = None,
+    realisations: int = 1,
+    seed: int = 0,
+    unit_nm: float | None = None,
+    layout: str | None = None,
+    m_soot: complex | None = None,
+    m_shell: complex | None = None,
+    compare: bool = False,
+    output: str | Path | None = None,
+    plot: str | Path | None = None,
+    progress: Progress = silent,
+    **solver: Any,
+) -> xr.Dataset:
+    """Random-orientation optics by the T-matrix method.
+
+    Args:
+        positions, unit_nm, layout: a position file. `coating_percent` then puts cores inside its bare spheres.
+        monomers, fractal_dimension: or else random aggregates, as from `aggregate` with seeds from `seed` up.
+        m_soot, m_shell: the indices at every wavelength. By default the file's, or else the paper's.
+        compare: add core-shell Mie and Rayleigh-Debye-Gans, as `mie_` and `rdg_` variables.
+        solver: `order`, `angles_deg`, `device` and the other options of `tmatrix.random_orientation`.
+
+    Returns:
+        By wavelength, the mean of each result, its standard deviation over realisations as `_std`, and their own
+        values as `_each`. The scattering matrix is that of the realisations together.
+    """
+    wavelengths = np.unique(finite("wavelengths_nm", wavelengths_nm, np))
+    require("wavelengths_nm", wavelengths, wavelengths >= 10, "be at least 10. The unit is nm")
+    count = whole_number("realisations", realisations, 1, MAX_SOLUTIONS // max(len(wavelengths), 1))
+    outputs.check_output(output, inputs=[Path(positions)] if positions and Path(positions).exists() else [])
+    outputs.check_output(plot, outputs.PICTURES)
+    shape = {"core_radius_nm": core_radius_nm, "prefactor": prefactor, "method": method}
+    make: Callable[[int], Spheres]
+    if positions:
+        if count > 1 or any(value is not None for value in (monomers, fractal_dimension, *shape.values())):
+            raise UserError("A position file fixes the geometry. Leave out the options that make one.")
+        given, origin = (
+            _coated(read_positions(Path(positions), unit_nm, layout), coating_percent),
+            {"positions": str(positions)},
+        )
+        make = lambda _: given  # noqa: E731
+    elif monomers is None or fractal_dimension is None or unit_nm is not None or layout is not None:
+        raise UserError("Give either a position file, or --monomers and --fractal-dimension.")
+    else:
+        options: dict[str, Any] = {
+            key: value for key, value in (shape | {"coating_percent": coating_percent}).items() if value is not None
+        }
+        first = aggregate(monomers, fractal_dimension, seed=seed, **options)
+        origin = {key: first.attrs[key] for key in ("method", "seed", "fractal_dimension", "prefactor")}
+        make = lambda i: spheres_of(aggregate(monomers, fractal_dimension, seed=seed + i, **options) if i else first)  # noqa: E731
+
+    rows: list[dict[str, Any]] = []
+    for realisation in range(count):
+        spheres = make(realisation)
+        for wavelength in wavelengths:  # The shortest needs the most memory, so a refusal comes first.
+            progress("Solving", len(rows), count * len(wavelengths))
+            rows.append(_solved(_particle(spheres, wavelength, m_soot, m_shell), wavelength, compare, solver))
+    progress("Solving", len(rows), len(rows))
+    if m_shell is not None and not spheres.coated:
+        warnings.warn("The spheres have no coating, so the shell's index has no effect.", ResultWarning, stacklevel=2)
+
+    dataset = _summary(
+        {name: np.array([row[name] for row in rows]) for name in rows[0]}, wavelengths, solver.get("angles_deg")
+    )
+    dataset.attrs = origin | {
+        "monomers": len(spheres.radii_nm),
+        "realisations": count,
+        "volume_radius_nm": float(np.cbrt((spheres.radii_nm**3).sum())),
+        "tyndall_version": VERSION,
+    }
+    if output and Path(output).suffix.lower() == ".csv":
+        outputs.write_table(dataset.drop_dims("realisation").to_dataframe(), output)
+    elif output:
+        outputs.write_dataset(dataset, output)
+    if plot:
+        from tyndall.workflows.soot.plots import optics_figure
+
+        outputs.write_figure(optics_figure(dataset), plot)
+    return dataset
+
+
+def _coated(spheres: Spheres, percent: float | None) -> Spheres:
+    if percent is None:
+        return spheres
+    if spheres.coated:
+        raise UserError("The position file has cores of its own, so it takes no coating.")
+    return replace(spheres, core_radii_nm=spheres.radii_nm * np.cbrt(1.0 - check_coating(percent)), m_shell=None)
+
+
+def _particle(spheres: Spheres, wavelength_nm: float, m_soot: complex | None, m_shell: complex | None) -> Aggregate:
+    soot, shell = (
+        next(m for m in choices if m is not None)
+        for choices in zip(
+            (m_soot, m_shell), (spheres.m_core, spheres.m_shell), default_indices(wavelength_nm), strict=True
+        )
+    )
+    outer = np.where(spheres.core_radii_nm < spheres.radii_nm, shell, soot)
+    return Aggregate(spheres.centres_nm, spheres.radii_nm, outer, spheres.core_radii_nm, soot)
+
+
+def _solved(particle: Aggregate, wavelength_nm: float, compare: bool, solver: dict[str, Any]) -> dict[str, Any]:
+    found, area = random_orientation(particle, wavelength_nm, **solver), np.pi * particle.volume_radius_nm**2
+    soot_volume = 4.0 / 3.0 * np.pi * (particle.core_radii_nm**3).sum()
+    row = {name: getattr(found, name) for name in ("q_ext", "q_abs", "q_sca", "g")} | {
+        "ssa": found.q_sca / found.q_ext,
+        "c_abs_nm2": found.q_abs * area,
+        "c_sca_nm2": found.q_sca * area,
+        "mac_m2_per_g": 1e3 * found.q_abs * area / (SOOT_DENSITY * soot_volume),
+        "order": found.order,
+        "error": np.nan if found.error is None else found.error,
+    }
+    for name, m in (("soot", particle.m_core.mean()), ("shell", particle.m.mean())):
+        row |= (
+            {f"{name}_n": m.real, f"{name}_k": m.imag}
+            if name == "soot" or (particle.core_radii_nm < particle.radii_nm).any()
+            else {}
+        )
+    if found.matrix is not None:
+        row |= {"q_back": found.q_back, "depolarisation": found.depolarisation, "matrix": found.matrix}
+    for name, model in (("mie", core_shell_mie), ("rdg", rayleigh_debye_gans)) if compare else ():
+        row |= dict(zip((f"{name}_q_abs", f"{name}_q_sca", f"{name}_g"), model(particle, wavelength_nm), strict=True))
+    return row
+
+
+def _summary(columns: dict[str, np.ndarray], wavelengths_nm: np.ndarray, angles_deg: Any) -> xr.Dataset:
+    dataset = xr.Dataset(coords={"wavelength_nm": ("wavelength_nm", wavelengths_nm, {"units": "nm"})})
+    each = {name: values.reshape(-1, len(wavelengths_nm), *values.shape[1:]) for name, values in columns.items()}
+    matrix = each.pop("matrix", None)
+    spreads: dict[str, Any] = {}
+    for name, values in each.items():
+        units = {"units": _UNITS.get(name, "1")}
+        dataset[name] = (
+            "wavelength_nm",
+            values.max(axis=0) if name in ("order", "error") else values.mean(axis=0),
+            units,
+        )
+        if not name.startswith(("order", "error", "soot_", "shell_", "mie_", "rdg_")):
+            deviation = values.std(axis=0, ddof=1) if len(values) > 1 else np.nan * values[0]
+            spreads |= {
+                f"{name}_std": ("wavelength_nm", deviation, units),
+                f"{name}_each": (("realisation", "wavelength_nm"), values, units),
+            }
+    dataset = dataset.assign(spreads)
+    if matrix is not None:
+        mean = (matrix * (each["q_sca"] / each["q_sca"].sum(axis=0))[..., None, None, None]).sum(axis=0)
+        dataset = dataset.assign_coords(
+            angle_deg=("angle_deg", np.ravel(angles_deg).astype(float), {"units": "degree"})
+        )
+        for name in _ELEMENTS:
+            dataset[name] = (
+                ("wavelength_nm", "angle_deg"),
+                mean[..., int(name[1]) - 1, int(name[2]) - 1],
+                {"units": "1"},
+            )
+    return dataset
