@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := tyndall/workflows/coating/example
 
-.PHONY: demo test lint bench model install
+.PHONY: demo test lint bench model soot-model install
 
 demo: install
 	mkdir -p runs/demo
@@ -26,6 +26,10 @@ bench: .venv/installed-dev
 model: install
 	$(BIN)/tyndall run examples/shipped_model.toml
 	cp runs/shipped_model/model/* tyndall/workflows/coating/model/
+
+soot-model: install
+	$(BIN)/tyndall run examples/soot_model.toml
+	cp -r runs/soot_model/model/* tyndall/workflows/soot/model/
 
 install: .venv/installed
 

@@ -22,7 +22,7 @@ from tyndall.kernels.aggregates import fractal
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 
 WAVELENGTH_NM, CORE_NM, SOOT, ORGANIC = 530.0, 15.0, 1.96 + 0.65j, 1.47 + 0.04j
-_ONE_CORE = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_CORE = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def soot(centres: np.ndarray, radius_nm: float) -> Aggregate:
@@ -94,7 +94,7 @@ def main() -> None:
     if "scaling" not in sys.argv:
         print("Order 3, one core. Differences are relative, in Qabs, Qsca and g.")
         print("    N  radius tyndall s  pymstm s   ratio")
-        with mock.patch.dict(os.environ, _ONE_CORE):
+        with mock.patch.dict(os.environ, ONE_CORE):
             for count in (64, 128):
                 for radius_nm in (CORE_NM, 18.9):
                     _apart(_race, count, radius_nm)

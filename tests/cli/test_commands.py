@@ -82,7 +82,7 @@ def test_a_mistake_gives_one_line_and_changes_nothing(example, arguments, messag
 
 
 def test_every_example_job_loads():
-    assert {load_job(path).name for path in (ROOT / "examples").glob("*.toml")} == {"coating"}
+    assert {load_job(path).name for path in (ROOT / "examples").glob("*.toml")} == {"coating", "soot"}
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,13 @@ from tyndall.surrogates import model_file
 Rows: TypeAlias = Any
 """A NumPy or Dask array with one row a sample."""
 
-_KINDS = {"mlp": "mlp.MLP", "krr": "krr.KernelRidge", "forest": "forest.Forest", "lightgbm": "boosting.Boosting"}
+_KINDS = {
+    "mlp": "mlp.MLP",
+    "krr": "krr.KernelRidge",
+    "gp": "gp.GaussianProcess",
+    "forest": "forest.Forest",
+    "lightgbm": "boosting.Boosting",
+}
 _PREDICTION_ROWS = 2**12  # Keeps the intermediate arrays in the CPU's cache, and memory flat.
 
 

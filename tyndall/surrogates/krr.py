@@ -33,7 +33,7 @@ class KRRSettings(LearnerSettings):
     seed: int = Field(0, ge=0, lt=2**32)
 
 
-def _kernel(x: NDArray, centres: NDArray) -> NDArray:
+def gaussian_kernel(x: NDArray, centres: NDArray) -> NDArray:
     """For inputs already scaled by the root of gamma. Distances are taken about the centres' mean, to keep digits."""
     origin = centres.mean(axis=0)
     x, centres = x - origin, centres - origin
@@ -43,7 +43,7 @@ def _kernel(x: NDArray, centres: NDArray) -> NDArray:
     return np.exp(exponent, out=exponent)
 
 
-def _slices(rows: NDArray, centres: NDArray) -> list[NDArray]:
+def slices(rows: NDArray, centres: NDArray) -> list[NDArray]:
     step = max(_KERNEL_ELEMENTS // len(centres), 1)
     return np.split(rows, range(step, len(rows), step))
 
@@ -59,7 +59,9 @@ class KernelRidge(Model):
 
     def _predict(self, x: NDArray[np.float64]) -> NDArray:
         x = (x - self.shift[: self.inputs]) / self.scale[: self.inputs]
-        y = np.concatenate([_kernel(some, self.centres) @ self.coefficients for some in _slices(x, self.centres)])
+        y = np.concatenate(
+            [gaussian_kernel(some, self.centres) @ self.coefficients for some in slices(x, self.centres)]
+        )
         return y * self.scale[self.inputs :] + self.shift[self.inputs :]
 
     def _state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
@@ -83,7 +85,7 @@ def fit_krr(x: Rows, y: Rows, settings: KRRSettings, client: "Client | None" = N
     scale[:inputs] /= np.sqrt(settings.gamma or 1.0 / inputs)
     chosen = (np.hstack(blocks.sample(settings.landmarks or MAX_CENTRES, settings.seed)) - shift) / scale
     centres = chosen[:, :inputs]
-    gram = _kernel(centres, centres)
+    gram = gaussian_kernel(centres, centres)
     if settings.landmarks is None:
         return KernelRidge(centres, _ridge(gram, chosen[:, inputs:], settings.alpha), shift, scale)
 
@@ -91,17 +93,17 @@ def fit_krr(x: Rows, y: Rows, settings: KRRSettings, client: "Client | None" = N
     values, vectors = linalg.eigh(gram)
     kept = values > 1e-12 * values[-1]
     whitening = vectors[:, kept] / np.sqrt(values[kept])
-    sums = reduce(np.add, blocks.map(_normal_equations, centres, whitening, shift, scale))  # In a fixed order.
+    sums = reduce(np.add, blocks.map(normal_equations, centres, whitening, shift, scale))  # In a fixed order.
     rank = whitening.shape[1]
     return KernelRidge(centres, whitening @ _ridge(sums[:, :rank], sums[:, rank:], settings.alpha), shift, scale)
 
 
-def _normal_equations(block: NDArray, centres: NDArray, whitening: NDArray, shift: NDArray, scale: NDArray) -> NDArray:
+def normal_equations(block: NDArray, centres: NDArray, whitening: NDArray, shift: NDArray, scale: NDArray) -> NDArray:
     """F'F beside F'Y, for the block's whitened features F."""
     inputs, rank = centres.shape[1], whitening.shape[1]
     sums = np.zeros((rank, rank + block.shape[1] - inputs))
-    for some in _slices((block - shift) / scale, centres):
-        features = _kernel(some[:, :inputs], centres) @ whitening
+    for some in slices((block - shift) / scale, centres):
+        features = gaussian_kernel(some[:, :inputs], centres) @ whitening
         sums[:, :rank] += features.T @ features
         sums[:, rank:] += features.T @ some[:, inputs:]
     return sums

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
 from tyndall.surrogates.boosting import BoostingSettings, fit_boosting
 from tyndall.surrogates.forest import ForestSettings, fit_forest
+from tyndall.surrogates.gp import GPSettings, fit_gp
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.surrogates.mlp import MLPSettings
 
@@ -20,6 +21,8 @@ def fit(x: Rows, y: Rows, settings: LearnerSettings, client: "Client | None" = N
     match settings:
         case KRRSettings():
             return fit_krr(x, y, settings, client)
+        case GPSettings():
+            return fit_gp(x, y, settings, client)
         case ForestSettings():
             return fit_forest(x, y, settings, client)
         case BoostingSettings():

@@ -10,7 +10,7 @@ import pandas as pd
 from dask_ml.model_selection import GridSearchCV, RandomizedSearchCV
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.surrogates.base import LearnerSettings, Rows
@@ -73,6 +73,7 @@ def search(
 
     The score is accuracy for a classifier, and otherwise the negative mean absolute error. Rows that share a
     value of `groups` (a day, a site) stay in one fold. Pass only training rows, and fit `best` afterwards.
+    With one fold and no groups, a random 30% of the rows score each candidate.
     """
     for key, values in space.items():
         if key not in type(settings).model_fields:
@@ -88,8 +89,15 @@ def search(
     if (units := len(x) if groups is None else len(np.unique(groups))) < folds:
         raise UserError(f"{folds} folds need as many {'rows' if groups is None else 'groups'}, and there are {units}.")
 
-    splitter = KFold(folds, shuffle=True, random_state=seed) if groups is None else GroupKFold(folds)
-    options = {"cv": splitter, "refit": False, "iid": False, "scheduler": client or "synchronous"}
+    if groups is not None:
+        splitter = GroupKFold(folds)
+    else:
+        splitter = (
+            KFold(folds, shuffle=True, random_state=seed)
+            if folds > 1
+            else ShuffleSplit(1, test_size=0.3, random_state=seed)
+        )
+    options: dict[str, Any] = {"cv": splitter, "refit": False, "iid": False, "scheduler": client or "synchronous"}
     if trials is None:
         finder = GridSearchCV(_Trial(settings), dict(space), **options)
     else:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from tyndall.core.errors import UserError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path, max_megabytes: int) -> str:
@@ -17,6 +17,11 @@ def read_text(path: Path, max_megabytes: int) -> str:
         raise UserError(f"{path}: {error.strerror}.") from None
     if len(content) > max_megabytes * 10**6:
         raise UserError(f"{path} is over the limit of {max_megabytes} MB for such a file. Is it the right one?")
-    if (text := from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()) is None:
+    return str(decoded(content, path))
+
+
+def decoded(content: bytes, path: Path) -> CharsetMatch:
+    """In the first of our encodings that fits."""
+    if not (matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)):
         raise UserError(f"{path} is not a text file. Save it as UTF-8.")
-    return str(text)
+    return min(matches, key=lambda match: _ENCODINGS.index(match.encoding))

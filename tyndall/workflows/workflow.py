@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 WORKFLOWS = {
     "coating": "tyndall.workflows.coating.job:WORKFLOW",
+    "soot": "tyndall.workflows.soot.job:WORKFLOW",
 }
 """Another package adds to these through the entry point group `tyndall.workflows`."""
 

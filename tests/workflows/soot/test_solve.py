@@ -43,6 +43,7 @@ def test_positions_come_back_from_each_format(tmp_path, name, layout, coating):
         ("0.d0,0.d0,-1.5d1,15.d0,(2.d0,0.63d0)\r\n0.d0,0.d0,1.5D+1,15.d0,(2.d0,0.63d0)\r\n", {}),
         ("0 0 -15 15 ( 2.0 , 0.63 )\n0 0 15 15 (2.0,0.63)", {}),
         ("  0.0E+00  0.0E+00 -1.5E+01  1.5E+01\n\n  0.0E+00  0.0E+00  1.5E+01  1.5E+01", {}),
+        ("x,y,z,r\n0,0,\N{MINUS SIGN}15,15\n0,0,15,15", {}),
         ("15 0 0 -15\n15 0 0 15", {}),
         ("0,0,-1\n0,0,1", {"unit_nm": 15}),
         ("My dimer\nR;X;Y;Z\n0,015;0;0;-0,015\n0,015;0;0;0,015", {"unit_nm": 1000}),
@@ -61,6 +62,7 @@ def test_a_file_as_programs_and_people_write_it(tmp_path, text, options):
         ("10 0 0 10\n10 0 50 10", "--layout"),
         ("0 0 0 15\n0 0 0 10\n0 0 0 5", "three spheres"),
         ("0 0 0 15\n0 0 40 -15", "line 2: the radius"),
+        ("x_nm y_nm z_nm\n0 0 0\n0 0 30", "--unit-nm"),
         ("0 0 0 15 1", "5 columns"),
     ],
 )

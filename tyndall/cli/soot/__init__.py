@@ -2,7 +2,8 @@
 
 import typer
 
-from tyndall.cli.soot import exact
+from tyndall.cli.soot import exact, modelled
 
 app = typer.Typer(help="Optics of bare and coated black-carbon aggregates.", no_args_is_help=True)
 app.add_typer(exact.app)
+app.add_typer(modelled.app)

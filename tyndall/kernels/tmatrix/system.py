@@ -4,6 +4,7 @@ With t = -a or -b and s = sqrt(t), the scaled amplitudes x of all multipoles sol
 field p. That matrix is complex symmetric and well conditioned.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -23,6 +24,7 @@ from tyndall.kernels.tmatrix.waves import Waves, full_band, half_grid, incident_
 SIZE_RANGE = (1e-4, 15.0)
 MAX_EXTENT = 1000.0
 _SOLVED_DIRECTLY = 256  # Unknowns up to which LU in double precision is as quick.
+_IMBALANCE = 5.0  # Residuals by which the optical theorem may miss absorption plus scattering.
 _BATCH_BYTES = 2**26
 
 
@@ -117,33 +119,26 @@ class System:
         self.dtype = np.complex128 if self.exact else np.complex64
         self.require_memory(modes)
 
-    def require_memory(self, modes: Modes, factorised: bool = False) -> None:
-        count = len(self.centres)
-        rows, columns = (
-            count * len(self.radiating),
-            4 * len(half_grid(self.centres, self.radiating.order, self.accuracy.waves)[0]),
-        )
+    def _bytes_needed(self, modes: Modes, factorised: bool) -> float:
+        """The peak, either while the fields are found or while they are solved."""
+        count, grid = len(self.centres), (self.centres, self.radiating.order, self.accuracy.waves)
+        rows, columns = count * len(self.radiating), 4 * len(half_grid(*grid)[0])
         rank, real = min(rows, columns // 2), 4 if self.accuracy.waves >= 1e-5 else 8
-        near = (
-            0
-            if len(modes) <= len(self.far)
-            else neighbours.links(modes, len(self.far), self.centres, self.radii, self.accuracy.near)[1]
-        )
         finding = real * (rows * columns + 2 * min(rows, columns) ** 2 + (rows + 3 * columns) * rank)
-        solving = (
-            8 * ((count * len(self.far)) ** 2 + near + 6 * rank**2)
-            + 2 * real * rows * rank
-            + 7 * _BATCH_BYTES * (count > 100)
-        )
-        solving += (
-            self.by_angle * 24 * 4 * full_band(self.centres, self.radiating.order, self.accuracy.waves) ** 2 * rank
-        )
-        if (needed := max(finding, solving + factorised * 24 * (count * len(modes)) ** 2)) > self.memory:
+        solving = 8 * (count * len(self.far)) ** 2 + 48 * rank**2 + 2 * real * rows * rank
+        solving += 7 * min(_BATCH_BYTES, 8 * count * len(modes) * rank)
+        if len(modes) > len(self.far):
+            solving += 8 * neighbours.links(modes, len(self.far), self.centres, self.radii, self.accuracy.near)[1]
+        solving += self.by_angle * 96 * full_band(*grid) ** 2 * rank + factorised * 24 * (count * len(modes)) ** 2
+        return max(finding, solving)
+
+    def require_memory(self, modes: Modes, factorised: bool = False) -> None:
+        if (needed := self._bytes_needed(modes, factorised)) > self.memory:
             remedy = (
                 "Leave the order open, which keeps high orders sparse" if not self.accuracy.far else "Use fewer spheres"
             )
             raise UserError(
-                f"{count:,} spheres at order {modes.order} need about {needed / 1e9:.3g} GB, and "
+                f"{len(self.centres):,} spheres at order {modes.order} need about {needed / 1e9:.3g} GB, and "
                 f"{self.memory / 1e9:.3g} GB are available. {remedy}, or find more memory."
             )
 
@@ -162,55 +157,60 @@ class System:
     def _dense(self) -> NDArray:
         return self.xp.asarray(dense_matrix(self.far, self.centres, self._roots(self.far), self.dtype))
 
-    def solve(self, modes: Modes, drive: NDArray) -> Solution:
-        """The response to the fields of `drive`, which is laid out as in `Waves`."""
-        xp, count, roots = self.xp, len(self.centres), self._roots(modes)
-        shape, lit, far = (count, len(modes)), min(len(modes), len(self.radiating)), len(self.far)
-        near = None
-        if len(modes) > far:
-            near = NearCoupling(modes, far, self.centres, self.radii, roots, self.accuracy.near, xp)
+    def _operator(self, modes: Modes, columns: int) -> krylov.Operator:
+        """The matrix, as a function. It returns the same memory each time, because fresh memory is slow to touch."""
+        if len(modes) == len(self.far):
+            return lambda flat: self._dense @ flat
+        xp, count, far = self.xp, len(self.centres), len(self.far)
+        near = NearCoupling(modes, far, self.centres, self.radii, self._roots(modes), self.accuracy.near, xp)
+        spare = xp.empty(count * len(modes) * columns, self.dtype)
 
         def apply(flat: NDArray) -> NDArray:
-            if near is None:
-                return self._dense @ flat
-            x = flat.reshape(*shape, -1)
+            x = flat.reshape(count, len(modes), -1)
             out = spare[: x.size].reshape(x.shape) if x.size <= spare.size else xp.empty(x.shape, x.dtype)
             out[:, far:] = x[:, far:]
             out[:, :far] = (self._dense @ x[:, :far].reshape(count * far, -1)).reshape(count, far, -1)
             near.add_product(x, out)
             return out.reshape(flat.shape)
 
-        size = np.maximum(abs(roots), 1e-150)
-        phases = xp.asarray((roots / size)[:, :lit, None].astype(self.dtype))
-        absorbing = xp.asarray((modes.spread(self.mie(modes.order)[1]) / size**2).ravel())
-        scale = float(np.sqrt(self.waves.weights.sum()))
-        outgoing = (self.waves.drive[:, :lit] / scale).reshape(count * lit, -1).T.astype(phases.real.dtype)
-        fields = drive.shape[2]
-        step = COLUMNS * min(max(_BATCH_BYTES // (8 * COLUMNS * count * len(modes)), 2), 15 if xp is np else 256)
-        spare = xp.empty(count * len(modes) * step if near else 0, self.dtype)  # Fresh memory is slow to touch.
-        absorbed, extinct, magnitude, parts, matrix = 0.0, 0.0, 0.0, [], self._dense if self.exact else None
-        for first in range(0, fields, step := fields if self.exact else step):
-            some = drive[:, :lit, first : first + step] / scale
-            rhs = xp.zeros((*shape, -(-some.shape[2] // COLUMNS) * COLUMNS), self.dtype)
+        return apply
+
+    def _amplitudes(self, modes: Modes, drive: NDArray, phases: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
+        """Batches of the fields, each with its solution as (spheres, modes, fields and some padding)."""
+        (count, lit, fields), size = drive.shape, len(drive) * len(modes)
+        step = COLUMNS * min(max(_BATCH_BYTES // (8 * COLUMNS * size), 2), 15 if self.xp is np else 256)
+        apply, matrix = self._operator(modes, step), self._dense if self.exact else None
+        for first in range(0, fields, step):
+            some = drive[..., first : first + step]
+            rhs = self.xp.zeros((count, len(modes), -(-some.shape[2] // COLUMNS) * COLUMNS), self.dtype)
             rhs[:, :lit, : some.shape[2]] = phases * some
-            rhs = rhs.reshape(count * len(modes), -1)
-            x = None if matrix is not None else krylov.cocg(apply, rhs, self.accuracy.residual**2 / fields)
+            flat = rhs.reshape(size, -1)
+            x = None if matrix is not None else krylov.cocg(apply, flat, self.accuracy.residual**2 / fields)
             if x is None:
                 matrix = self._whole_matrix(modes, apply) if matrix is None else matrix
-                x = np.linalg.solve(matrix, rhs)
-            absorbed += float(absorbing @ (x.view(x.real.dtype) ** 2).sum(axis=1).astype(np.float64))
-            radiated = (phases * x.reshape(*shape, -1)[:, :lit, : some.shape[2]]).reshape(count * lit, -1)
-            forward = complex((some.reshape(radiated.shape) * radiated).sum(dtype=np.complex128))
-            extinct, magnitude = extinct - forward.real, magnitude + abs(forward)
-            parts.append(
-                (outgoing @ radiated.view(radiated.real.dtype).astype(outgoing.dtype, copy=False)).view(self.dtype)
-            )
+                x = np.linalg.solve(matrix, flat).copy(order="C")  # CuPy's comes in Fortran's order.
+            yield some, x.reshape(rhs.shape)
 
+    def solve(self, modes: Modes, drive: NDArray) -> Solution:
+        """The response to the fields of `drive`, which is laid out as in `Waves`."""
+        roots, lit, power = self._roots(modes), min(len(modes), len(self.radiating)), float(self.waves.weights.sum())
+        size = np.maximum(abs(roots), 1e-150)
+        phases = self.xp.asarray((roots / size)[:, :lit, None].astype(self.dtype))
+        absorbing = self.xp.asarray(modes.spread(self.mie(modes.order)[1]) / size**2)
+        real = phases.real.dtype
+        outgoing = (self.waves.drive[:, :lit] / power**0.5).reshape(len(roots) * lit, -1).T.astype(real, copy=False)
+
+        absorbed, forward, parts = 0.0, 0j, []
+        for fields, x in self._amplitudes(modes, drive[:, :lit] / power**0.5, phases):
+            absorbed += float((absorbing * (x.view(real) ** 2).sum(axis=2)).sum())
+            radiated = phases * x[:, :lit, : fields.shape[2]]
+            forward += complex((fields * radiated).sum(dtype=np.complex128))
+            parts.append((outgoing @ radiated.reshape(-1, fields.shape[2]).view(real)).view(self.dtype))
         t_matrix = np.concatenate(parts, axis=1)
-        scattered = scale**2 * float((abs(t_matrix) ** 2).sum(dtype=np.float64))
-        if not abs(extinct - absorbed - scattered) <= 30 * max(self.accuracy.residual, self.accuracy.far) * magnitude:
+        scattered = power * float((abs(t_matrix) ** 2).sum(dtype=np.float64))
+        if not abs(forward.real + absorbed + scattered) <= _IMBALANCE * self.accuracy.residual * abs(forward):
             raise RunError(f"The solution at order {modes.order} does not conserve energy, so it is not returned.")
-        return Solution(scale**2 * absorbed, scale**2 * scattered, t_matrix)
+        return Solution(power * absorbed, power * scattered, t_matrix)
 
     def _whole_matrix(self, modes: Modes, apply: krylov.Operator) -> NDArray:
         """For LU, when conjugate gradients have failed, as they can near a metal's resonance."""

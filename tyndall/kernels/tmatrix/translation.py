@@ -6,6 +6,7 @@ j is the transpose.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ def _between_shells(first: tuple[int, int], second: tuple[int, int]) -> tuple[ND
         for (_, m), (_, other) in parts
     ]
     a, b, q = np.nonzero(abs(around[0]) + abs(around[1]) > 1e-6)
-    products = sum(
+    products: Any = sum(
         left[a].conj() * right[b] * ring[a, b, q, None]
         for ((left, _), (right, _)), ring in zip(parts, around, strict=True)
     )

@@ -6,8 +6,19 @@ from tyndall.workflows.lazy import exports
 
 if TYPE_CHECKING:
     from tyndall.workflows.soot.growing import aggregate as aggregate
+    from tyndall.workflows.soot.populations import bulk as bulk
+    from tyndall.workflows.soot.prediction import predict as predict
+    from tyndall.workflows.soot.prediction import predict_to_file as predict_to_file
     from tyndall.workflows.soot.solving import solve as solve
+    from tyndall.workflows.soot.surrogate import load_surrogate as load_surrogate
 
-_HOMES = {"aggregate": "growing", "solve": "solving"}
+_HOMES = {
+    "aggregate": "growing",
+    "bulk": "populations",
+    "load_surrogate": "surrogate",
+    "predict": "prediction",
+    "predict_to_file": "prediction",
+    "solve": "solving",
+}
 __all__ = [*_HOMES]
 __getattr__ = exports(__name__, _HOMES)

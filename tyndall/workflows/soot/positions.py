@@ -59,7 +59,7 @@ def read_positions(path: Path, unit_nm: float | None = None, layout: str | None 
     else:
         raise UserError(f"{path} has {table.width} columns. It needs x, y, z, then perhaps a radius and an index.")
 
-    if unit_nm is None and np.median(spheres.radii_nm) <= _SMALLEST_LIKELY_NM and not table.named("nm"):
+    if unit_nm is None and np.median(spheres.radii_nm) <= _SMALLEST_LIKELY_NM and not table.named(r"^r.*nm"):
         raise UserError(
             f"{path} has radii of about {np.median(spheres.radii_nm):.3g}, which can hardly be nm. "
             "Give its unit of length with --unit-nm."

@@ -220,7 +220,7 @@ def read_fos(path: Path, text: str, inputs: Inputs) -> FosFile:
     common: dict[str, Any] = {"solver": _SOLVERS[file.head.word], "wavelengths": span}
     if (line := file.own.get("solar")) and line.value:
         common["sun"] = line.value
-    if line := file.own.get("photons"):
+    if (line := file.own.get("photons")) and (file.head.word == "mc" or line.value not in ("", "0", "1")):
         grouped = re.fullmatch(r"\d{1,3}(,\d{3})+", line.value)
         common["photons"] = int(line.value.replace(",", "")) if grouped else line.number(2, 1e9)
 

@@ -1,0 +1,132 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.project import toml
+from tests.reference import ROOT
+from tyndall import RunError, UserError
+from tyndall.workflows import pipeline, soot, stages
+from tyndall.workflows.job import load_job
+from tyndall.workflows.soot import simulation
+from tyndall.workflows.soot.box import INPUTS, Box
+from tyndall.workflows.soot.surrogate import SHIPPED
+
+
+def job(folder, output="out", database=None, **tables):
+    small = {"samples": 240, "block_size": 15, "box": {"monomers": [1, 12], "coating_percent": [30, 90]}}
+    database = database if database and "files" in database else small | (database or {})
+    (folder / "job.toml").write_text(
+        toml({"workflow": "soot", "output": output, "database": database, "cluster": {"kind": "serial"}, **tables})
+    )
+    return folder / "job.toml"
+
+
+def test_the_design_stays_in_its_box_and_blocks_cost_alike():
+    box = Box()
+    blocks = [box.block(range(64 * i, 64 * i + 64), 64, seed=3) for i in range(16)]
+    assert_array_equal(np.sort([points for points, _ in blocks], axis=None), np.arange(1024))
+    assert not np.any([list(box.outside(particles).values()) for _, particles in blocks])
+    everything = box.cost(box.draw(range(1024), 3))
+    balanced = max(box.cost(particles).sum() for _, particles in blocks)
+    assert (
+        balanced
+        < 1.1 * max(everything.max() + 2, everything.sum() / 16)
+        < everything.reshape(16, 64).sum(axis=1).max() * 1.1
+    )
+    assert_array_equal(box.block(range(64, 70), 64, seed=3)[0], blocks[1][0][:6])
+
+
+def test_a_job_from_aggregates_to_a_model_with_a_row_that_fails(tmp_path, monkeypatch):
+    solve = simulation.random_orientation
+
+    def failing(particle, *args, **options):
+        if len(particle) == 7:
+            raise RunError("told <b>to</b> fail")
+        return solve(particle, *args, **options)
+
+    monkeypatch.setattr(simulation, "random_orientation", failing)
+    path = job(tmp_path, train={"mlp": {"epochs": 20}})
+    pipeline.run(path)
+    rows = pipeline.open_database(path).load()
+    assert_array_equal(rows.q_abs.isnull(), rows.monomers == 7)
+    assert set(rows.failure.values) == {"", "told <b>to</b> fail"}
+    assert "told &lt;b&gt;to" in (tmp_path / "out" / "report.html").read_text()
+
+    row = rows.isel(row=int(rows.monomers.argmax("row")))
+    again = soot.solve(
+        None,
+        2 * np.pi * 15 / row.core_size.item(),
+        monomers=12,
+        fractal_dimension=row.fractal_dimension.item(),
+        seed=row.seed.item(),
+        coating_percent=100 * row.coating_fraction.item(),
+        m_soot=complex(row.soot_n, row.soot_k),
+        m_shell=complex(row.shell_n, row.shell_k),
+    ).squeeze()
+    assert_allclose(
+        [again.q_abs, again.g, again.order, again.error], [row.q_abs, row.g, row.order, row.error], rtol=1e-3
+    )
+    assert again.method == row.generator
+
+    model = soot.load_surrogate(tmp_path / "out" / "model")
+    scores = model.centre.notes["validation"]
+    assert (set(scores), model.name) == (
+        {"krr", "gp", "mlp"},
+        min(scores, key=lambda kind: np.dot(scores[kind], [100, 25, 1 / 0.015])),
+    )
+    assert np.less(model.centre.notes["test"]["error"], [0.01, 0.04, 0.015]).all()
+    point = {name: row[name].values[None] for name in INPUTS}
+    assert (model.in_range(point)[0], model.in_range(point | {"monomers": np.array([13.0])})[0]) == (True, False)
+
+
+def test_workers_make_the_same_rows_and_a_database_grows(tmp_path):
+    pipeline.generate(job(tmp_path, "grown", {"samples": 20}))
+    pipeline.generate(job(tmp_path, "grown", {"samples": 40}))
+    pipeline.generate(job(tmp_path, "spread", {"samples": 40}, cluster={"workers": 2}))
+    grown, spread = (xr.open_zarr(tmp_path / name / "database.zarr") for name in ("grown", "spread"))
+    assert_array_equal(grown.seed, spread.seed)
+    assert_allclose(grown.q_sca, spread.q_sca, rtol=1e-5)
+    with pytest.raises(UserError, match="too few"):
+        pipeline.train(job(tmp_path, "grown", {"samples": 40}))
+
+
+def test_the_shipped_model_comes_from_its_job_file():
+    made, record = load_job(ROOT / "examples" / "soot_model.toml"), stages.provenance(SHIPPED)
+    wanted = json.loads(
+        json.dumps([made.database_identity()["database"], made.train_identity(), made.database.samples])
+    )
+    assert [record["database"], record["train"], record["rows"]] == wanted
+
+
+def errors_of(path):
+    rows = pipeline.open_database(path)[["q_abs", "q_sca", "g", "flag"]].load()
+    predicted = xr.load_dataset(path.parent / "out" / "model" / "predictions.nc").predicted
+    return abs(predicted - rows.drop_vars("flag").to_array("output")), rows.flag
+
+
+def test_the_papers_krr_on_its_random_split(tmp_path, data):
+    shutil.copy(data / "soot" / "romshoo2024_database.csv", tmp_path)
+    settings = {"model": "krr", "splits": ["random"], "krr": {"alpha": 1e-4, "gamma": 0.75}}
+    pipeline.run(path := job(tmp_path, database={"files": ["*.csv"]}, train=settings))
+    assert_allclose(errors_of(path)[0].mean("row").squeeze(), [0.0022, 0.0019, 0.0044], rtol=0.1)
+    with pytest.raises(UserError, match="simulated its database"):
+        soot.load_surrogate(tmp_path / "out" / "model")
+
+
+def test_the_experiments_hold_out_whole_series_and_leave_out_flagged_rows(tmp_path, data):
+    lines = (data / "soot" / "romshoo2024_database.csv").read_text().splitlines()
+    (tmp_path / "some.csv").write_text("\n".join(lines[::23]))
+    path = job(
+        tmp_path, database={"files": ["some.csv"]}, train={"splits": ["series", "df-above"], "mlp": {"epochs": 5}}
+    )
+    pipeline.run(path)
+    (errors, flag), rows = errors_of(path), pipeline.open_database(path)
+    assert flag.any()
+    for split, test in (("series", rows.test_series == 1), ("df-above", rows.fractal_dimension >= 2.5)):
+        assert (errors.sel(split=split).notnull() == (test & (flag == 0))).all()
+    means = errors.sel(split="series").mean("row")
+    assert (means.sel(model="physics") < means.sel(model="krr")).all()

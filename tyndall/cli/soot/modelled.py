@@ -1,0 +1,82 @@
+"""Commands that use the soot surrogate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tyndall.cli import values
+from tyndall.cli.console import progress_bars
+from tyndall.cli.soot.exact import Output, ShellIndex, SootIndex, Wavelengths
+
+app = typer.Typer()
+
+Model = Annotated[Path | None, typer.Option(help="A job's model/ folder, to use instead of the shipped one.")]
+_SHOWN = 20
+
+
+@app.command()
+def predict(
+    table: Annotated[
+        Path, typer.Argument(help="A CSV file: wavelength, fractal_dimension, fraction_of_coating, a size.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .nc or .zarr file.")],
+    level: Annotated[float, typer.Option(help="The share of single aggregates that an interval holds.")] = 0.9,
+    model: Model = None,
+) -> None:
+    """Optics with intervals for a table of particles."""
+    from tyndall.workflows import soot
+
+    print(f"{soot.predict_to_file(table, output, level=level, model=model):,} rows: {output}")
+
+
+@app.command()
+def bulk(
+    fractal_dimension: Annotated[str, typer.Option("--fractal-dimension", "--df", help="One value or several.")],
+    median_nm: Annotated[str | None, typer.Option(help="The median diameter of a log-normal distribution.")] = None,
+    geometric_std: Annotated[str | None, typer.Option(help="Its geometric standard deviation.")] = None,
+    sizes: Annotated[Path | None, typer.Option(help="Or a measured one: a file of diameters and amounts.")] = None,
+    coating_percent: Annotated[str, typer.Option(help="The shell's share of the volume.")] = "0",
+    wavelength_nm: Wavelengths = "467,530,660",
+    diameter: Annotated[str, typer.Option(help="mobility, or the volume-equivalent volume or core.")] = "mobility",
+    weighting: Annotated[str | None, typer.Option(help="number (default, unless the file says) or mass.")] = None,
+    output: Output = None,
+    core_radius_nm: Annotated[float, typer.Option(help="The radius of a monomer's soot core.")] = 15.0,
+    m_soot: SootIndex = None,
+    m_shell: ShellIndex = None,
+    model: Model = None,
+) -> None:
+    """MAC, albedo, g and Angstrom exponents of a size distribution, beside core-shell Mie. Lists make a table."""
+    from tyndall.workflows import soot
+
+    with progress_bars() as progress:
+        found = soot.bulk(
+            values.numbers(wavelength_nm),
+            fractal_dimension=values.numbers(fractal_dimension),
+            coating_percent=values.numbers(coating_percent),
+            median_nm=values.numbers(median_nm) if median_nm else None,
+            geometric_std=values.numbers(geometric_std) if geometric_std else None,
+            sizes=sizes,
+            diameter=diameter,
+            weighting=weighting,
+            core_radius_nm=core_radius_nm,
+            m_soot=values.index(m_soot),
+            m_shell=values.index(m_shell),
+            model=model,
+            output=output,
+            progress=progress,
+        )
+    for names in (["mac_m2_per_g", "ssa", "g"], ["absorption_angstrom", "scattering_angstrom"]):
+        if names[0] in found:
+            shown = found[[*names, *(f"mie_{name}" for name in names)]].reset_coords(drop=True)
+            table = (
+                shown.to_dataframe(found[names[0]].dims).reset_index()
+                if shown.sizes
+                else shown.to_pandas().to_frame().T
+            )
+            print(table.to_string(index=False, max_rows=_SHOWN, float_format="{:.4g}".format), end="\n\n")
+    most = "Up to " * (found["mass_outside"].size > 1)
+    print(
+        f"{most}{found['mass_outside'].max():.2%} of the mass is outside the model's range. "
+        f"Sizes are {found.diameter} diameters, by {found.weighting}."
+    )
