@@ -110,7 +110,7 @@ def errors_of(path):
 
 def test_the_papers_krr_on_its_random_split(tmp_path, data):
     shutil.copy(data / "soot" / "romshoo2024_database.csv", tmp_path)
-    settings = {"model": "krr", "splits": ["random"], "krr": {"alpha": 1e-4, "gamma": 0.75}}
+    settings = {"model": "krr", "splits": ["random"], "grid_search": False}
     pipeline.run(path := job(tmp_path, database={"files": ["*.csv"]}, train=settings))
     assert_allclose(errors_of(path)[0].mean("row").squeeze(), [0.0022, 0.0019, 0.0044], rtol=0.1)
     with pytest.raises(UserError, match="simulated its database"):
@@ -129,4 +129,4 @@ def test_the_experiments_hold_out_whole_series_and_leave_out_flagged_rows(tmp_pa
     for split, test in (("series", rows.test_series == 1), ("df-above", rows.fractal_dimension >= 2.5)):
         assert (errors.sel(split=split).notnull() == (test & (flag == 0))).all()
     means = errors.sel(split="series").mean("row")
-    assert (means.sel(model="physics") < means.sel(model="krr")).all()
+    assert (means.sel(model="physics") < means.sel(model="published")).all()

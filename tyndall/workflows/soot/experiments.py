@@ -25,8 +25,16 @@ from tyndall.workflows.soot.simulation import OUTPUTS
 from tyndall.workflows.workflow import Stage
 
 PREDICTIONS = "predictions.nc"
-MODELS = {"krr": "KRR, as in the paper", "mlp": "MLP", "physics": "KRR on physics"}
+MODELS = {
+    "published": "KRR, the authors' settings",
+    "krr": "KRR, grid search",
+    "mlp": "MLP",
+    "physics": "KRR on physics",
+}
 
+_CHOICES = {"best": list(MODELS), "krr": ["published", "krr"], "mlp": ["mlp"]}
+_PUBLISHED = {name: {"gamma": 0.75, "alpha": 1e-4} for name in ("random", "series")}  # Their released model's.
+_PUBLISHED_OTHERWISE = {"gamma": 0.01, "alpha": 1e-3}
 _PAPERS_GRID = {"alpha": [1e-4, 1e-3, 0.01, 0.05, 0.1, 0.5, 1.0], "gamma": [1e-4, 1e-3, 0.01, 0.05, 0.5, 0.75, 1.0]}
 _OUR_GRID = {"alpha": [1e-4, 1e-3, 0.01, 0.1, 1.0], "gamma": [0.003, 0.01, 0.03, 0.1]}
 # The rest of the features tell materials or generators apart, and the archive has one of each at a wavelength.
@@ -75,13 +83,15 @@ def box_cox(inputs: Array, fitted: np.ndarray) -> Array:
     return np.column_stack(columns)
 
 
-def _papers_krr(x: Array, y: Array, groups: Array | None, given: KRRSettings, client: Any) -> tuple[Any, KRRSettings]:
-    """The paper's grid, unless gamma is given. A sample screens it, and the random split's best then get all rows."""
-    base = given.model_copy(
-        update={"standardise": False, "landmarks": given.landmarks or (None if len(x) <= MAX_CENTRES else 4000)}
+def _ridge_settings(rows: int, **settings: float) -> KRRSettings:
+    return KRRSettings.model_validate(
+        {"standardise": False, "landmarks": None if rows <= MAX_CENTRES else 4000, **settings}
     )
-    if given.gamma:
-        return fit_krr(x, y, base), base
+
+
+def _searched(x: Array, y: Array, groups: Array | None, client: Any) -> KRRSettings:
+    """The best of the paper's grid. A sample screens it, and the random split's best few then get all rows."""
+    base = _ridge_settings(len(x))
     step, folds = -(-len(x) // _SCREENED_ROWS), 1 if groups is None else 3
     some_groups = None if groups is None else groups[::step]
     found = search(x[::step], y[::step], base, _PAPERS_GRID, groups=some_groups, folds=folds, client=client)
@@ -94,7 +104,7 @@ def _papers_krr(x: Array, y: Array, groups: Array | None, given: KRRSettings, cl
         best = search(
             x, y, base, {"alpha": sorted(set(finalists["alpha"]))[:2], "gamma": gammas}, folds=1, client=client
         ).best
-    return fit_krr(x, y, best), best
+    return best
 
 
 def _on_physics(rows: pd.DataFrame, fitted: np.ndarray, groups: Array | None, client: Any) -> Array:
@@ -126,11 +136,12 @@ def _on_physics(rows: pd.DataFrame, fitted: np.ndarray, groups: Array | None, cl
 def run_experiments(stage: Stage, folder: Path) -> None:
     """Store each model's predictions on each split's test rows."""
     rows, settings = table(stage), stage.job.train
-    models = list(MODELS) if settings.model == "best" else [settings.model]
-    if not set(models) <= MODELS.keys():
+    if settings.model not in _CHOICES:
         raise UserError(f'train.model is "{settings.model}", but the experiments on an archive take best, krr or mlp.')
+    models = [model for model in _CHOICES[settings.model] if model != "krr" or settings.grid_search]
     y, names = rows[list(OUTPUTS)].to_numpy(), list(dict.fromkeys(settings.splits))
-    predicted, chosen = np.full((len(names), len(models), *y.shape), np.nan, np.float32), {}
+    predicted = np.full((len(names), len(models), *y.shape), np.nan, np.float32)
+    chosen = np.full(predicted.shape[:2], "", object)
     with stage.cluster() as client:
         for number, name in enumerate(names):
             stage.progress("Splits", number, len(names))
@@ -141,9 +152,11 @@ def run_experiments(stage: Stage, folder: Path) -> None:
                 continue
             x = box_cox(rows[list(INPUTS)].to_numpy(), fitted)
             for place, model in enumerate(models):
-                if model == "krr":
-                    ridge, best = _papers_krr(x[fitted], y[fitted], groups, settings.krr, client)
-                    found, chosen[name] = ridge.predict(x[test]), f"gamma {best.gamma:g}, alpha {best.alpha:g}"
+                if model in ("published", "krr"):
+                    ridge = _ridge_settings(fitted.sum(), **_PUBLISHED.get(name, _PUBLISHED_OTHERWISE))
+                    ridge = _searched(x[fitted], y[fitted], groups, client) if model == "krr" else ridge
+                    found = fit_krr(x[fitted], y[fitted], ridge).predict(x[test])
+                    chosen[number, place] = f"gamma {ridge.gamma:g}, alpha {ridge.alpha:g}"
                 elif model == "mlp":
                     from tyndall.surrogates.mlp_training import fit_mlp
 
@@ -157,7 +170,7 @@ def run_experiments(stage: Stage, folder: Path) -> None:
     dataset = xr.Dataset(
         {
             "predicted": (("split", "model", "row", "output"), predicted),
-            "krr_settings": ("split", [chosen.get(name, "") for name in names]),
+            "krr_settings": (("split", "model"), chosen),
         },
         {"split": names, "model": models, "output": list(OUTPUTS)},
     )

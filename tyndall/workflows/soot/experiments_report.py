@@ -13,7 +13,7 @@ from tyndall.workflows.soot.simulation import OUTPUTS
 from tyndall.workflows.workflow import Stage
 
 _DIMENSIONS, _COATINGS, _RED_NM = (1.5, 2.1, 2.7), (0, 50, 90), 660
-_COLOURS = ("#1f4e9c", "#e07b00", "#2e7d32")
+_COLOURS = ("0.4", "#1f4e9c", "#e07b00", "#2e7d32")
 
 
 def sections(stage: Stage, folder: Path) -> list[Section]:
@@ -26,7 +26,7 @@ def sections(stage: Stage, folder: Path) -> list[Section]:
             MODELS[model],
             int(each[:, 0].count()),
             *(f"{value:.4f}" for value in abs(each).mean("row").values),
-            stored["krr_settings"].sel(split=split).item() * (model == "krr"),
+            stored["krr_settings"].sel(split=split, model=model).item(),
         )
         for split in residuals["split"].values
         for model in residuals["model"].values
@@ -38,7 +38,7 @@ def sections(stage: Stage, folder: Path) -> list[Section]:
         "rest of each series. The series split holds out every row of a fractal dimension and coating."
     )
     found = [
-        Section("Errors", text, pd.DataFrame(scores, columns=["Split", "Model", "Test rows", *OUTPUTS, "Chosen"])),
+        Section("Errors", text, pd.DataFrame(scores, columns=["Split", "Model", "Test rows", *OUTPUTS, "Settings"])),
         Section("Their spread", "Quartiles and whiskers, without outliers.", figure=_boxes(residuals)),
     ]
     if "random" in residuals["split"]:
@@ -63,8 +63,8 @@ def _boxes(residuals: xr.DataArray) -> Figure:
             style = {"facecolor": _COLOURS[place]}
             axes.boxplot(
                 values,
-                positions=np.arange(len(values)) + 0.25 * (place - 1),
-                widths=0.2,
+                positions=np.arange(len(values)) + 0.2 * (place - 1.5),
+                widths=0.16,
                 showfliers=False,
                 patch_artist=True,
                 boxprops=style,

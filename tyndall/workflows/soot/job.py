@@ -27,6 +27,7 @@ class TrainSettings(Settings):
     model: Literal["best", "krr", "mlp", "gp"] = "best"
     holdout: float = Field(0.1, ge=0, le=0.5)
     splits: list[Split] = Field(list(get_args(Split)), min_length=1)
+    grid_search: bool = True
     krr: KRRSettings = KRRSettings()
     gp: GPSettings = GPSettings()
     mlp: MLPSettings = Field({}, validate_default=True)
