@@ -158,7 +158,7 @@ def _log_normal(
     """Numbers of monomers and their amounts, over five deviations each side of where the mass is."""
     sigma, power = (
         np.log(cell["geometric_std"]),
-        np.log(np.divide(*_monomers(np.array([np.e, 1.0]), kind, core_nm, radius_nm))),
+        np.log(np.divide(*_monomers(np.array([math.e, 1.0]), kind, core_nm, radius_nm))),
     )
     z = np.linspace(-5.0, 5.0, _CLASSES) + power * sigma * by_number
     return _monomers(cell["median_nm"] * np.exp(sigma * z), kind, core_nm, radius_nm), np.exp(-0.5 * z**2)
