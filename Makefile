@@ -11,8 +11,9 @@ demo: install
 	$(BIN)/tyndall run runs/demo/job.toml
 	$(BIN)/tyndall coating compare runs/demo/paint.toml --model runs/demo/runs/slabs/model --plot runs/demo/paint.png
 
+# With two test processes, BLAS threads would only spin against each other.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

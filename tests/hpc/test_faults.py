@@ -78,7 +78,8 @@ def test_kill_9_in_training_keeps_the_earlier_model(project):
 
 
 def test_workers_whose_lifetime_expires(project):
-    pipeline.generate(project.write(database={"samples": 200, "seconds": 0.7}, cluster=LOCAL | {"lifetime_s": 5}))
+    """On a busy machine a worker spends five seconds of its life on imports."""
+    pipeline.generate(project.write(database={"samples": 200, "seconds": 1.3}, cluster=LOCAL | {"lifetime_s": 12}))
     assert len({path.name.split(".")[1] for path in project.starts("[0-9]*")}) > 2
     project.assert_as_if_undisturbed()
 
