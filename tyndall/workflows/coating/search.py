@@ -81,7 +81,9 @@ def comb(cost: Score, start: Array, rippled: Mapping[int, float]) -> Array:
 def undetermined(residuals: Residuals, best: Array) -> list[int]:
     """The axes that can move by a tenth of their range, or that move with one which can, and fit about as well."""
     here = residuals(best)
-    slope = _slope(residuals, best, np.eye(len(best)))
+    # Wide, central differences: over a nudge, the network's rounding would pass for a slope.
+    ends = [np.clip([best - step, best + step], 0.0, 1.0) for step in 10 * _NUDGE * np.eye(len(best))]
+    slope = np.column_stack([(residuals(high) - residuals(low)) / (high - low).sum() for low, high in ends])
     noise = max(float(np.mean(here**2)), (2 * _PERFECT) ** 2)
     variances = noise * np.diag(np.linalg.inv(slope.T @ slope / len(here) + 1e-12 * np.eye(len(best))))
     return np.flatnonzero(variances > variances.max() / 25).tolist() if variances.max() > 0.1**2 else []
