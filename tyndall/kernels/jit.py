@@ -1,6 +1,6 @@
 """How kernels are compiled, cached and spread over threads."""
 
-import hashlib
+import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,26 +8,34 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
+
+from tyndall.kernels.sources import source_digest
 
 # Python's division checks would put a branch in every formula.
 inline = register_jitable(forceinline=True, error_model="numpy")
 """Decorates a formula: compiled code inlines it, and Python can still call it on NumPy arrays."""
 
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
-
 
 class _KernelCache(FunctionCache):
     """numba watches only a kernel's own file, so it would keep serving a formula that has changed in another."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._sources = source_digest(Path(inspect.getfile(function)))
+
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), _SOURCES.hexdigest())
+        return (*super()._index_key(sig, codegen), self._sources)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial entry point that releases the GIL, and keep the machine code on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     compiled._cache = _KernelCache(function)
+    # Loading a kernel adds to numba's table of types, so no other thread may look up an argument's type meanwhile.
+    compiled.typeof_pyval = global_compiler_lock(compiled.typeof_pyval)
+    compiled._compile_for_args = global_compiler_lock(compiled._compile_for_args)
     return compiled
 
 
