@@ -1,6 +1,7 @@
 import pytest
 
 from tyndall.core.atomic import replacing, write_text
+from tyndall.core.ownership import take_inventory
 
 
 def fill(folder, name):
@@ -10,6 +11,7 @@ def fill(folder, name):
 
 def test_a_folder_replaces_a_folder(tmp_path):
     fill(tmp_path / "model", "old")
+    take_inventory(tmp_path / "model")
     with replacing(tmp_path / "model") as draft:
         fill(draft, "new")
         assert (tmp_path / "model" / "old").exists()

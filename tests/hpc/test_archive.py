@@ -1,13 +1,17 @@
+import errno
+import json
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.project import flip_a_bit, snapshot
+from tests import toy
+from tests.project import flip_a_bit, snapshot, tyndall
 from tyndall import RunError, UserError
-from tyndall.hpc import layout, parts
-from tyndall.workflows import pipeline
+from tyndall.hpc import layout, parts, runner
+from tyndall.workflows import pipeline, submission
 from tyndall.workflows.status import job_status
 
 
@@ -135,5 +139,89 @@ def test_a_pattern_that_matches_nothing_empties_no_database(archive):
     before = snapshot(archive.output)
     (archive.folder / "raw").rename(archive.folder / "unmounted")
     with pytest.raises(UserError, match="nothing matches"):
-        pipeline.generate(archive.job)
+        pipeline.generate(archive.job, drop_missing=True)
+    with pytest.raises(UserError, match="nothing matches"):
+        pipeline.generate(archive.write(database={"files": ["rwa/*.txt"]}))
     assert snapshot(archive.output) == before
+
+
+@pytest.mark.parametrize("pattern", ["raw/*.txt", "./raw/**/*.txt", "raw/[b-e].t**", "{folder}/raw/?.txt"])
+@pytest.mark.parametrize("gone", ["d", "bde"])
+def test_files_that_vanish_stop_the_job_and_cost_nothing(archive, pattern, gone):
+    pipeline.run(archive.write(database={"files": [pattern.format(folder=archive.folder)]}))
+    before = snapshot(archive.output)
+    for name in gone:
+        (archive.folder / "raw" / f"{name}.txt").rename(archive.folder / name)
+    put(archive, "c", [1])  # Nor is any other change taken up.
+    for call in (pipeline.run, pipeline.train, pipeline.repair, submission.submit):
+        with pytest.raises(UserError, match=rf"(?s){len(gone)} of .* vanished.*raw/d.txt.*--drop-missing"):
+            call(archive.job)
+    assert "raw/d.txt" in pipeline.verify(archive.job)[0]
+    assert [name[-5] for name in job_status(archive.job).vanished] == list(gone)
+    assert snapshot(archive.output) == before
+
+    for name in gone:
+        (archive.folder / name).rename(archive.folder / "raw" / f"{name}.txt")
+    assert pipeline.generate(archive.job) == 1
+
+
+def test_vanished_files_go_when_the_user_says_so_and_come_back_unread(archive):
+    pipeline.run(archive.job)
+    (archive.folder / "raw" / "d.txt").rename(archive.folder / "d")
+    tyndall("run", archive.job, "--drop-missing")
+    assert_array_equal(archive.dataset().x, [*range(5), 40, 41, 42])
+    assert json.loads((archive.output / "model" / "provenance.json").read_text())["rows"] == 8
+    assert pipeline.verify(archive.job) == []
+
+    (archive.folder / "d").rename(archive.folder / "raw" / "d.txt")
+    assert pipeline.generate(archive.job) == 0
+    archive.assert_as_if_undisturbed()
+
+
+def test_a_file_that_gave_no_rows_may_be_deleted(archive):
+    put(archive, "bad", ["x"])
+    pipeline.generate(archive.job)
+    (archive.folder / "raw" / "bad.txt").unlink()
+    (archive.folder / "raw" / "c.txt").unlink()
+    pipeline.generate(archive.job)
+    assert archive.dataset().file.values.tolist() == ["raw/b.txt", "raw/d.txt", "raw/e.txt"]
+
+
+def test_further_files_that_vanish_do_not_replace_the_model(archive, monkeypatch):
+    fields = archive.folder / "fields"
+    fields.mkdir()
+    (fields / "january").touch()
+    (fields / "february").touch()
+    monkeypatch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, further_files=lambda job: sorted(fields.iterdir())))
+    pipeline.run(archive.job)
+    before = snapshot(archive.output)
+    (fields / "january").unlink()
+    with pytest.raises(UserError, match=r"vanished:\s+fields/january"):
+        pipeline.run(archive.job)
+    assert snapshot(archive.output) == before
+    archive.take_starts()
+    pipeline.run(archive.job, drop_missing=True)
+    assert archive.take_starts() == {"finalize": 1, "train": 1}
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), OSError(errno.ESTALE, "Stale file handle")])
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_fault_of_the_machine_is_retried_and_never_blamed_on_the_file(archive, monkeypatch, fault, times):
+    faults = [fault] * times
+
+    def read(settings, prepared, path):
+        try:
+            if path.stem == "d" and faults:
+                raise faults.pop()
+        except (MemoryError, OSError):
+            raise UserError("cannot be read") from None  # As a reader does that catches too much.
+        return toy.read(settings, prepared, path)
+
+    monkeypatch.setattr(runner, "_RETRY_PAUSES_S", (0, 0))
+    monkeypatch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, read=read))
+    if times == 3:
+        with pytest.raises(RunError, match=r"raw/d.txt"):
+            pipeline.generate(archive.job)
+        assert job_status(archive.job).rejected == {}
+    pipeline.generate(archive.job)
+    assert archive.dataset().sizes["row"] == 28

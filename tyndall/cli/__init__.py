@@ -46,5 +46,8 @@ def main() -> None:
         say(str(error))
         mistakes = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)
         sys.exit(2 if isinstance(error, mistakes) else 1)
+    except MemoryError as error:
+        say(f"The memory ran out. Finished work is safe: run the command again with more. {error}")
+        sys.exit(1)
     finally:
         gc.freeze()  # Collecting the libraries' objects on the way out would take a sixth of a short command's time.

@@ -13,6 +13,9 @@ app = typer.Typer()
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda, for the stages that this command runs.")]
+DropMissing = Annotated[
+    bool, typer.Option("--drop-missing", help="Give up the data of input files that have vanished, and go on.")
+]
 
 
 @app.command()
@@ -24,20 +27,20 @@ def init(workflow: str) -> None:
 
 
 @app.command()
-def run(job: JobFile, cluster: Cluster = None, device: Device = None) -> None:
+def run(job: JobFile, cluster: Cluster = None, device: Device = None, drop_missing: DropMissing = False) -> None:
     """Generate, train and report. Only what is missing is done."""
-    generate(job, cluster, device)
+    generate(job, cluster, device, drop_missing)
     train(job, cluster, device)
 
 
 @app.command()
-def generate(job: JobFile, cluster: Cluster = None, device: Device = None) -> None:
+def generate(job: JobFile, cluster: Cluster = None, device: Device = None, drop_missing: DropMissing = False) -> None:
     """Compute the database's missing blocks."""
     from tyndall.workflows import pipeline
 
     loaded = pipeline.load_job(job, cluster, database=device)
     with progress_bars() as progress:
-        computed = pipeline.generate(loaded, progress)
+        computed = pipeline.generate(loaded, progress, drop_missing=drop_missing)
     print(
         f"Database: {loaded.output / 'database.zarr'} ({f'blocks computed: {computed}' if computed else 'up to date'})"
     )
@@ -74,9 +77,12 @@ def status(job: JobFile) -> None:
     if state.seconds_left:
         print(f"Left:     {timedelta(seconds=round(state.seconds_left))} at that rate")
     print(f"Database: {state.database}")
+    if state.outdated:
+        print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
     listed = {
         "Failed:  ": state.failures,
+        "Vanished:": state.vanished,
         "Left out:": [f"{name}: {reason}" for name, reason in state.rejected.items()],
         "Slurm:   ": state.slurm,
     }

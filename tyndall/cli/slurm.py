@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tyndall.cli.console import progress_bars
-from tyndall.cli.jobs import Device, JobFile
+from tyndall.cli.jobs import Device, DropMissing, JobFile
 from tyndall.cli.options import Cluster
 
 app = typer.Typer()
@@ -18,13 +18,17 @@ def submit(
     cluster: Cluster = None,
     device: Device = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch scripts, and do nothing else.")] = False,
+    drop_missing: DropMissing = False,
 ) -> None:
     """Do the work of `run` as Slurm batch jobs, and return at once."""
     from tyndall.workflows import submission
     from tyndall.workflows.job import load_job
 
     loaded = load_job(job, cluster, database=device, train=device)
-    print("\n".join(submission.scripts(loaded).values()) if dry_run else submission.submit(loaded))
+    if dry_run:
+        print("\n".join(submission.scripts(loaded).values()))
+    else:
+        print(submission.submit(loaded, drop_missing=drop_missing))
 
 
 @app.command()

@@ -6,7 +6,7 @@ so only chunks whose content moved are packed again.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,38 +16,80 @@ from numpy.typing import ArrayLike
 
 from tyndall.core import digest
 from tyndall.core.atomic import write_text
-from tyndall.core.errors import UserError
+from tyndall.core.errors import UserError, passing_fault
 from tyndall.hpc.database import Database, Definition, Packing
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.hpc.parts import Parts
 from tyndall.hpc.runner import Task
-from tyndall.hpc.store import listing
+from tyndall.hpc.store import Store, listing
 
 Read = Callable[[Path], Mapping[str, ArrayLike]]
 """Reads one file. A `UserError` rejects the file without stopping the rest."""
 
 _REJECTION = re.compile(r"([0-9a-f-]{8,})\.rejected")
+_STORED = re.compile(r"([0-9a-f]{32})-([0-9a-f]{16})\.(\d+\.npz|rejected)")
+_UNREAD = "0" * 16
 
 
-def _version(paths: list[Path]) -> str:
+def _key(name: str, paths: list[Path]) -> str:
+    """A hash of a file's name, and one of its version: the sizes and times of `paths`, it and its companions."""
     statuses = map(Path.stat, paths)
-    return digest.of_value([value for status in statuses for value in (status.st_size, status.st_mtime_ns)])[:16]
+    version = digest.of_value([value for status in statuses for value in (status.st_size, status.st_mtime_ns)])
+    return f"{digest.of_value(name)}-{version[:16]}"
+
+
+def recorded_files(folder: Path) -> list[str]:
+    """The names of the files that the database in `folder` was last fitted to."""
+    store = Store(folder)
+    names = store.read_fixed("file") if store.header() else None
+    return [] if names is None else [name for name in names.tolist() if name]
 
 
 class ArchiveDatabase(Database):
-    """`files` maps the name that the database records for each file to where that file is now.
+    """The database of some input files.
 
-    `companions` gives the other files that a file's rows depend on. It is read again when they change.
+    Args:
+        folder: the job's output folder.
+        files: maps the name that the database records for each file to where that file is now.
+        companions: gives the other files that a file's rows depend on. It is read again when they change.
+        recorded: those of `recorded_files` that the job still asks for. They keep their rows even if `files` lacks
+            them, since their disk may only be away.
+        frozen: keep to the recorded files, as they were when they were read.
     """
 
-    def __init__(self, folder: Path, files: Mapping[str, Path], companions: Callable[[Path], list[Path]]) -> None:
+    keeps_parts = True
+
+    def __init__(
+        self,
+        folder: Path,
+        files: Mapping[str, Path],
+        companions: Callable[[Path], list[Path]],
+        recorded: Collection[str] = (),
+        frozen: bool = False,
+    ) -> None:
         super().__init__(folder, len(files))
-        self.names = sorted(files)
-        self.paths = [files[name] for name in self.names]
-        self.keys = [
-            f"{digest.of_value(name)}-{_version([path, *companions(path)])}"
-            for name, path in zip(self.names, self.paths, strict=True)
-        ]
+        keys = {name: _key(name, [path, *companions(path)]) for name, path in files.items()}
+        stored = self._stored_keys(recorded)
+        rows = dict(self.parts.stored())
+        refused = self._rejections()
+        for name in sorted(stored.keys() - keys.keys()):
+            gave_nothing = stored[name] in refused or rows.get(stored[name]) == 0
+            if not gave_nothing:
+                self.vanished.append(name)
+                keys[name] = stored[name]
+        if frozen:
+            self.outgrown = any(stored.get(name) != key for name, key in keys.items())
+            keys = {name: stored[name] for name in keys if name in stored}
+        self.files = files
+        self.names = sorted(keys)
+        self.keys = [keys[name] for name in self.names]
+        self.blocks = len(self.names)
+
+    def _stored_keys(self, names: Collection[str]) -> dict[str, str]:
+        """The key under which each of those files was read, or one that matches nothing if it never was."""
+        versions = {match[1]: match[2] for match in listing(self.parts.folder, _STORED)}
+        hashes = {name: digest.of_value(name) for name in names}
+        return {name: f"{hashed}-{versions.get(hashed, _UNREAD)}" for name, hashed in hashes.items()}
 
     def block_name(self, block: int) -> str:
         return f"block {block} ({self.names[block]})"
@@ -95,10 +137,10 @@ class ArchiveDatabase(Database):
         }
 
     def begin(self, definition: Definition) -> None:
-        fresh = not self.store.path.exists()
+        fresh = self.store.header() is None
         latest = dict(key.split("-") for key in self.keys)
         # Earlier versions of a listed file go. Parts of files that left the list stay, in case they come back.
-        for match in listing(self.parts.folder, re.compile(r"([0-9a-f]{32})-([0-9a-f]{16})\.(\d+\.npz|rejected)")):
+        for match in listing(self.parts.folder, _STORED):
             if fresh or latest.get(match[1], match[2]) != match[2]:
                 (self.parts.folder / match[0]).unlink()
         if fresh:
@@ -106,7 +148,8 @@ class ArchiveDatabase(Database):
 
     def tasks(self, blocks: Sequence[int], definition: Definition, compute: Read) -> Iterator[Task]:
         for block in blocks:
-            read = partial(_read, compute, self.paths[block], self.keys[block], definition.layout, self.parts)
+            path = self.files[self.names[block]]
+            read = partial(_read, compute, path, self.keys[block], definition.layout, self.parts)
             yield Task(f"block-{block}", self.block_name(block), read)
 
     def _chunks(self) -> list[Packing]:
@@ -142,6 +185,8 @@ def _read(compute: Read, path: Path, key: str, layout: Layout, parts: Parts) -> 
     try:
         arrays = layout.conform(compute(path))
     except UserError as error:
+        if passing_fault(error) or not path.exists():
+            raise  # The machine is at fault, so the block fails, and the file is not blamed.
         parts.folder.mkdir(exist_ok=True)
         write_text(parts.folder / f"{key}.rejected", str(error))
     else:

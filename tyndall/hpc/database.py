@@ -11,7 +11,6 @@ from typing import Any
 import xarray as xr
 
 from tyndall.core import digest
-from tyndall.core.errors import UserError
 from tyndall.hpc.layout import Layout
 from tyndall.hpc.parts import Parts, gather, is_damaged
 from tyndall.hpc.runner import Task
@@ -34,10 +33,11 @@ class Definition:
 
 @dataclass(frozen=True)
 class Fault:
-    """Damage, and the record to delete so that the work is done again."""
+    """Damage, and the record to delete so that the work is done again. `costs_blocks` if they must be recomputed."""
 
     description: str
     record: Path | None
+    costs_blocks: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,34 +55,36 @@ def stored_settings(folder: Path) -> dict[str, Any]:
     return json.loads((Store(folder).header() or {}).get("settings", "{}"))
 
 
-def stored_preparation(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What was prepared for the database in `folder`, or None if there is none. Other settings are refused."""
+def read_definition(folder: Path) -> Definition | None:
+    """The definition that the database in `folder` gives of itself, or None if there is no database."""
     store = Store(folder)
-    if (header := store.header()) is None:
+    header = store.header()
+    if header is None:
         return None
-    before, now = _flat(json.loads(header["settings"])), _flat(json.loads(json.dumps(settings)))
-    for key in [*now, *before]:
-        if before.get(key) != now.get(key):
-            old, new = (json.dumps(side[key]) if side.get(key) is not None else "unset" for side in (before, now))
-            raise UserError(
-                f"{key} is {new}, but {store.path} was made with {old}. Restore that, or choose another `output`."
-            )
-    return json.loads(header["prepared"])
+    return Definition(json.loads(header["settings"]), json.loads(header["prepared"]), store.layout())
 
 
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+def stored_preparation(folder: Path) -> dict[str, Any]:
+    """What was prepared for the database in `folder`. Empty if there is none."""
+    return json.loads((Store(folder).header() or {}).get("prepared", "{}"))
 
 
 class Database(ABC):
-    """The database that a job asks for, in `folder`. Making this object changes nothing on disk."""
+    """The database that a job asks for, in `folder`. Making this object changes nothing on disk.
+
+    Attributes:
+        vanished: input files that the database holds and the job asks for, but that are no longer there.
+        outgrown: the database is frozen, and the job asks for rows that it lacks.
+    """
+
+    keeps_parts = False
+    """Whether a lost chunk can be packed again from its parts."""
 
     def __init__(self, folder: Path, blocks: int) -> None:
         self.folder, self.blocks = folder, blocks
         self.store, self.parts = Store(folder), Parts(folder / "parts")
+        self.vanished: list[str] = []
+        self.outgrown = False
 
     @abstractmethod
     def missing(self) -> list[int]:
@@ -141,14 +143,14 @@ class Database(ABC):
         """The work of moving finished parts into chunks."""
         packings = list(self._packings())
         if packings:
-            self._unseal(definition)
+            self.unseal(definition)
         names = list(self._extent(definition.layout)[0].variables)
         return [
             Task(f"chunk-{each.chunk}", self._chunk_name(each.chunk), partial(_pack, self.store, names, each))
             for each in packings
         ]
 
-    def _unseal(self, definition: Definition) -> None:
+    def unseal(self, definition: Definition) -> None:
         """Declare the database unfinished, and withdraw the markers of the chunks that will be written."""
         self.store.describe(*self._description(definition, finished=False))
         sealed, wanted = self._sealed(), self._chunk_count()
@@ -184,9 +186,9 @@ class Database(ABC):
         for chunk, tag in self.store.marked():
             marker = self.store.marker(chunk, tag)
             if chunk < wanted and (faults := self.store.faults(marker)):
-                found.append(Fault(f"{self._chunk_name(chunk)}: {', '.join(faults)}", marker))
+                found.append(Fault(f"{self._chunk_name(chunk)}: {', '.join(faults)}", marker, not self.keeps_parts))
         damaged = {path: name for path, name in self._part_names().items() if is_damaged(path)}
-        return found + [Fault(f"{name}: parts/{path.name} is damaged", path) for path, name in damaged.items()]
+        return found + [Fault(f"{name}: parts/{path.name} is damaged", path, True) for path, name in damaged.items()]
 
     def fingerprint(self) -> str:
         """A digest that changes when the finished rows do."""

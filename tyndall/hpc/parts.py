@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.core.atomic import replacing
-from tyndall.core.errors import RunError
+from tyndall.core.errors import RunError, passing_fault
 from tyndall.hpc.layout import Arrays
 from tyndall.hpc.store import listing
 
@@ -74,5 +74,7 @@ def is_damaged(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as part:
             return part.testzip() is not None
-    except (*_ZIP_ERRORS, OSError, RuntimeError):
+    except (*_ZIP_ERRORS, OSError, RuntimeError) as error:
+        if passing_fault(error):
+            raise
         return True

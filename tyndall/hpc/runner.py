@@ -1,6 +1,7 @@
 """Runs tasks here or on Dask workers. A task stores its own result, so nothing is lost with the driver."""
 
 import errno
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -8,13 +9,14 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from tyndall.core.errors import RunError
+from tyndall.core.errors import RunError, passing_fault
 
 if TYPE_CHECKING:
     from tyndall.hpc.cluster import Workers
 
 _POLL_S = 0.5
 _DEATHS = 4
+_RETRY_PAUSES_S = (1.0, 5.0)
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Task:
 
 @dataclass(frozen=True)
 class Failure:
+    """`passing` says that the machine was at fault, and not the task."""
+
     name: str
     inputs: str
     error: str
     traceback: str = ""
+    passing: bool = False
 
 
 def attempt(task: Task) -> Failure | None:
@@ -42,16 +47,36 @@ def attempt(task: Task) -> Failure | None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             message = f"The disk is full ({error}). Finished blocks are safe: make room, and run the job again."
             raise RunError(message) from None
-        return Failure(task.name, task.inputs, f"{type(error).__name__}: {error}", traceback.format_exc())
+        description = f"{type(error).__name__}: {error}"
+        passing = passing_fault(error) is not None
+        return Failure(task.name, task.inputs, description, traceback.format_exc(), passing)
     return None
 
 
 def run_tasks(tasks: Iterable[Task], workers: "Workers | None") -> Iterator[Failure | None]:
-    """Yield each task's outcome as it ends."""
-    return map(attempt, tasks) if workers is None else _run_on(workers, iter(tasks))
+    """Yield each task's outcome as it ends. One that met a passing fault gets two more tries, after the others."""
+    for pause_s in _RETRY_PAUSES_S:
+        again = []
+        for task, failure in _run_once(tasks, workers):
+            if failure and failure.passing:
+                again.append(task)
+            else:
+                yield failure
+        if not again:
+            return
+        time.sleep(pause_s)
+        tasks = again
+    for _, failure in _run_once(tasks, workers):
+        yield failure
 
 
-def _run_on(workers: "Workers", tasks: Iterator[Task]) -> Iterator[Failure | None]:
+def _run_once(tasks: Iterable[Task], workers: "Workers | None") -> Iterator[tuple[Task, Failure | None]]:
+    if workers is None:
+        return ((task, attempt(task)) for task in tasks)
+    return _run_on(workers, iter(tasks))
+
+
+def _run_on(workers: "Workers", tasks: Iterator[Task]) -> Iterator[tuple[Task, Failure | None]]:
     from distributed import KilledWorker
 
     running: dict[Any, Task] = {}
@@ -99,7 +124,7 @@ def _run_on(workers: "Workers", tasks: Iterator[Task]) -> Iterator[Failure | Non
                 future.release()  # Dask would compute a result again if it were still held when its worker went.
             deaths.pop(task.name, None)
             workers.progressed()
-            yield outcome
+            yield task, outcome
     finally:
         for future in running:
             future.release()

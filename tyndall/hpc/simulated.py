@@ -24,10 +24,20 @@ MAX_CHUNKS = 2048
 
 
 class SimulatedDatabase(Database):
-    def __init__(self, folder: Path, samples: int, block_size: int, seed: int) -> None:
+    """A `frozen` database keeps to the rows that it was begun for, however many `samples` asks for."""
+
+    def __init__(self, folder: Path, samples: int, block_size: int, seed: int, frozen: bool = False) -> None:
         super().__init__(folder, -(-samples // block_size))
-        self.samples, self.block_size, self.seed = samples, block_size, seed
-        self._chunk_rows = (self.store.header() or {}).get("chunk_rows", block_size)
+        self.samples = samples
+        self.block_size = block_size
+        self.seed = seed
+        header = self.store.header() or {}
+        self._chunk_rows = header.get("chunk_rows", block_size)
+        if frozen:
+            chunk_ends = [chunk * self._chunk_rows + rows for chunk, rows in self._held().items()]
+            self.samples = min(samples, max([header["rows"], *chunk_ends]))
+            self.blocks = -(-self.samples // block_size)
+            self.outgrown = self.samples < samples
 
     def _rows(self, index: int, size: int) -> range:
         return range(index * size, min((index + 1) * size, self.samples))
@@ -78,19 +88,20 @@ class SimulatedDatabase(Database):
         group = 1
         while self.blocks > group * MAX_CHUNKS and group * self.block_size < definition.layout.full_chunk_rows:
             group *= 4
-        if not self.store.path.exists():
+        chunk_rows = group * self.block_size
+        if self.store.header() is None:
             self.parts.remove(self.parts.stored())
-        elif group * self.block_size > self._chunk_rows:
+            self._chunk_rows = chunk_rows
+            self._create(definition)
+        elif chunk_rows > self._chunk_rows:
             self._unpack(definition)
-        else:
-            if self.missing():
-                self._unseal(definition)
-            return
-        self._chunk_rows = group * self.block_size
-        self._create(definition)
+            self._chunk_rows = chunk_rows
+            self.store.clear(*self._description(definition, finished=False))
+        elif self.missing():
+            self.unseal(definition)
 
     def _unpack(self, definition: Definition) -> None:
-        """Copy every stored block into a part, so that a database which has outgrown its chunks can be made anew."""
+        """Copy every stored block into a part, so that a database which has outgrown its chunks can be repacked."""
         held = self._held()
         if not held:
             return

@@ -8,6 +8,7 @@ says what the chunk was made from. Writing a chunk twice is harmless, and worker
 import json
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -22,14 +23,15 @@ import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.errors import ZarrUserWarning
 
-from tyndall.core import digest
-from tyndall.core.atomic import replacing, sync, write_text
+from tyndall.core import digest, ownership
+from tyndall.core.atomic import abandon, replacing, sync, write_text
 from tyndall.core.errors import RunError
 from tyndall.core.version import check_stamp, stamp
-from tyndall.hpc.layout import Arrays, Layout
+from tyndall.hpc.folder import check_mounted
+from tyndall.hpc.layout import Arrays, Layout, Variable
 
 FORMAT_VERSION = 1
-_MARKER = re.compile(r"(\d{8})\.(\w+)")
+_MARKER = re.compile(r"(\d{8})\.([0-9a-f]+)")
 
 
 def listing(folder: Path, pattern: re.Pattern[str]) -> list[re.Match[str]]:
@@ -62,33 +64,69 @@ class Store:
 
     def header(self) -> dict[str, Any] | None:
         """The group's attributes, or None if there is no database yet."""
+        check_mounted(self.folder)
         if not self.path.exists():
             return None
-        root = self.path / "zarr.json"
-        for source in (root, self._spare_root):
-            with suppress(FileNotFoundError, ValueError, KeyError):
-                header = json.loads(source.read_bytes())["attributes"]
-                break
-        else:
-            if root.exists():
-                raise RunError(f"{root} is damaged. Restore that file, or remove {self.path}.")
-            header = {}
+        header = self._root().get("attributes", {})
         check_stamp(header, FORMAT_VERSION, self.path)
         return header
 
+    def _root(self) -> dict[str, Any]:
+        """The root's metadata, which holds that of every array too. Empty if there is none."""
+        root = self.path / "zarr.json"
+        for source in (root, self._spare_root):
+            with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+                metadata = json.loads(source.read_bytes())
+                if "attributes" in metadata:
+                    return metadata
+        if root.exists():
+            raise RunError(f"{root} is damaged. Restore that file, or remove {self.path}.")
+        return {}
+
+    def layout(self) -> Layout:
+        """What the database holds, by its own account."""
+        arrays = self._root()["consolidated_metadata"]["metadata"]
+        variables = {name: _variable(arrays[name], skipped_dims=1) for name in self._variables()}
+        fixed = {}
+        for name in sorted(arrays.keys() - variables.keys()):
+            values = self.read_fixed(name)
+            if values is None:
+                raise RunError(f"{self.path / name} is damaged, and cannot be made again. Restore it from a copy.")
+            fixed[name] = (_variable(arrays[name], skipped_dims=0), values)
+        return Layout(variables, fixed)
+
+    def read_fixed(self, name: str) -> np.ndarray | None:
+        """An array that does not run along `row`, or None if it is missing or damaged."""
+        try:
+            return np.asarray(zarr.open_array(self.path / name, mode="r")[...])
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
+            return None
+
     def create(self, layout: Layout, header: Mapping[str, Any]) -> None:
-        """Start an empty database, in the place of any other."""
+        """Start an empty database where there is none."""
+        self._withdraw_markers()
+        self._spare_root.unlink(missing_ok=True)
+        abandon(self.path)  # A killed run may have begun one, with other settings.
+        with replacing(self.path) as draft:
+            for name, content in _metadata(layout, header).items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+
+    def clear(self, layout: Layout, header: Mapping[str, Any]) -> None:
+        """Delete every chunk, so that their size can change. The group stays, so it is never taken for absent."""
+        self._withdraw_markers()
+        for name in self._variables():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.path / name / "c")
+        self.describe(layout, header)
+
+    def _withdraw_markers(self) -> None:
         markers = self._metadata_marker.parent
         markers.mkdir(parents=True, exist_ok=True)
         for match in listing(markers, _MARKER):
             (markers / match[0]).unlink()
         self._metadata_marker.unlink(missing_ok=True)
-        self._spare_root.unlink(missing_ok=True)
         sync(markers)
-        with replacing(self.path) as draft:
-            for name, content in _metadata(layout, header).items():
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).write_bytes(content)
 
     def describe(self, layout: Layout, header: Mapping[str, Any]) -> None:
         """Bring shapes and attributes up to date. Chunks stay, even those beyond the last row."""
@@ -172,6 +210,14 @@ class Store:
             path.unlink(missing_ok=True)
 
 
+def _variable(metadata: Mapping[str, Any], skipped_dims: int) -> Variable:
+    """A stored array as the `Variable` that it was made from."""
+    attributes = metadata["attributes"]
+    dtype = "str" if metadata["data_type"] == "string" else metadata["data_type"]
+    dims = tuple(metadata["dimension_names"][skipped_dims:])
+    return Variable(attributes["units"], attributes["long_name"], dtype, dims)
+
+
 def _metadata(layout: Layout, header: Mapping[str, Any]) -> dict[str, bytes]:
     """Every file of the group other than the chunks along `row`."""
     memory: dict[str, Any] = {}
@@ -209,3 +255,4 @@ def write_dataset(dataset: xr.Dataset, path: Path, more: Iterable[xr.Dataset] = 
             # Zarr's specification has text of any length, and none of a fixed one.
             text = {name: values.astype(object) for name, values in part.variables.items() if values.dtype.kind == "U"}
             part.assign(text).drop_encoding().to_zarr(draft, append_dim=None if part is dataset else along)
+        ownership.take_inventory(draft)

@@ -10,7 +10,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from tyndall.core import digest
-from tyndall.core.atomic import replacing
+from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
 from tyndall.core.version import check_stamp, stamp
 
@@ -25,7 +25,8 @@ def to_bytes(arrays: Mapping[str, NDArray]) -> bytes:
 
 def write(folder: Path, description: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> None:
     """Store a model, whole or not at all, in the place of an earlier model but of nothing else."""
-    if folder.exists() and not (folder / _DESCRIPTION).exists() and (folder.is_file() or any(folder.iterdir())):
+    check_reachable(folder)
+    if folder.exists() and not _is_model(folder) and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not a model. Move it, or choose another folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
@@ -33,6 +34,12 @@ def write(folder: Path, description: Mapping[str, Any], arrays: Mapping[str, NDA
         (draft / _ARRAYS).write_bytes(to_bytes(arrays))
         record = {**stamp(FORMAT_VERSION), **description, "arrays_sha256": digest.of_file(draft / _ARRAYS)}
         (draft / _DESCRIPTION).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _is_model(folder: Path) -> bool:
+    """Other programs have a model.json too."""
+    description = folder / _DESCRIPTION
+    return description.is_file() and b'"tyndall_version"' in description.read_bytes()
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, NDArray]]:

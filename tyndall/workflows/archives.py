@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tyndall.core.errors import ResultWarning, UserError
+from tyndall.core.errors import ResultWarning, UserError, passing_fault
 from tyndall.core.progress import Progress, silent
 
 T = TypeVar("T")
@@ -37,6 +37,8 @@ def _attempt(read: Callable[[Path], T], path: Path) -> T | UserError:
     try:
         return read(path)
     except UserError as error:
+        if fault := passing_fault(error):
+            raise fault from None  # The file may be sound, and a result without it would be wrong.
         return error
 
 

@@ -1,5 +1,6 @@
 """TOML files into validated settings, with one plain message for the first mistake."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ S = TypeVar("S", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 MAX_MEGABYTES = 5
+_URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
 
 
 class Settings(BaseModel):
@@ -63,6 +65,8 @@ def tidy(annotation: Any, value: Any, source: Path, place: Place = ()) -> Any:
     if isinstance(value, list | tuple):
         return [tidy(annotation, item, source, (*place, i)) for i, item in enumerate(value)]
     if isinstance(value, str | Path) and Path in kinds:
+        if _URL.match(str(value)):
+            raise UserError(f'{source}: {key_name(place)} is the URL "{value}". Give a path on a mounted disk.')
         return source.absolute().parent / Path(value).expanduser()
     if isinstance(value, bool) and bool not in kinds:
         raise UserError(f"{source}: {key_name(place)} cannot be true or false.")

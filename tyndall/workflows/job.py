@@ -2,17 +2,20 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fsspec.utils import glob_translate
 from pydantic import BaseModel
 
 from tyndall.core import digest
 from tyndall.core.errors import UserError
 from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
+from tyndall.workflows import identity
 from tyndall.workflows.config import Settings, read_toml, tidy, validate
 from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
 
@@ -46,6 +49,24 @@ class Job:
     cluster: ClusterSettings
 
     @property
+    def folder(self) -> Path:
+        """Where the job file is, which its paths are relative to."""
+        return self.path.absolute().parent
+
+    @property
+    def finalized_folder(self) -> Path:
+        return self.output / "finalized"
+
+    @property
+    def report_file(self) -> Path:
+        return self.output / "report.html"
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the job has a database that an earlier version of its workflow's physics made."""
+        return identity.is_outdated(stored_settings(self.output), self.name, self.workflow.physics_version)
+
+    @property
     def model_folder(self) -> Path:
         return self.output / "model"
 
@@ -53,21 +74,29 @@ class Job:
     def checkpoint_folder(self) -> Path:
         return self.output / ".checkpoints"
 
-    def files(self, key: str = "files") -> dict[str, Path]:
-        """The archive's files, by their names relative to the job file. Those in `output` are left out."""
-        base = self.path.absolute().parent
+    def files(self, key: str = "files", known: Collection[str] = ()) -> dict[str, Path]:
+        """The archive's files, by their names relative to the job file. Those in `output` are left out.
+
+        A pattern that matches no file is a mistake, unless it matches one of the `known` names.
+        """
+        base = self.folder
         found: dict[Path, tuple[str, Path]] = {}
         for pattern in map(os.path.expanduser, getattr(self.database, key)):
             literal = (base / pattern).is_file()  # A file's own name may hold [ or *.
             names = [pattern] if literal else glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
             paths = {os.path.normpath(name): base / name for name in names if (base / name).is_file()}
-            if not paths:
+            if not paths and not _matching(pattern, known):
                 raise UserError(f'{self.path}: database.{key}: nothing matches "{pattern}" in {base}.')
             for name, path in sorted(paths.items()):
                 found.setdefault(path.resolve(), (name, path))  # A file that is matched twice counts once.
         output = self.output.resolve()
         apart = base.resolve().is_relative_to(output)
         return dict(entry for real, entry in found.items() if apart or not real.is_relative_to(output))
+
+    def asks_for(self, names: Collection[str]) -> set[str]:
+        """Those of these file names that `database.files` would match, whether or not they exist."""
+        patterns = map(os.path.expanduser, self.database.files)
+        return {name for pattern in patterns for name in _matching(pattern, names)}
 
     def database_identity(self) -> dict[str, Any]:
         """All that may not change while the database exists."""
@@ -77,7 +106,7 @@ class Job:
         source = "samples" if self.database.samples else "files"
         return {
             "workflow": self.name,
-            "the workflow's physics version": self.workflow.physics_version,
+            identity.PHYSICS_VERSION: self.workflow.physics_version,
             "database": {"source": source, **settings},
         }
 
@@ -95,7 +124,7 @@ class Job:
         if value.resolve().is_relative_to(self.model_folder.resolve()):
             return "this job's model"  # Its checksum would ask for retraining after every training.
         files = sorted(path for path in value.rglob("*") if path.is_file()) if value.is_dir() else [value]
-        return f"checksum {digest.of_value([digest.of_file(path) for path in files])}"
+        return identity.CHECKSUM + digest.of_value([digest.of_file(path) for path in files])
 
     def as_table(self) -> dict[str, Any]:
         """The job as JSON values, for `job_from_table`."""
@@ -104,6 +133,18 @@ class Job:
             for key in ("database", "train", "cluster")
         }
         return {"workflow": self.name, "output": str(self.output), **tables}
+
+
+def _matching(pattern: str, names: Iterable[str]) -> list[str]:
+    pattern = os.path.normpath(pattern)
+    wildcards = re.sub(r"[^/]*\*\*[^/]*", _as_glob_reads_it, pattern)
+    expression = re.compile(glob_translate(wildcards))
+    return [name for name in names if name == pattern or expression.match(name)]
+
+
+def _as_glob_reads_it(part: re.Match[str]) -> str:
+    """Two stars cross folders only where they stand alone."""
+    return part[0] if part[0] == "**" else re.sub(r"\*+", "*", part[0])
 
 
 def load_job(path: str | Path, cluster: str | Path | None = None, **devices: str | None) -> Job:
@@ -133,9 +174,13 @@ def job_from_table(
         for key, model in (("database", workflow.database_settings), ("train", workflow.train_settings))
     }
     # A database that was begun with --device goes on there, and is not taken for a changed job without it.
-    if device := stored_settings(output).get("database", {}).get("device"):
+    stored = stored_settings(output)
+    if device := stored.get("database", {}).get("device"):
         tables["database"].setdefault("device", device)
     database: DatabaseSettings = validate(workflow.database_settings, tables["database"], path, ("database",))
+    if identity.is_outdated(stored, name, workflow.physics_version):
+        as_it_was = identity.earlier_defaults(tables["database"], database.model_dump(mode="json"), stored["database"])
+        database = validate(workflow.database_settings, as_it_was, path, ("database",))
     if (workflow.simulate if database.samples else workflow.read) is None:
         wrong, right = ("samples", "files") if database.samples else ("files", "samples")
         raise UserError(f"{path}: database.{wrong} does not apply to the {name} workflow. Give `{right}`.")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from tyndall.core.atomic import replacing
+from tyndall.core import ownership
+from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,12 +28,34 @@ def check_output(path: str | Path | None, suffixes: tuple[str, ...] = DATA, inpu
         raise UserError(
             f"{path}: the name must end in {' or '.join(filter(None, (', '.join(suffixes[:-1]), suffixes[-1])))}."
         )
+    check_reachable(path)
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
     if path.exists() and any(path.samefile(source) for source in inputs):
         raise UserError(f"{path} is one of the inputs. Choose another name.")
-    if path.is_dir() and (not (path / "zarr.json").exists() or (path.parent / "done" / "metadata").exists()):
-        raise UserError(f"{path} is a folder that may hold other work. Move it, or choose another name.")
+    _check_replaceable(path)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Only a plain file may be replaced, or a Zarr store that holds an earlier result and nothing else."""
+    for parent in path.absolute().parents:
+        if (parent / "zarr.json").exists():
+            raise UserError(f"{path} is inside the Zarr store {parent}. Choose another folder.")
+    if path.is_dir():
+        _check_earlier_result(path)
+    elif path.is_symlink():
+        raise UserError(f"{path} is a link to {path.readlink()}. Name that file to replace it, or choose another name.")
+    elif path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a plain file. Choose another name.")
+
+
+def _check_earlier_result(folder: Path) -> None:
+    ours = ownership.inventory(folder)
+    is_part_of_a_job = folder.name in (ownership.inventory(folder.parent) or ())
+    if folder.suffix.lower() != ".zarr" or ours is None or is_part_of_a_job:
+        raise UserError(f"{folder} is a folder that may hold other work. Move it, or choose another name.")
+    for stranger in ownership.strangers(folder, ours.__contains__):
+        raise UserError(f"{folder} holds {stranger}, which tyndall did not write. Move it, or choose another name.")
 
 
 def write_dataset(dataset: xr.Dataset, path: str | Path) -> None:

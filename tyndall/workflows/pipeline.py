@@ -4,6 +4,7 @@ A local cluster starts new Python processes, so a script must make these calls u
 """
 
 import logging
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from tyndall.core.progress import Progress, silent
 from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
-from tyndall.workflows import stages
+from tyndall.workflows import guards, stages
 from tyndall.workflows.job import Job, load_job
 from tyndall.workflows.workflow import find_workflow
 
@@ -38,7 +39,7 @@ def init(workflow: str, folder: str | Path = ".") -> list[Path]:
             found.example_inputs(Path(scratch))
         sources = sorted(Path(scratch).iterdir())
         targets = [Path(folder) / source.name for source in sources]
-        if taken := [target for target in targets if target.exists()]:
+        if taken := [target for target in targets if os.path.lexists(target)]:
             raise UserError(f"{taken[0]} already exists. Move it, or start in another folder.")
         Path(folder).mkdir(parents=True, exist_ok=True)
         for source, target in zip(sources, targets, strict=True):
@@ -46,23 +47,41 @@ def init(workflow: str, folder: str | Path = ".") -> list[Path]:
     return targets
 
 
-def generate(job: JobLike, progress: Progress = silent) -> int:
-    """Prepare, compute the missing blocks and finalize. Returns how many blocks were missing."""
+def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> int:
+    """Prepare, compute the missing blocks and finalize. Returns how many blocks were missing.
+
+    Input files that have vanished since they were read stop the job, unless `drop_missing` gives up their rows.
+    """
     job = as_job(job)
-    computed = _generate(job, progress)
+    computed = _generate(job, progress, drop_missing)
     _list_rejections(job)
     return computed
 
 
-def _generate(job: Job, progress: Progress) -> int:
-    stages.check_replaceable(job)
+def check_start(job: Job, drop_missing: bool) -> Database:
+    """Refuse a job that would lose something, before any work. Returns its database."""
+    guards.check_replaceable(job)
+    if drop_missing and stages.stored_definition(job):
+        with locked(job.output):
+            stages.recover_results(job)
+            stages.drop_missing(job)
+    stages.stored_definition(job)
+    database = stages.database_of(job)
+    guards.check_can_generate(job, database)
+    return database
+
+
+def _generate(job: Job, progress: Progress, drop_missing: bool) -> int:
     # Every mistake should show before the output folder does.
-    database, definition = stages.database_of(job), stages.prepare(job)
+    database = check_start(job, drop_missing)
+    definition = stages.prepare(job)
     if database.missing():
         _check_machines(job)
     with locked(job.output):
+        stages.recover_results(job)
         # Another run may have made the database while this one waited.
         definition, database = stages.stored_definition(job) or definition, stages.database_of(job)
+        guards.check_can_generate(job, database)
         computed = build.build(database, definition, stages.block_function(job, definition), job.cluster, progress)
         if len(database.rejected()) == database.blocks:
             _list_rejections(job)
@@ -109,10 +128,12 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     An unfinished database is refused, unless `partial` asks for its finished part.
     """
     job = as_job(job)
-    stages.check_replaceable(job)
+    guards.check_replaceable(job)
     definition = _existing(job)
     with locked(job.output):
+        stages.recover_results(job)
         database = stages.database_of(job)
+        guards.check_none_vanished(job, database)
         if partial:
             database.begin(definition)
             build.assemble(database, definition, progress=progress)
@@ -121,10 +142,10 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
         return stages.train_and_report(job, database, definition, progress)
 
 
-def run(job: JobLike, progress: Progress = silent) -> None:
+def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> None:
     """`generate`, then `train`."""
     job = as_job(job)
-    _generate(job, progress)
+    _generate(job, progress, drop_missing)
     try:
         train(job, progress)
     finally:
@@ -144,6 +165,8 @@ def verify(job: JobLike) -> list[str]:
     job = as_job(job)
     definition, database = stages.stored_definition(job), stages.database_of(job)
     problems = [fault.description for fault in database.faults()]
+    if vanished := guards.vanished_files(job, database):
+        problems.append(guards.describe_vanished(job, vanished))
     if missing := database.missing():
         names = ", ".join(database.block_name(block) for block in missing[:5])
         problems.append(
@@ -160,10 +183,15 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
     _existing(job)
     with locked(job.output):
         database = stages.database_of(job)
-        for fault in database.faults():
+        guards.check_can_generate(job, database)
+        faults = database.faults()
+        if job.outdated and any(fault.costs_blocks for fault in faults):
+            raise guards.cannot_add_rows(job)
+        for fault in faults:
             if fault.record:
                 fault.record.unlink(missing_ok=True)
-        database.forget_rejections()
+        if not job.outdated:
+            database.forget_rejections()
     generate(job, progress)
     if problems := verify(job):
         raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tyndall.core.errors import RunError
 from tyndall.hpc import build
 from tyndall.hpc.slurm import commands
-from tyndall.workflows import stages, submission
+from tyndall.workflows import guards, stages, submission
 from tyndall.workflows.job import Job
 from tyndall.workflows.pipeline import JobLike, as_job
 
@@ -20,6 +20,8 @@ class Status:
     failures: list[str]
     rejected: dict[str, str]
     slurm: list[str]
+    vanished: list[str]
+    outdated: bool
 
     @property
     def seconds_left(self) -> float | None:
@@ -32,6 +34,8 @@ def job_status(job: JobLike) -> Status:
     finished = definition is not None and database.is_finished(definition)
     if not stages.provenance(job.model_folder):
         model = "not trained"
+    elif guards.vanished_files(job, database):
+        model = "kept as it was"
     else:
         model = "up to date" if finished and stages.is_trained(job, database) else "out of date"
     return Status(
@@ -43,6 +47,8 @@ def job_status(job: JobLike) -> Status:
         failures=build.failures(job.output),
         rejected=database.rejected(),
         slurm=_slurm(job),
+        vanished=guards.vanished_files(job, database),
+        outdated=job.outdated,
     )
 
 

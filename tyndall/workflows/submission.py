@@ -26,7 +26,7 @@ from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings, Resources
 from tyndall.hpc.slurm import commands
 from tyndall.hpc.slurm.script import SLOT, batch_script
-from tyndall.workflows import pipeline, stages
+from tyndall.workflows import guards, pipeline, stages
 from tyndall.workflows.job import Job, job_from_table
 from tyndall.workflows.pipeline import JobLike, as_job
 
@@ -80,10 +80,10 @@ def outcome(job: Job) -> list[str]:
     return [_outcome_file(job).read_text(encoding="utf-8")] if _outcome_file(job).exists() else []
 
 
-def submit(job: JobLike) -> str:
-    """Start or continue the chain, and say what was submitted."""
+def submit(job: JobLike, *, drop_missing: bool = False) -> str:
+    """Start or continue the chain, and say what was submitted. `drop_missing` is as in `pipeline.generate`."""
     job = as_job(job)
-    stages.check_replaceable(job)
+    pipeline.check_start(job, drop_missing)
     for step, script in scripts(job).items():
         commands.check_script(script, "[cluster.train]" if step == "train" else "[cluster]")
     if running := _already_running(job):
@@ -117,20 +117,22 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
     database.finish(definition)
     if not database.is_finished(definition) or not stages.is_finalized(job, database):
         return "finalize", database.fingerprint()
-    if not (trained := stages.is_trained(job, database)) or not (job.output / "report.html").exists():
+    if not (trained := stages.is_trained(job, database)) or not job.report_file.exists():
         return "train", [trained, sorted(path.stat().st_mtime_ns for path in job.checkpoint_folder.rglob("[!.]*.*"))]
     return None, None
 
 
 def _advance(job: Job, definition: Definition, ticket: Path, record: dict[str, Any]) -> str:
     """Submit the next work and its review. The caller holds the lock."""
+    stages.recover_results(job)
     database = stages.database_of(job)
+    guards.check_can_generate(job, database)
     database.begin(definition)
     missing = database.missing()
     step, state = _next_step(job, database, definition, missing)
     if step is None:
         ticket.unlink(missing_ok=True)
-        return f"Nothing is left to do: see {job.output / 'report.html'}."
+        return f"Nothing is left to do: see {job.report_file}."
     if record.get("last") == [step, state]:
         cause = "\n  ".join(build.failures(job.output)[:5]) or commands.log_tail(job.output, step)
         raise RunError(f"The last {step} job got nothing done. It may need more `walltime` or `memory`, or: {cause}")
@@ -159,6 +161,7 @@ def run_step(step: str, ticket: Path, progress: Progress) -> None:
         slot = int(os.environ["SLURM_ARRAY_TASK_ID"]) * per_job + int(os.environ[SLOT])
         with locked(job.output, shared=True):
             database = stages.database_of(job)
+            guards.check_can_generate(job, database)
             # Slurm may have started this task before, and put it back in the queue.
             blocks = sorted(set(record["missing"][slot :: record["array"] * per_job]) & set(database.missing()))
             build.run_blocks(database, definition, stages.block_function(job, definition), blocks)

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from charset_normalizer import CharsetMatch, from_bytes
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import UserError, passing_fault
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PACKING_FAULTS = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, NotImplementedError)
@@ -33,6 +33,8 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     except _PACKING_FAULTS as error:
         raise UserError(f"{path} is cut off or damaged, and cannot be unpacked ({error}).") from None
     except OSError as error:
+        if passing_fault(error):
+            raise OSError(error.errno, error.strerror, str(path)) from None
         raise UserError(f"{path}: {error.strerror}.") from None
 
 
