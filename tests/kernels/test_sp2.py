@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from tyndall.kernels.sp2 import heating, leo, optics, pulses
 
@@ -23,7 +24,16 @@ def test_the_tables_invert_mie_theory():
     assert tables.optics(core, diameter) == pytest.approx(exact, rel=3e-3)
     detected, scattered, _ = optics.cross_sections_nm2(0, diameter, 1.5, 1.5)
     assert np.array(tables.size_plain(detected)) == pytest.approx(np.array([diameter, scattered]), rel=1e-3)
-    assert list(tables.size_coated(np.array([150.0, 150]), np.array([60.0, 1e9]))) == [0, np.inf]
+    assert tables.size_coated(np.array([150.0]), np.array([1e9])) == np.inf
+
+
+def test_a_signal_below_the_bare_core_mirrors_one_above_it():
+    tables = optics.tables(CORE, 1.5 + 0j)
+    core = np.array([100.0, 150, 250])
+    bare, coated = (optics.cross_sections_nm2(core, core + more, CORE, 1.5) for more in (0, 3))
+    diameter = tables.size_coated(core, 2 * bare[0] - coated[0])
+    assert diameter - core == pytest.approx(-3, abs=0.4)
+    assert tables.optics(core, diameter) == pytest.approx(2 * bare - coated, rel=5e-3)
 
 
 def test_the_heat_balance_matches_a_separate_prototype():
@@ -56,6 +66,21 @@ def test_the_true_crossing_is_found_and_not_the_overshoot(sign):
     split = sign * np.interp(SAMPLES, [0, 25, 30.4, 35.8, 48, 70, 99], [0, -900, 0, 900, 9000, -12_000, 0])
     found = pulses.crossings(np.array([split, split / 100], "f4"), np.zeros(2), sign, 100.0, np.full(2, 62.0))
     assert found[0] == pytest.approx(30.4, abs=0.01) and np.isnan(found[1])
+
+
+def test_ac_coupling_is_measured_and_undone():
+    def coupled(light):
+        return lfilter([1, -1], [1, -0.96], light)[None].astype("f4")
+
+    gap = np.tanh((SAMPLES - 35.3) / 2)
+    signal = (1e4 * gaussian(50))[None].astype("f4")
+    scattering = pulses.Trace(signal, None, None, None, np.nan)
+    split = pulses.Trace(coupled(signal[0] * gap), None, np.zeros(1, bool), np.full(1, 70.0), np.nan)
+    droop = leo.measure_droop(split, 70.0, scattering, pulses.peaks(signal), np.arange(1))
+    assert droop == pytest.approx(0.04, rel=1e-3)
+    boiled_off = signal[0] * np.where(SAMPLES < 32, 100, 1)
+    found = pulses.crossings(coupled(boiled_off * gap), np.zeros(1), 1.0, 100.0, np.full(1, 62.0), droop)
+    assert found[0] == pytest.approx(35.3, abs=0.1)
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.95])

@@ -11,6 +11,14 @@ from tyndall.kernels.sp2.pulses import Peaks, Trace, resampled, spread
 FWHM_PER_SIGMA = 2.3548200450309493
 _STEPS_PER_WIDTH = 40
 _FEWEST_SAMPLES = 4
+_MOST_DROOP = 0.1
+_DROOP_PARTICLES = 100
+_LATE_GLOW = 0.7
+"""Soot that glows before the intensity reaches this share of its peak gets a shorter fit, in proportion.
+
+A 5% fit then ends at a fourteenth of the intensity at which the particle glows. In the heat balance of `heating`, that
+is about where a thin coat starts to boil off.
+"""
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Beam:
 
     The scattering channel's noise is taken as a first-order autoregression, because its baseline wanders:
     `memory` is the correlation of neighbouring samples, and `noise` is the deviation of what each sample adds.
+    `polarity` and `droop` describe the split detector, as `pulses.crossings` takes them. `split_baseline` is in counts.
     """
 
     profile: list[float]
@@ -28,6 +37,8 @@ class Beam:
     memory: float
     noise: float
     particles: int
+    droop: float = 0.0
+    split_baseline: float = 0.0
 
     @property
     def offsets(self) -> NDArray[np.float64]:
@@ -50,6 +61,22 @@ def polarity(split: NDArray, found: Peaks, rows: NDArray[np.intp]) -> float:
     return 1.0 if np.sign(resampled(split[rows], after_peak, np.zeros(1), 0.0)).sum() > 0 else -1.0
 
 
+def measure_droop(split: Trace, baseline: float, scattering: Trace, found: Peaks, rows: NDArray[np.intp]) -> float:
+    """The share of its output that the split detector's AC coupling takes away in one sample.
+
+    Once a pure scatterer is past the gap, output = gain * scattering - droop * (sum of earlier outputs). This is fitted
+    to the tails of the pulses in `rows`, by least squares.
+    """
+    rows = rows[~split.saturated[rows]][:_DROOP_PARTICLES]
+    height = found.height[rows, None]
+    output = (split.signal[rows] + split.start[rows, None] - baseline) / height
+    earlier = np.cumsum(output, axis=1) - output
+    tail = np.arange(split.signal.shape[1]) > found.fall[rows, None]
+    design = np.column_stack([(scattering.signal[rows] / height)[tail], -earlier[tail]])
+    _, droop = np.linalg.lstsq(design, output[tail])[0]
+    return float(np.clip(droop, 0.0, _MOST_DROOP))
+
+
 def measure_beam(scattering: Trace, found: Peaks, crossing: NDArray, rows: NDArray[np.intp], sign: float) -> Beam:
     """The median shape of the unsaturated pure scatterers in `rows`."""
     signal = scattering.signal[rows]
@@ -66,16 +93,25 @@ def measure_beam(scattering: Trace, found: Peaks, crossing: NDArray, rows: NDArr
     return Beam(profile.tolist(), centre, width, sign, memory, step * (0.5 + 0.5 * memory) ** 0.5, len(rows))
 
 
-def fit(signal: NDArray, crossing: NDArray, beam: Beam, level: float, gaussian: bool) -> tuple[NDArray, ...]:
+def fit(
+    signal: NDArray, crossing: NDArray, beam: Beam, level: float, gaussian: bool, glow_rise: NDArray | None = None
+) -> tuple[NDArray, ...]:
     """Fit height times intensity, plus a baseline, up to where the intensity reaches `level` of its peak.
+
+    `glow_rise` is the sample at which each particle's incandescence reaches half its height, or NaN if it has none.
+    The earlier a particle glows, the earlier it has begun to lose its coat, and so the earlier its fit ends.
 
     Returns the height, its standard error and the fit's last sample. They are NaN if the record has too little edge.
     """
     intensity, offsets = beam.intensity(gaussian), beam.offsets
     top = int(intensity.argmax())
-    below = np.flatnonzero(intensity[:top] <= level * intensity[top])
-    edge = slice(below[-1], below[-1] + 2) if len(below) else slice(0, 1)
-    end = crossing + np.interp(level * intensity[top], intensity[edge], offsets[edge])
+    flank_offsets = offsets[: top + 1]
+    flank = np.minimum.accumulate(intensity[top::-1])[::-1] / intensity[top]  # Noise taken out, so that it only rises.
+    levels = np.full(len(signal), level)
+    if glow_rise is not None:
+        glow_intensity = np.interp(glow_rise - crossing, flank_offsets, flank)
+        levels *= np.fmin(glow_intensity / _LATE_GLOW, 1.0)
+    end = crossing + np.interp(levels, flank, flank_offsets)
     height, error = _fit(signal, crossing, end, intensity, offsets[0], offsets[1] - offsets[0], beam.memory)
     return height, beam.noise * error, np.where(np.isnan(height), np.nan, np.floor(end))
 

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from tyndall.kernels import mie
 from tyndall.kernels.jit import inline, kernel
+from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 
 WAVELENGTH_NM = 1064.0
-SOOT_DENSITY_G_PER_CM3 = 1.8
 SMALLEST_NM, LARGEST_NM = 10.0, 1000.0
 _CONE_AXES, _CONE = np.radians([45.0, 135.0]), np.radians(30.0)
 _NODES = 10
 _CORES, _SHELLS = 96, 96
+_THIN_NM = 1.0
 _LOG_SMALLEST, _LOG_OUTER = np.log(SMALLEST_NM), np.log(1.1 * LARGEST_NM)
 _CORE_STEP = np.log(LARGEST_NM / SMALLEST_NM) / (_CORES - 1)
 
@@ -57,6 +58,9 @@ class Tables:
     """Logarithms of the three cross-sections, on grids that are even in the logarithm of size.
 
     `plain` is (3, diameter), without a core. `coated` is (3, core, shell), where the shell grows from nothing.
+
+    Noise makes half of all bare cores scatter less than they should. Dropping or clipping those would bias every mean,
+    so the cross-sections go on below a shell of nothing, along their tangents: the coating is then negative.
     """
 
     plain_log_nm: NDArray[np.float64]
@@ -70,7 +74,7 @@ class Tables:
         return np.exp(size), np.exp(np.interp(size, self.plain_log_nm, self.plain[1]))
 
     def size_coated(self, core_nm: NDArray, detected_nm2: NDArray) -> NDArray:
-        """The diameter. It is 0 for a signal below the bare core's, and infinite beyond the table."""
+        """The diameter, which is below the core's if the signal is. It is infinite beyond either end of the table."""
         return _size_coated(self.coated[0], core_nm, detected_nm2)
 
     def optics(self, core_nm: NDArray, diameter_nm: NDArray) -> NDArray:
@@ -113,13 +117,25 @@ def look_up(table: NDArray, core_nm: float, diameter_nm: float) -> float:
     return np.exp(low + (place - column) * (high - low))
 
 
+@inline
+def _tangent(table: NDArray, core_nm: float) -> tuple[float, float]:
+    """The bare core's cross-section, and the share by which that grows with each nanometre of outer diameter."""
+    bare = look_up(table, core_nm, core_nm)
+    return bare, np.log(look_up(table, core_nm, core_nm + _THIN_NM) / bare) / _THIN_NM
+
+
 @kernel
 def _optics(coated: NDArray, core_nm: NDArray, diameter_nm: NDArray) -> NDArray:
     out = np.full((3, len(core_nm)), np.nan)
     for i in range(len(core_nm)):
-        if SMALLEST_NM <= core_nm[i] <= diameter_nm[i] <= LARGEST_NM:
-            for plane in range(3):
+        if not (SMALLEST_NM <= core_nm[i] <= LARGEST_NM and diameter_nm[i] <= LARGEST_NM):
+            continue
+        for plane in range(3):
+            if diameter_nm[i] >= core_nm[i]:
                 out[plane, i] = look_up(coated[plane], core_nm[i], diameter_nm[i])
+            else:
+                bare, slope = _tangent(coated[plane], core_nm[i])
+                out[plane, i] = bare * max(1 + slope * (diameter_nm[i] - core_nm[i]), 0.0)
     return out
 
 
@@ -135,7 +151,12 @@ def _size_coated(table: NDArray, core_nm: NDArray, detected_nm2: NDArray) -> NDA
         if core_nm[i] > LARGEST_NM or wanted >= _between_cores(table, row, share, high):
             out[i] = np.inf
         elif wanted < _between_cores(table, row, share, low):
-            out[i] = 0.0
+            bare, slope = _tangent(table, core_nm[i])
+            shortfall = 1 - detected_nm2[i] / bare
+            if shortfall < slope * core_nm[i]:
+                out[i] = core_nm[i] - shortfall / slope
+            else:
+                out[i] = np.inf  # A coat hardly changes the signal of the very largest cores.
         else:
             while high - low > 1:
                 middle = (low + high) // 2

@@ -176,29 +176,38 @@ def spread(values: NDArray) -> float:
 
 
 @kernel
-def crossings(split: NDArray, offset: NDArray, polarity: float, noise: float, until: NDArray) -> NDArray:
+def crossings(
+    split: NDArray, offset: NDArray, polarity: float, noise: float, until: NDArray, droop: float = 0.0
+) -> NDArray:
     """Where the split detector's signal, plus `offset`, passes through zero into its main lobe. NaN if it does not.
 
     The main lobe has the sign `polarity`, and starts before the sample `until`. After it the amplifier overshoots
     and crosses zero again, so the search walks back from the lobe's first flank.
+
+    The amplifier is AC-coupled: its output is the light, less `droop` times the sum of its earlier outputs. That is
+    undone first. Otherwise a particle whose coat boils off just before the gap would seem to cross it at that moment.
     """
     particles, samples = split.shape
     out = np.full(particles, np.nan)
+    light = np.empty(samples)
     for i in range(particles):
         stop = int(min(until[i] + 1, samples)) if until[i] >= 0 else samples
-        lobe = 0.0
+        lobe = earlier = 0.0
         for j in range(stop):
-            lobe = max(lobe, polarity * (split[i, j] + offset[i]))
+            output = polarity * (split[i, j] + offset[i])
+            light[j] = output + droop * earlier
+            earlier += output
+            lobe = max(lobe, light[j])
         flank = max(0.25 * lobe, 4.0 * noise)
         if lobe <= flank:
             continue
         j = 0
-        while polarity * (split[i, j] + offset[i]) <= flank:
+        while light[j] <= flank:
             j += 1
-        while j >= 0 and polarity * (split[i, j] + offset[i]) > 0:
+        while j >= 0 and light[j] > 0:
             j -= 1
         if j >= 0:
-            out[i] = j + (split[i, j] + offset[i]) / (split[i, j] - split[i, j + 1])
+            out[i] = j + light[j] / (light[j] - light[j + 1])
     return out
 
 

@@ -1,6 +1,6 @@
 """The physical chain: from records to the kind, size and optics of each particle."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntFlag, auto
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 from tyndall.kernels.sp2 import leo, optics, pulses
 from tyndall.workflows.config import Settings
 from tyndall.workflows.sp2.acquisition import Acquisition
@@ -46,7 +47,7 @@ COLUMNS = {
 
 
 class Reason(IntFlag):
-    """Why a value is missing. The names are what users read."""
+    """Why a value is missing, or a coating negative. The names are what users read."""
 
     WEAK_SCATTERING = auto()
     SCATTERING_SATURATED = auto()
@@ -76,18 +77,22 @@ class ChainSettings(Settings):
     sample_rate_hz: float | None = Field(None, ge=1e4, le=1e9)
     profile: Literal["measured", "gaussian"] = "measured"
     leo_level: float = Field(0.05, ge=0.005, le=0.5)
-    m_core: Index = [1.95, 0.96]
-    m_shell: Index = [1.5, 0.0]
+    m_core: Index = [SOOT_INDEX.real, SOOT_INDEX.imag]
+    m_shell: Index = [COATING_INDEX.real, COATING_INDEX.imag]
 
 
 @dataclass(frozen=True)
 class Particles:
-    """The chain's `columns`, with what it measured on the way. `reason` holds `Reason` bits."""
+    """The chain's `columns`, with what it measured on the way. `reason` holds `Reason` bits.
+
+    `least_mass_fg` is `core_mass_fg`, and for a core whose peak is saturated or cut off, the mass of the height seen.
+    """
 
     columns: dict[str, NDArray]
     scattering: pulses.Trace
     incandescence: pulses.Trace
     glow_position: NDArray[np.float64]
+    least_mass_fg: NDArray[np.float64]
     calibration: str
     sample_rate_hz: float | None
 
@@ -179,14 +184,17 @@ class Chain:
         fitted = unless(channels < 4, Reason.NO_SPLIT_DETECTOR, scatters)
         if fitted.any():
             reference = quiet & whole & ~soot & ~scattering.clipped
-            crossing, beam = self._beam(
-                trace(3, lead), scattering, scatter, reference, f"{segment.geometry} {setup.sample_rate_hz or 0:.0f}"
-            )
+            # A coat may boil off before the gap, so that scattering falls before the core has crossed it.
+            pulse_end = np.where(soot, np.fmax(scatter.fall, glow.fall), scatter.fall)
+            key = f"{segment.geometry} {setup.sample_rate_hz or 0:.0f}"
+            crossing, beam = self._beam(trace(3, lead), scattering, scatter, pulse_end, reference, key)
             crossing[~scatters] = np.nan
             fitted = unless(beam is None, Reason.TOO_FEW_SCATTERERS_FOR_A_BEAM_PROFILE, fitted)
             if beam:
                 gaussian = self.settings.profile == "gaussian"
-                height, error, end = leo.fit(scattering.signal, crossing, beam, self.settings.leo_level, gaussian)
+                level = self.settings.leo_level
+                glow_rise = np.where(soot, glow.rise, np.nan)
+                height, error, end = leo.fit(scattering.signal, crossing, beam, level, gaussian, glow_rise)
         fitted = unless(np.isnan(crossing), Reason.NO_SPLIT_CROSSING, fitted)
         fitted = unless(np.isnan(height), Reason.LEADING_EDGE_OUTSIDE_THE_RECORD, fitted)
         fitted = unless(soot & (glow.rise <= end), Reason.INCANDESCENT_IN_THE_LEADING_EDGE, fitted)
@@ -195,12 +203,13 @@ class Chain:
         calibration = self._calibration(segment)
         to_mass, to_detected = calibration.curves()
         tables = optics.tables(complex(*self.settings.m_core), complex(*self.settings.m_shell))
-        mass = to_mass(np.where(weighed, glow.height, np.nan))
+        least_mass = to_mass(np.where(soot, glow.height, np.nan))
+        mass = np.where(weighed, least_mass, np.nan)
         core, plain = optics.core_diameter_nm(mass), whole & ~soot
         sizing = np.where(plain, scatter.height, np.where(edged, height, np.nan))
         diameter = tables.size_coated(core, detected := to_detected(sizing))
-        coated = unless(diameter == 0, Reason.SCATTERS_LESS_THAN_ITS_BARE_CORE, edged)
-        diameter[~unless(~np.isfinite(diameter), Reason.BEYOND_THE_MIE_TABLE, coated)] = np.nan
+        diameter[~unless(~np.isfinite(diameter), Reason.BEYOND_THE_MIE_TABLE, edged)] = np.nan
+        reason[diameter < core] |= Reason.SCATTERS_LESS_THAN_ITS_BARE_CORE.value
         _, c_sca, c_abs = tables.optics(core, diameter)
         _, core_c_sca, core_c_abs = tables.optics(core, core)
         diameter[plain], c_sca[plain] = tables.size_plain(detected[plain])
@@ -233,7 +242,9 @@ class Chain:
             "in_range": (~weighed | to_mass.covers(glow.height)) & (np.isnan(diameter) | to_detected.covers(sizing)),
             "reason": reason,
         }
-        return Particles(columns, scattering, incandescence, glow.position, calibration.label, setup.sample_rate_hz)
+        return Particles(
+            columns, scattering, incandescence, glow.position, least_mass, calibration.label, setup.sample_rate_hz
+        )
 
     def _calibration(self, segment: Segment) -> Calibration:
         instrument: Any = "sp2-xr" if segment.geometry.is_xr else "sp2"
@@ -245,7 +256,13 @@ class Chain:
         return self.calibration or Calibration(name=NOMINAL, instrument=instrument)
 
     def _beam(
-        self, split: pulses.Trace, scattering: pulses.Trace, scatter: pulses.Peaks, reference: NDArray, key: str
+        self,
+        split: pulses.Trace,
+        scattering: pulses.Trace,
+        scatter: pulses.Peaks,
+        pulse_end: NDArray,
+        reference: NDArray,
+        key: str,
     ) -> tuple[NDArray, leo.Beam | None]:
         """The crossings, and the beam from the brighter half of the `reference` particles."""
         rows, known = np.flatnonzero(reference), self.beams.get(key)
@@ -255,12 +272,19 @@ class Chain:
         own = len(rows) >= (min(ENOUGH_SCATTERERS, known.particles) if known else _FEWEST_SCATTERERS)
         if not (own or known):
             return np.full(len(reference), np.nan), None
-        sign = known.polarity if known and not own else leo.polarity(split.signal, scatter, rows)
-        # This detector is AC-coupled, so all records have one baseline, while a record's first samples may hold signal.
-        starts = split.start[reference] if own else split.start
         noise = pulses.spread(split.signal[:, 0] + split.start)
-        crossing = pulses.crossings(split.signal, split.start - np.median(starts), sign, noise, scatter.fall + 2)
+        if known and not own:
+            sign = known.polarity
+            baseline = known.split_baseline
+            droop = known.droop
+        else:
+            sign = leo.polarity(split.signal, scatter, rows)
+            # With AC coupling all records have one baseline, while a record's first samples may hold signal.
+            baseline = float(np.median(split.start[reference]))
+            droop = leo.measure_droop(split, baseline, scattering, scatter, rows)
+        crossing = pulses.crossings(split.signal, split.start - baseline, sign, noise, pulse_end + 2, droop)
         rows = rows[np.isfinite(crossing[rows])]
         if own and len(rows) >= _FEWEST_SCATTERERS:
-            known = self.beams[key] = leo.measure_beam(scattering, scatter, crossing, rows, sign)
+            measured = leo.measure_beam(scattering, scatter, crossing, rows, sign)
+            known = self.beams[key] = replace(measured, droop=droop, split_baseline=baseline)
         return crossing, known

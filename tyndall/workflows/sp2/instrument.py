@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
+from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 from tyndall.kernels.sp2 import heating, optics
 from tyndall.workflows.sp2.calibrating import PSL_INDEX, fit_points
 from tyndall.workflows.sp2.calibration import Calibration
@@ -17,7 +18,6 @@ INI = (
     f"[Acquisition]\nSamples/Sec={SAMPLE_RATE_HZ:.0f}\nPoints per Event={SAMPLES}\nPre-Trig Points={PRE_TRIGGER}\n"
     "Saturation=32500\nWrite Data=1\nOut Of=1\n1 of Every=1\n"
 )
-M_CORE = 1.95 + 0.96j
 
 RANGES = {
     "intensity_w_per_m2": (2.0e9, 4.5e9),
@@ -47,7 +47,7 @@ class Conditions:
     skew: float = 0.0
     flatness: float = 2.0
     shell_boils_k: float = 600.0
-    shell_index: float = 1.5
+    shell_index: float = COATING_INDEX.real
 
     @classmethod
     def draw(cls, random: np.random.Generator, unseen: bool) -> "Conditions":
@@ -78,7 +78,7 @@ def _signals(core_nm: NDArray, diameter_nm: NDArray, conditions: Conditions, ran
     half_width = np.sqrt(2 * np.log(2)) * (1 + conditions.skew * np.sign(place))
     beam = 0.5 ** (abs(place / half_width) ** conditions.flatness)
 
-    soot, tables = core_nm > 0, optics.tables(M_CORE, complex(conditions.shell_index))
+    soot, tables = core_nm > 0, optics.tables(SOOT_INDEX, complex(conditions.shell_index))
     power = conditions.intensity_w_per_m2 * random.normal(1, 0.03, (soot.sum(), 1))
     boils = random.normal(conditions.shell_boils_k, 8, soot.sum())
     history = heating.cross_beam(

@@ -32,7 +32,7 @@ class TrainSettings(Settings):
 
 
 WORKFLOW = Workflow(
-    physics_version=1,
+    physics_version=2,
     database_settings=blocks.Sp2Settings,
     train_settings=TrainSettings,
     example=Path(__file__).parent / "example",

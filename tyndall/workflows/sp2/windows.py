@@ -50,6 +50,8 @@ class Task:
         usable = self.applies(rows)
         for name, (low, high) in self.limits.items():
             usable = usable & (rows[name] >= low) & (rows[name] <= high)
+        for label in self.outputs:
+            usable = usable & (rows[label] > 0)  # The models learn logarithms.
         return usable
 
 
