@@ -15,7 +15,12 @@ Calibration = Annotated[Path | None, typer.Option(help="A file from `sp2 calibra
 Ini = Annotated[Path | None, typer.Option(help="The instrument's settings. By default the .ini beside each file.")]
 Rate = Annotated[float | None, typer.Option(help="The sample rate, where no .ini gives it.")]
 Profile = Annotated[str | None, typer.Option(help="The beam for LEO: measured (default) or gaussian.")]
-Level = Annotated[float | None, typer.Option(help="LEO fits up to this share of the peak intensity. [default: 0.05]")]
+Level = Annotated[
+    float | None,
+    typer.Option(
+        help="LEO fits up to this share of the peak intensity, or less for soot that glows early. [default: 0.05]"
+    ),
+]
 CoreIndex = Annotated[str | None, typer.Option(help="The index of soot. [default: 1.95+0.96i]")]
 ShellIndex = Annotated[str | None, typer.Option(help="The index of coatings and pure scatterers. [default: 1.5]")]
 
@@ -68,6 +73,12 @@ def report(
     utc_offset_h: Annotated[float, typer.Option(help="Local time minus UTC, for the diurnal cycles.")] = 0.0,
     stp: Annotated[bool, typer.Option("--stp", help="Volumes at 273.15 K and 1013.25 hPa.")] = False,
     skipped: Annotated[str | None, typer.Option(help='What "1 of Every" thins out: all or scatterers.')] = None,
+    least_laser_v: Annotated[
+        float | None, typer.Option(help="The laser is off below this. By default, half its steady power.")
+    ] = None,
+    coating_cores_nm: Annotated[
+        str | None, typer.Option(metavar="LOW:HIGH", help="The cores of the mean coating. Usually 150:220.")
+    ] = None,
     cluster: Cluster = None,
     calibration: Calibration = None,
     ini: Ini = None,
@@ -80,6 +91,7 @@ def report(
     """Concentrations over time, diurnal cycles, and histograms of size and lag."""
     from tyndall.workflows import sp2
     from tyndall.workflows.sp2.closure import describe
+    from tyndall.workflows.sp2.products import describe_coating
 
     with progress_bars() as progress:
         options: dict[str, Any] = {
@@ -87,6 +99,8 @@ def report(
             "utc_offset_h": utc_offset_h,
             "stp": stp,
             "skipped": skipped,
+            "least_laser_v": least_laser_v,
+            "coating_cores_nm": values.bounds(coating_cores_nm) if coating_cores_nm else None,
         }
         found = sp2.report(
             files,
@@ -104,6 +118,7 @@ def report(
             for name in ("bc_mass_ng_per_m3", "bc_number_per_cm3")
         )
         print(f"Black carbon: {mass:.3g} ng/m3 and {number:.3g} per cm3, in {volume:,.0f} cm3 {found.volumes}.")
+        print(describe_coating(found.attrs))
     print(describe(found.attrs), f"Calibration: {found.attrs['calibration']}.", sep="\n")
 
 

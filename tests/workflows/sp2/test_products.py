@@ -60,6 +60,51 @@ def test_time_without_a_valid_flow_is_missing(station):
     assert found["coverage"].values[[0, 1, 2, 6]] == pytest.approx([0, 0.5, 1, 0.5], abs=0.005)
 
 
+OUTAGES = {
+    "switched off": {"YAG Power (V)": (4.5, 0.003), "Laser Power Switch": (1, 0)},
+    "no monitor": {"Laser Power Switch": (1, 0)},
+    "gone out": {"YAG Power (V)": (5.2, 0.4), "Laser Power Switch": (1, 1)},
+    "a weak monitor": {"YAG Power (V)": (0.8, -0.04)},
+    "no reading": {"YAG Power (V)": (4.5, np.nan)},
+    "pump off": {"Sample Pump Power Switch": (1, 0)},
+    "the meter's offset": {"Sample Flow LFE (vccm)": (120, 4)},
+    "a fill value": {"Sample Flow LFE (vccm)": (120, 9999)},
+}
+
+
+@pytest.mark.parametrize("outage", OUTAGES.values(), ids=OUTAGES)
+def test_time_in_which_nothing_could_be_detected_is_not_clean_air(station, outage):
+    """The outage takes half of the second bin and most of the file. Its ends do not fall on a row."""
+    out = (np.arange(20_000) > 900) & (np.arange(20_000) <= 6000)
+    columns = {name: np.where(out, bad, good) for name, (good, bad) in outage.items()}
+    columns["Num of Particles"] = np.where(out, 0, 2)
+    found = sp2.report(station(lambda second, soot: (second < 900.5) | (second > 6000.5), **columns))
+    assert_air(found)
+    assert np.flatnonzero(found["bc_number_per_cm3"].isnull()).tolist() == list(range(2, 10))
+    assert found["coverage"].values[[0, 1, 2, 10]] == pytest.approx([1, 0.5, 0, 1], abs=0.005)
+
+
+def test_a_spike_or_a_drift_of_the_laser_costs_no_time(station):
+    volts = np.linspace(5.5, 3.5, 20_000)
+    volts[100] = 99
+    assert sp2.report(station(**{"YAG Power (V)": volts}))["coverage"].min() > 0.99
+    assert sp2.report(station(**{"YAG Power (V)": np.nan}))["coverage"].min() > 0.99
+
+
+def test_a_laser_that_reads_dark_throughout_is_believed_unless_the_user_says(station):
+    folder = station(**{"YAG Power (V)": 0.003})
+    with pytest.raises(UserError, match="--least-laser-v"):
+        sp2.report(folder)
+    assert sp2.report(folder, least_laser_v=0)["bc_number_per_cm3"].values == pytest.approx(0.5, rel=0.02)
+
+
+def test_saturated_cores_weigh_at_least_their_clipped_height(mosaic):
+    """Two real cores clip the low gain, at about 62,600 counts. It is 9.83 times weaker than the high gain."""
+    found = sp2.report(mosaic, bin_minutes=1440)
+    unweighed_fg = (found["bc_mass_ng_per_m3"] * found["volume_cm3"]).item() - sp2.process(mosaic)["core_mass_fg"].sum()
+    assert unweighed_fg == pytest.approx(2 * 62_600 * 9.83 * 1.896e-4, rel=0.02)
+
+
 @pytest.mark.parametrize(
     "setup", [{"ini": "Out Of=20\n", "Num of Particles": None}, {}], ids=["by the ini", "by the count"]
 )

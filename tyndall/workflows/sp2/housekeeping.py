@@ -1,6 +1,7 @@
 """The .hk files, and the volume of air that they say was sampled."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -28,12 +29,41 @@ _HEADINGS = {
     "sampleflowcontrollerpressurepsia": "pressure_psi",
     "yagpowerv": "laser_v",
     "yagoutputmonitorv": "laser_v",
+    "laserpowerswitch": "laser_switch",
+    "samplepumppowerswitch": "pump_switch",
     "numofparticles": "particles",
     "thresholdcrossingevents": "particles",
     "numwrittentofile": "written",
 }
-_COLUMNS = ["flow_cm3_per_min", "duty_percent", "temperature_c", "pressure_hpa", "laser_v", "particles", "written"]
+_COLUMNS = [
+    "flow_cm3_per_min",
+    "duty_percent",
+    "temperature_c",
+    "pressure_hpa",
+    "laser_v",
+    "particles",
+    "written",
+    "laser_switch",
+    "pump_switch",
+]
 _GAP_STEPS = 5
+
+# A monitor reads a few millivolts in the dark, and some volts with the laser on. How many differs between instruments.
+_DARK_V = 0.1
+_LEAST_LASER_SHARE = 0.5
+_STEADY_ROWS = 11
+# A flow meter reads a little off zero when nothing flows. The sheath flow, which is far greater, is 1,000 cm3/min.
+_FLOWS_CM3_PER_MIN = (3.0, 1000.0)
+_LEAST_FLOW_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the sampled air is reckoned. The fields are the arguments of `report`, with `hk` as a list of files."""
+
+    hk: list[Path] | None
+    stp: bool
+    least_laser_v: float | None
 
 
 def _naming(heading: str) -> str | None:
@@ -42,7 +72,7 @@ def _naming(heading: str) -> str | None:
 
 
 def read_hk(path: str | Path, utc_offset_h: float | None = None) -> pd.DataFrame:
-    """Flow, duty cycle, temperature, pressure, laser power and particle counts, by UTC time.
+    """Flow, duty cycle, temperature, pressure, laser power, particle counts and switches, by UTC time.
 
     Old files hold only local seconds. They need their date in their name, and `utc_offset_h`.
     """
@@ -72,20 +102,44 @@ def _remembered(path: Path, utc_offset_h: float, _changed: int) -> pd.DataFrame:
     return read_hk(path, utc_offset_h)
 
 
+def _laser_on(table: pd.DataFrame, least_v: float | None) -> pd.Series:
+    """Rows in which the laser was switched on and shone, by default with half the highest power that it kept up.
+
+    The switch alone is not enough: a laser also goes out when it overheats or its mirrors are fouled. A reading is of
+    one instant, so the rows next to a dark one may have been dark in part, and do not count either.
+    """
+    volts = table["laser_v"]
+    if least_v is None:
+        steady_v = volts.rolling(_STEADY_ROWS, min_periods=1).median().max()
+        least_v = max(_LEAST_LASER_SHARE * steady_v, _DARK_V)
+    dark = (table["laser_switch"] == 0) | (table["monitored"] & ~(volts >= least_v))
+    return ~(dark | dark.shift(1, fill_value=False) | dark.shift(-1, fill_value=False))
+
+
+def _flowing(table: pd.DataFrame) -> pd.Series:
+    """Rows with the pump on, and a flow that an SP2 can have and that is at least a tenth of the usual one."""
+    flow = table["flow_cm3_per_min"]
+    possible = flow.between(*_FLOWS_CM3_PER_MIN) & (table["pump_switch"] != 0)
+    return possible & (flow >= _LEAST_FLOW_SHARE * flow[possible].median())
+
+
 class Air:
-    """Running totals over time, in seconds since 1970. A row tells of the time since the row before, or since a gap.
+    """Running totals over the time in which the instrument could detect particles, in seconds since 1970.
+
+    A row tells of the time since the row before, or since a gap. It counts if the laser was on and the flow valid.
 
     The duty cycle is the share of one usual step whose buffers were read. When the computer stalls, rows come late
     and then in a burst, so each row's volume is for the usual step, and not for the time that passed.
     """
 
-    def __init__(self, tables: list[pd.DataFrame], stp: bool) -> None:
+    def __init__(self, tables: list[pd.DataFrame], sampling: Sampling) -> None:
+        tables = [each.assign(monitored=each["laser_v"].notna().any()) for each in tables]
         table = pd.concat([each.set_index(each.groupby(level=0).cumcount(), append=True) for each in tables])
-        table = table[~table.index.duplicated()].droplevel(1)  # Files may overlap.
+        table = table[~table.index.duplicated()].droplevel(1).sort_index(kind="stable")  # Files may overlap.
         rate = table["flow_cm3_per_min"] / 60 * table["duty_percent"] / 100
-        if stp:
+        if sampling.stp:
             rate = rate * table["pressure_hpa"] / 1013.25 * 273.15 / (table["temperature_c"] + 273.15)
-        valid = (table["flow_cm3_per_min"] > 0) & (rate >= 0) & (table["duty_percent"] >= 0)
+        valid = _laser_on(table, sampling.least_laser_v) & _flowing(table) & (rate >= 0) & np.isfinite(rate)
         rows = table[["particles", "duty_percent"]].assign(rate=rate.where(valid), valid=valid).groupby(level=0).sum()
         ends = rows.index.to_numpy("M8[ns]").view(np.int64) / 1e9
         starts = np.append(-np.inf, ends[:-1])
@@ -108,9 +162,10 @@ class Air:
         return np.interp(ends, self._edges, self._totals[name]) - np.interp(starts, self._edges, self._totals[name])
 
 
-def air_of(path: Path, given: list[Path] | None, utc_offset_h: float, stp: bool) -> Air:
-    """From the `given` files, or those beside a particle file. Those whose names are of other days are not read."""
-    candidates, day = [(each, stamp(each)) for each in given] if given else beside(path, NAMES), stamp(path)
+def air_of(path: Path, utc_offset_h: float, sampling: Sampling) -> Air:
+    """From the files given, or those beside a particle file. Those whose names are of other days are not read."""
+    candidates = [(each, stamp(each)) for each in sampling.hk] if sampling.hk else beside(path, NAMES)
+    day = stamp(path)
     if day:
         earlier = max((when for _, when in candidates if when and when <= day), default=day)
         candidates = [
@@ -122,4 +177,4 @@ def air_of(path: Path, given: list[Path] | None, utc_offset_h: float, stp: bool)
         _remembered(each.absolute(), utc_offset_h, each.stat().st_mtime_ns if each.exists() else 0)
         for each, _ in candidates
     ]
-    return Air(tables, stp)
+    return Air(tables, sampling)

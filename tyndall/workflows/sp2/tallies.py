@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
+from tyndall.workflows.sp2 import coatings
 from tyndall.workflows.sp2.acquisition import Acquisition
-from tyndall.workflows.sp2.chain import INTERNAL, SCATTERING, Chain
+from tyndall.workflows.sp2.chain import INTERNAL, SCATTERING, Chain, Particles
 from tyndall.workflows.sp2.closure import Closure
-from tyndall.workflows.sp2.housekeeping import Air, air_of
+from tyndall.workflows.sp2.housekeeping import Air, Sampling, air_of
 from tyndall.workflows.sp2.reading import loss_message, set_up_segments
 
 CORE_EDGES_NM, DIAMETER_EDGES_NM = np.arange(20.0, 601, 10), np.arange(20.0, 1001, 10)
@@ -37,7 +38,7 @@ class Tally:
     notes: list[str] = field(default_factory=list)
 
 
-def tally(chain: Chain, hk: list[Path] | None, bin_s: float, stp: bool, path: Path) -> Tally:
+def tally(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
     chain = Chain(chain.settings, chain.calibration, dict(chain.beams))  # So that the order of files does not matter.
     result, air, pieces, stretches, last, kept, lost = None, None, [], [], -np.inf, 0, 0
     for segment, setup in set_up_segments(path, chain.settings.ini, chain.settings.sample_rate_hz):
@@ -52,7 +53,7 @@ def tally(chain: Chain, hk: list[Path] | None, bin_s: float, stp: bool, path: Pa
                 raise UserError(f"{path} has no .ini file beside it to say how many particles were saved. Give --ini.")
             else:
                 offset_h = round((float(segment.local_s[0]) - segment.buffer_s[0] + 43_200) % 86_400 / 900) / 4 - 12
-                air = air_of(path, hk, offset_h, stp)
+                air = air_of(path, offset_h, sampling)
         particles = chain(segment, setup)
         columns, result.calibration = particles.columns, particles.calibration
         seconds = columns["time"].view(np.int64) / 1e9
@@ -60,14 +61,17 @@ def tally(chain: Chain, hk: list[Path] | None, bin_s: float, stp: bool, path: Pa
         _count_sizes(result, columns)
         if air:
             stretches.append(_stretches(seconds, last, segment.lost > 0, setup, air))
-            pieces.append(_sums(columns, air.covers(seconds), (seconds // bin_s).astype(np.int64)))
+            pieces.append(_sums(particles, windows, air.covers(seconds), (seconds // bin_s).astype(np.int64)))
             last = seconds.max()
     assert result is not None
     if air:
         sampled = _sampled(np.concatenate(stretches), bin_s, air, path)
         result.bins = pd.concat([*pieces, sampled]).groupby(level=0).sum()
         if not result.bins["seconds"].sum() and kept > 1:
-            raise UserError(f"{path}: no housekeeping file has a valid flow for the time of its particles. Give --hk.")
+            raise UserError(
+                f"{path}: no housekeeping file has a valid flow, with the laser on, for the time of its particles. "
+                "Give --hk, or --least-laser-v if the laser's monitor reads too low."
+            )
     result.notes += [loss_message(path, lost, kept)] * bool(lost)
     return result
 
@@ -81,17 +85,17 @@ def _count_sizes(result: Tally, columns: dict[str, NDArray]) -> None:
     result.closure.add(columns)
 
 
-def _sums(columns: dict[str, NDArray], used: NDArray[np.bool_], bins: NDArray) -> pd.DataFrame:
-    soot, thickness = columns["incandescent"], columns["coating_thickness_nm"].astype(float)
+def _sums(particles: Particles, windows: list[coatings.Window], used: NDArray[np.bool_], bins: NDArray) -> pd.DataFrame:
+    columns = particles.columns
+    soot = columns["incandescent"]
     amounts = {
         "soot": soot,
         "others": ~soot,
         "scatterers": columns["kind"] == SCATTERING,
         "internal": columns["kind"] == INTERNAL,
-        "mass_fg": columns["core_mass_fg"].astype(float),
+        "mass_fg": particles.least_mass_fg,
         "unweighed": soot & np.isnan(columns["core_mass_fg"]),
-        "thickness_nm": thickness,
-        "coated": np.isfinite(thickness),
+        **coatings.amounts(columns["core_diameter_nm"], columns["coating_thickness_nm"], windows),
     }
     return pd.DataFrame(amounts)[used].groupby(bins[used]).sum()
 
