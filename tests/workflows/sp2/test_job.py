@@ -1,4 +1,6 @@
+import errno
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,6 +63,17 @@ def test_a_file_is_read_again_when_its_own_ini_comes_or_changes(day, tmp_path, c
     assert np.nanmedian(pipeline.open_database(path)["lag_us"] / assumed) == pytest.approx(0.5)
     (raw / "20240610000000.ini").write_text("[Acquisition]\nSamples/Sec=1000000\n")
     assert pipeline.generate(path) == 0
+
+
+def test_a_folder_that_cannot_be_listed_is_not_one_without_settings(day, tmp_path, monkeypatch):
+    def fail(folder):
+        raise OSError(errno.EIO, "Input/output error")
+
+    raw = shutil.copytree(day[0], tmp_path / "raw")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Input/output"):
+        patch.setattr(Path, "iterdir", fail)
+        sp2.process(raw / "20240601x001.sp2b")
+    assert sp2.report(raw / "20240601x001.sp2b")["records"].sum() == 500
 
 
 def test_the_truth_is_tested_on_other_conditions(day, tmp_path):

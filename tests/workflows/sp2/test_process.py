@@ -9,7 +9,7 @@ import xarray as xr
 from tests.project import tyndall
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import records
+from tyndall.workflows.sp2 import instrument, records
 
 
 def test_the_real_file_closes_and_every_gap_has_a_reason(mosaic):
@@ -28,8 +28,8 @@ def test_the_real_file_closes_and_every_gap_has_a_reason(mosaic):
         .notna()
         .all(axis=None)
     )
-    assert (table["coating_thickness_nm"].dropna() >= 0).all()
     assert table["reason"].str.contains("less than its bare core").any()
+    assert ((table["coating_thickness_nm"] < 0) == table["reason"].str.contains("less than its bare core")).all()
     assert sp2.process(mosaic, profile="Gaussian").attrs["closure_median"] < 0.6  # This beam is far from Gaussian.
 
 
@@ -121,6 +121,23 @@ def test_the_command_goes_past_bad_files_and_lists_them_last(day, tmp_path):
     with pytest.raises(UserError, match="no whole SP2"):
         sp2.process_to_file(raw / "20240601x000.sp2b", tmp_path / "none.csv")
     assert not list(tmp_path.glob("*none*"))
+
+
+def test_simulate_replaces_nothing(tmp_path, monkeypatch):
+    (tmp_path / "link").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(UserError, match="already exists"):
+        sp2.simulate(tmp_path / "link", files=1, particles=10)
+    points = instrument.calibration_points
+
+    def make_it_meanwhile():
+        (tmp_path / "raw").mkdir()
+        (tmp_path / "raw" / "truth.csv").write_text("mine")
+        return points()
+
+    monkeypatch.setattr(instrument, "calibration_points", make_it_meanwhile)
+    with pytest.raises(UserError, match="already exists"):
+        sp2.simulate(tmp_path / "raw", files=1, particles=10)
+    assert (tmp_path / "raw" / "truth.csv").read_text() == "mine"
 
 
 def test_watch_counts_each_particle_once(mosaic, tmp_path):

@@ -88,7 +88,9 @@ def beside(path: Path, names: str) -> list[tuple[Path, datetime | None]]:
 
 @lru_cache(maxsize=16)
 def _listing(folder: Path, names: str, _changed: int) -> list[tuple[Path, datetime | None]]:
-    return [(path, stamp(path)) for path in sorted(folder.glob("[!.]*")) if re.search(names, path.name, re.IGNORECASE)]
+    # Unlike glob, iterdir raises when the disk fails. An empty list would pass for a folder without settings.
+    visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [(path, stamp(path)) for path in visible if re.search(names, path.name, re.IGNORECASE)]
 
 
 def possible_inis(path: Path) -> list[Path]:

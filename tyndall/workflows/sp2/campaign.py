@@ -13,6 +13,7 @@ from tyndall.workflows.sp2 import instrument, records
 
 START = pd.Timestamp("2024-06-01")
 _FLOW_VCCM = 120.0
+_LASER_V = 5.0
 _BATCH = 5000
 
 
@@ -23,8 +24,8 @@ def simulate(folder: str | Path, *, files: int = 12, particles: int = 500, seed:
     morning. Returns the truth.
     """
     files, particles = whole_number("files", files, 1, 999), whole_number("particles", particles, 10, 10**6)
-    if (folder := Path(folder)).exists():
-        raise UserError(f"{folder} already exists. Name a new folder.")
+    folder = Path(folder)
+    _require_new(folder)
     if files * particles > 10**7:
         raise UserError("A simulated day has up to ten million particles. The sp2 job can simulate more.")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +57,13 @@ def simulate(folder: str | Path, *, files: int = 12, particles: int = 500, seed:
         instrument.calibration_points().to_csv(draft / "calibration_points.csv", index=False)
         table.insert(0, "time", START + pd.to_timedelta(table.pop("seconds"), "s"))
         table.to_csv(draft / "truth.csv", index=False, float_format="%.6g")
+        _require_new(folder)  # It may have been made meanwhile.
     return table
+
+
+def _require_new(folder: Path) -> None:
+    if folder.exists() or folder.is_symlink():
+        raise UserError(f"{folder} already exists. Name a new folder.")
 
 
 def write_inputs(folder: Path) -> None:
@@ -72,6 +79,7 @@ def _housekeeping(seconds: np.ndarray) -> pd.DataFrame:
             "Time (sec)": stamps,
             "Timestamp": stamps + int(START.timestamp()) + records.EPOCH_S,
             "Sample Flow LFE (vccm)": _FLOW_VCCM,
+            "YAG Power (V)": _LASER_V,
             "Duty Cycle (%)": 100,
             "Chamber Temp (C)": 20,
             "Chamber Pressure (mBar)": 1000,
