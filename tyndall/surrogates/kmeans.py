@@ -7,8 +7,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 _BLOCK = 256
-_MAX_STEPS = 300
-_SEARCHED_ROWS, _POLISHED = 10_000, 3
+_MAX_STEPS = 3000
+SEARCHED_ROWS = 10_000
+_OPTIMA = 6
+_ALIKE = 0.95  # Two clusterings that agree on this share of the rows count as one.
 
 
 class Clusters(NamedTuple):
@@ -20,19 +22,73 @@ class Clusters(NamedTuple):
 
 
 def kmeans(x: NDArray, k: int, starts: int, seed: int) -> Clusters:
-    """The best of `starts` runs of Lloyd's method from k-means++ seeds.
+    """The best of `starts` runs of Lloyd's method from k-means++ seeds: the first of `optima`."""
+    return optima(x, k, starts, seed)[0]
 
-    Past 10,000 rows the starts run on a sample, and the best three are finished on all rows.
+
+def optima(x: NDArray, k: int, starts: int, seed: int) -> list[Clusters]:
+    """The best few clusterings that differ from each other, by rising inertia.
+
+    Past 10,000 rows each start runs on a sample of its own. All rows then judge the results, and finish the best.
+
+    Args:
+        x: (rows, features).
+        starts: how many runs of Lloyd's method to make, from k-means++ seeds.
     """
-    random, rows = np.random.default_rng(seed), np.ascontiguousarray(x, np.float32)
-    sample = rows if len(rows) <= _SEARCHED_ROWS else rows[random.choice(len(rows), _SEARCHED_ROWS, replace=False)]
-    columns = np.ascontiguousarray(sample.T)
-    runs = [_lloyd(sample, columns, _seeds(columns, draws)) for draws in random.random((starts, k, 3))]
-    runs = sorted(runs, key=lambda run: run[2])[:_POLISHED]
-    if sample is not rows:
-        columns = np.ascontiguousarray(rows.T)
-        runs = sorted((_lloyd(rows, columns, run[0]) for run in runs), key=lambda run: run[2])
-    return Clusters(*runs[0])
+    random = np.random.default_rng(seed)
+    rows = np.ascontiguousarray(x, np.float32)
+    columns = np.ascontiguousarray(rows.T)
+    sample = rows
+    sample_columns = columns
+    candidates = []
+    for draws in random.random((starts, k, 3)):
+        if len(rows) > SEARCHED_ROWS:
+            sample = rows[random.choice(len(rows), SEARCHED_ROWS, replace=False)]
+            sample_columns = np.ascontiguousarray(sample.T)
+        candidates.append(_lloyd(sample, sample_columns, _seeds(sample_columns, draws))[0])
+    candidates.sort(key=lambda centres: _judged(columns, centres).inertia)
+
+    distinct: list[Clusters] = []
+    for centres in candidates:
+        candidate = _judged(columns, centres)
+        if all(_agreement(candidate, other) < _ALIKE for other in distinct):
+            distinct.append(candidate)
+        if len(distinct) == _OPTIMA:
+            break
+    if len(rows) > SEARCHED_ROWS:
+        distinct = [Clusters(*_lloyd(rows, columns, each.centres)) for each in distinct]
+    return sorted(distinct, key=lambda each: each.inertia)
+
+
+def refit(x: NDArray, starts: NDArray, handicaps: NDArray, finished: int) -> Clusters:
+    """Lloyd's method from those `finished` of the (starts, k, features) centres that suit `x` best.
+
+    A start's handicap is added to its inertia whenever starts are compared. The earlier one wins a tie.
+    """
+    rows = np.ascontiguousarray(x, np.float32)
+    columns = np.ascontiguousarray(rows.T)
+    before = [_judged(columns, centres).inertia for centres in starts] + handicaps
+    chosen = np.argsort(before, kind="stable")[:finished]
+    runs = [Clusters(*_lloyd(rows, columns, starts[start])) for start in chosen]
+    after = [run.inertia for run in runs] + handicaps[chosen]
+    return runs[np.argmin(after)]
+
+
+def contingency(first: NDArray, second: NDArray, k: int) -> NDArray[np.intp]:
+    """How many rows have each pair of labels."""
+    return np.bincount(k * first + second, minlength=k * k).reshape(k, k)
+
+
+def _agreement(first: Clusters, second: Clusters) -> float:
+    table = contingency(first.labels, second.labels, len(first.centres))
+    return float(min(table.max(axis=0).sum(), table.max(axis=1).sum()) / table.sum())
+
+
+def _judged(columns: NDArray, centres: NDArray) -> Clusters:
+    labels = np.empty(columns.shape[1], np.int32)
+    squares = np.empty(columns.shape[1], np.float32)
+    _assign(columns, centres, labels, squares)
+    return Clusters(centres, labels, float(squares.sum(dtype=np.float64)))
 
 
 def nearest(x: NDArray, centres: NDArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:

@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from tyndall.surrogates.kmeans import kmeans, nearest
+from tyndall.surrogates.kmeans import SEARCHED_ROWS, Clusters, contingency, kmeans, nearest, optima, refit
 
-_STARTS = 5
+_STARTS = 100
+_FRESH_STARTS = 5
+_FINISHED = 3
+_TIE = 1e-6  # The share by which rounding can move an inertia.
 
 
 class Stability(NamedTuple):
@@ -30,18 +33,50 @@ def adjusted_rand(table: NDArray) -> float:
     return float((both - chance) / ((first + second) / 2 - chance)) if first + second > 2 * chance else 1.0
 
 
-def stability(x: NDArray, centres: NDArray, noise: float | None, runs: int, seed: int) -> Stability:
-    """Cluster again from fresh seeds, with Gaussian `noise` on the rows, or on a bootstrap sample if it is None."""
-    random, k, reference = np.random.default_rng(seed), len(centres), nearest(x, centres)[0]
+def _inertia(x: NDArray, centres: NDArray) -> float:
+    return float(np.square(nearest(x, centres)[1]).sum(dtype=float))
+
+
+def stability(
+    x: NDArray, centres: NDArray, noise: float | None, runs: int, seed: int, rivals: NDArray | None = None
+) -> Stability:
+    """Disturb all the rows, cluster them again, and compare the result with the clusters of `centres`.
+
+    A run starts from `centres` and from their rivals, and keeps whichever ends best. Random starts alone would often
+    miss the optimum, and that would be scored as instability. So k-means' own centres score 1 without noise.
+
+    Args:
+        x: (rows, features).
+        noise: the standard deviation of Gaussian noise on every value, or None for a bootstrap sample.
+        rivals: (rivals, k, features) centres of other good clusterings of `x`. By default `optima` finds them.
+    """
+    random = np.random.default_rng(seed)
+    k = len(centres)
+    if rivals is None:
+        rivals = np.array([each.centres for each in optima(x, k, _STARTS, seed)])
+    known = np.array([centres, *rivals], float)
+    inertias = np.array([_inertia(x, start) for start in known])
+
+    def clustered(disturbed: NDArray) -> Clusters:
+        starts = known
+        undisturbed = inertias
+        if len(x) <= SEARCHED_ROWS:  # With few rows, a disturbance can make an optimum that was not there before.
+            fresh = kmeans(disturbed, k, _FRESH_STARTS, int(random.integers(2**32))).centres
+            starts = np.array([*known, fresh])
+            undisturbed = np.append(inertias, _inertia(x, fresh))
+        # A rival must owe its win to the disturbance, and not to a lead that it already has.
+        handicaps = np.maximum(inertias[0] * (1.0 + _TIE) - undisturbed, 0.0)
+        handicaps[0] = 0.0
+        return refit(disturbed, starts, handicaps, _FINISHED)
+
+    reference = nearest(x, centres)[0]
     tables = np.empty((runs, k, k))
     for table in tables:
         if noise is None:
-            found = kmeans(x[random.integers(len(x), size=len(x))], k, _STARTS, int(random.integers(2**32)))
-            labels = nearest(x, found.centres)[0]
+            labels = nearest(x, clustered(x[random.integers(len(x), size=len(x))]).centres)[0]
         else:
-            shaken = x + noise * random.standard_normal(x.shape, np.float32)
-            labels = kmeans(shaken, k, _STARTS, int(random.integers(2**32))).labels
-        table[...] = np.bincount(k * reference + labels, minlength=k * k).reshape(k, k)
+            labels = clustered(x + noise * random.standard_normal(x.shape, np.float32)).labels
+        table[...] = contingency(reference, labels, k)
     sizes = tables[0].sum(axis=1)
     kept = np.mean([table[linear_sum_assignment(table, maximize=True)] for table in tables], axis=0)
     together = np.mean(tables @ tables.transpose(0, 2, 1), axis=0) - np.diag(sizes)

@@ -56,7 +56,8 @@ def sections(found: Clustering) -> list[Section]:
     ]
     if found.tests:
         text = (
-            f"The elbow is at k = {found.elbow}. A Rand index above 0.8 is stable. The table has the share of "
+            f"The elbow is at k = {found.elbow}. Each test is {found.runs} runs on all rows. "
+            "A Rand index above 0.8 is stable. The table has the share of "
             "each regime that stays together, and the matrix how often two rows do under the bootstrap."
         )
         kept = pd.DataFrame(
