@@ -6,7 +6,8 @@ import pytest
 
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import regimes
-from tyndall.workflows.regimes.aeronet import VOLUMES, WAVELENGTHS_NM
+from tyndall.workflows.regimes import clustering
+from tyndall.workflows.regimes.aeronet import RADII_UM, VOLUMES, WAVELENGTHS_NM
 from tyndall.workflows.regimes.clustering import find_regimes
 
 
@@ -124,10 +125,49 @@ def test_optics_pass_through_the_observations_and_average_over_bands(iberia, tmp
     assert (found["relative_extinction"].sel(wavelength_nm=550) == 1).all()
     assert len(pd.read_csv(tmp_path / "optics.csv")) == 25
 
-    with pytest.warns(ResultWarning, match="assumption"):
+    with pytest.warns(ResultWarning, match="no index"):
         bands = regimes.optics(path, bands_nm=[(450, 1000), (8000, 12_000)], output=tmp_path / "bands.nc")
     fine = regimes.optics(path, nm := np.arange(452.5, 1000, 5))
     light = fine["relative_extinction"] * (sun := nm**-5.0 / np.expm1(1.4388e7 / nm / 5778))
     assert bands["relative_extinction"][:, 0].values == pytest.approx(light.values.sum(axis=1) / sun.sum(), rel=1e-3)
     assert bands["ssa"][:, 0].values == pytest.approx(np.average(fine["ssa"], 1, light), abs=3e-4)
     assert bands["index_assumed"].values.tolist() == [False, True]
+
+
+def test_aeronets_index_holds_from_350_to_1100_nm(iberia):
+    with pytest.warns(ResultWarning, match="no number, for 3 of 5 .* first at 349 nm"):
+        found = regimes.optics(iberia[0].regimes, [349, 350, 1100, 1101, 10_000])
+    numbers = found[["relative_extinction", "extinction_per_volume", "ssa", "asymmetry", "lidar_ratio"]].to_array()
+    assert (numbers.notnull() == [False, True, True, False, False]).all()
+    with pytest.warns(ResultWarning, match="no index"):
+        bands = regimes.optics(iberia[0].regimes, bands_nm=[(350, 1100), (778, 1101)])
+    assert (bands["ssa"].notnull() == [True, False]).all()
+
+
+def test_dust_in_the_infrared_with_a_table_of_indices_is_opacs(iberia, tmp_path):
+    """OPAC's accumulation-mode dust at 10 um (Hess, Koepke and Schult 1998): SSA 0.4645 and g 0.385."""
+    table = iberia[0].regimes.copy()
+    volume_median_um = 0.39 * np.exp(3 * np.log(2) ** 2)
+    table.loc[1, VOLUMES] = np.exp(-0.5 * (np.log(RADII_UM / volume_median_um) / np.log(2)) ** 2)
+    (tmp_path / "dust.csv").write_text("Regime,Wavelength (µm),n,k\n1,10.6,1.91,0.25\n1,10,2.57,0.5\n")
+    with pytest.warns(ResultWarning, match="no index"):
+        found = regimes.optics(table, [550, 10_000, 11_000], index=tmp_path / "dust.csv")
+    dust = found.sel(regime=1, wavelength_nm=10_000)
+    assert [dust["ssa"], dust["asymmetry"]] == pytest.approx([0.4645, 0.385], abs=0.005)
+    assert found["ssa"].notnull().sum("regime").values.tolist() == [5, 1, 0]
+    assert found["index_source"][0].values.tolist() == ["AERONET", f"given: {tmp_path / 'dust.csv'}", "none"]
+
+
+def test_the_scan_scores_one_without_noise(iberia, monkeypatch):
+    monkeypatch.setattr(clustering, "TESTS", {"none": 0.0})
+    found = find_regimes(iberia[0].retrievals.drop(columns="regime"), 5, runs=3)
+    assert found.scan["none"].tolist() == [1] * 9
+
+
+def test_every_row_takes_part_in_the_stability_tests(aeronet, monkeypatch):
+    monkeypatch.setattr(clustering, "TESTS", {"none": 0.0, "noise_5": 0.05})
+    monkeypatch.setattr(clustering, "SCANNED", [])
+    found = regimes.cluster(aeronet / "iberia_lev20_daily", 4, features="asymmetry,modes", runs=3)
+    assert len(found.retrievals) > 20_000
+    assert found.scan.loc[4, "none"] == 1
+    assert found.scan.loc[4, "noise_5"] > 0.95

@@ -1,10 +1,12 @@
+import errno
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from pvlib.solarposition import get_solarposition
 
-from tyndall import UserError
+from tyndall import RunError, UserError
 from tyndall.workflows import regimes
 from tyndall.workflows.regimes.collocation import NO_TIME, OUTSIDE, collocate
 from tyndall.workflows.regimes.synthetic import write_merra2
@@ -118,3 +120,15 @@ def test_real_merra2_files(data):
     asked = requests((0, 0, "2021-01-01 01:05", False), (0, 0, "2021-07-01 12:00", False)).assign(site="LSST")
     found = collocate(asked, list(folder.glob("*lsst*")), sums(["TOTANGSTR"], {}))
     assert found["TOTANGSTR"][0] == 1.1980942 and found["gap"][1] == NO_TIME
+
+
+@pytest.mark.parametrize(
+    "fault", [OSError(errno.EIO, "Input/output error"), OSError(-61, "NetCDF: Memory allocation (malloc) failure")]
+)
+def test_a_sound_file_is_not_left_out_when_the_machine_fails(planted, monkeypatch, fault):
+    def failing(*_, **__):
+        raise fault
+
+    monkeypatch.setattr(xr, "open_dataset", failing)
+    with pytest.raises(RunError, match="just now"):
+        collocate(requests((38.57, -7.91, "2021-07-01 10:00", False)), [planted], RECIPE)

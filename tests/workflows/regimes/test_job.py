@@ -97,6 +97,10 @@ def test_the_map(example, tmp_path, monkeypatch):
     assert abs(found["ssa"] - ssa).max() < 1e-5
     own = fields["TOTSCATAU"] / fields["TOTEXTTAU"]
     assert means.ssa_bias == pytest.approx(float((ssa.sel(wavelength_nm=550) - own).mean()), abs=1e-5)
+    ends = regimes.optics(model, [470, 870]).rename(regime="regime_number")["relative_extinction"]
+    mixed = (found["probability"] * ends).sum("regime_number", skipna=False)
+    exponent = np.log(mixed.sel(wavelength_nm=470) / mixed.sel(wavelength_nm=870)) / np.log(870 / 470)
+    assert means.angstrom_bias == pytest.approx(float((exponent - fields["TOTANGSTR"]).mean()), abs=1e-5)
 
     monkeypatch.setattr(mapping, "_BLOCK_STEPS", 25)
     for name, cluster in (("parts.nc", None), ("parts.zarr", {"workers": 1})):
@@ -114,3 +118,17 @@ def test_a_map_masks_what_it_does_not_know(example, tmp_path):
     with pytest.warns(ResultWarning, match="lack 24 time steps"):
         means = regimes.map(tmp_path, example[1], min_aod=0, plot=tmp_path / "map.png")
     assert (means.share_out_of_range, means.share_no_fields) == (1, 1 / 24) and means["ssa"].isnull().all()
+
+
+def test_a_map_in_the_infrared_needs_an_index(example, tmp_path):
+    folder, model, _ = example
+    day = min((folder / "merra2").iterdir())
+    with pytest.warns(ResultWarning, match="no index"), pytest.raises(UserError, match="10000 nm needs an index"):
+        regimes.map(day, model, wavelength_nm=10_000)
+    regimes.map(day, model, tmp_path / "map.nc", wavelength_nm=10_000, index=2.57 + 0.5j)
+    assert xr.load_dataset(tmp_path / "map.nc")["ssa"].max() < 0.6
+
+
+def test_optics_do_not_replace_a_models_regimes(example):
+    with pytest.raises(UserError, match="one of the inputs"):
+        regimes.optics(example[1], output=example[1] / "regimes.csv")

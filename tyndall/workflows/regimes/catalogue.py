@@ -13,6 +13,7 @@ from tyndall.core.errors import UserError
 from tyndall.surrogates.kmeans import nearest
 from tyndall.workflows.frames import read_whole
 from tyndall.workflows.regimes.aeronet import QUANTITIES
+from tyndall.workflows.regimes.grids import raise_if_the_machine_failed
 from tyndall.workflows.regimes.screening import GROUPS, screen
 
 PROPERTIES = [name for group in GROUPS.values() for name in group] + [
@@ -62,15 +63,29 @@ def summarised(kept: pd.DataFrame, labels: pd.Series, scale: pd.Series, rules: d
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="regime"))
 
 
+def _file_of(source: str | Path) -> Path:
+    if (Path(source) / FILE).is_file():
+        return Path(source) / FILE
+    return Path(source)
+
+
+def input_files(source: Regimes) -> list[Path]:
+    """What an output must not replace."""
+    if isinstance(source, pd.DataFrame):
+        return []
+    return [_file_of(source)]
+
+
 def load_regimes(source: Regimes) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
-    path = Path(source) / FILE if (Path(source) / FILE).is_file() else Path(source)
+    path = _file_of(source)
     if path.suffix.lower() in (".nc", ".zarr") and path.exists():
         try:
             with xr.open_dataset(path, engine="zarr" if path.is_dir() else "netcdf4") as stored:
                 table = stored.to_dataframe().reset_index() if list(stored.sizes) == ["regime"] else pd.DataFrame()
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            raise_if_the_machine_failed(error, path)
             table = pd.DataFrame()
     else:
         table = read_whole(path, _numeric).rename(columns=str.lower)

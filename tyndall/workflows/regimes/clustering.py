@@ -18,7 +18,7 @@ from tyndall.core.atomic import write_text
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.kernels.checks import whole_number
-from tyndall.surrogates.kmeans import kmeans, nearest
+from tyndall.surrogates.kmeans import nearest, optima
 from tyndall.surrogates.stability import Stability, stability
 from tyndall.workflows import outputs
 from tyndall.workflows.archives import Files, find_files
@@ -29,7 +29,9 @@ from tyndall.workflows.streaming import write_slices
 SCANNED = range(2, 11)
 TESTS = {"noise_5": 0.05, "noise_10": 0.1, "noise_20": 0.2, "bootstrap": None}
 STARTS = 100
-_TESTED_ROWS = 3000
+_MOST_RUNS = 200
+_FEWEST_RUNS = 5
+_ROWS_A_TEST = 600_000
 _TINY_SHARE = 0.01
 
 
@@ -47,6 +49,11 @@ class Clustering:
     tests: dict[str, Stability]
 
     @property
+    def runs(self) -> int:
+        """How often each stability test was run."""
+        return max((len(test.rand) for test in self.tests.values()), default=0)
+
+    @property
     def elbow(self) -> int | None:
         """The k whose inertia lies furthest below the line between the scan's ends."""
         inertia = self.scan["inertia"]
@@ -56,12 +63,19 @@ class Clustering:
 
 
 def _fit(x: NDArray, seed: int, k: int) -> tuple[NDArray, float]:
-    found = kmeans(x, k, STARTS, seed)
-    return found.centres, found.inertia
+    """The centres of the best clusterings, from the very best down, and the inertia of that one."""
+    found = optima(x, k, STARTS, seed)
+    return np.array([each.centres for each in found]), found[0].inertia
 
 
 def _test(x: NDArray, centres: dict[int, NDArray], runs: int, seed: int, case: tuple[int, str]) -> Stability:
-    return stability(x, centres[case[0]], TESTS[case[1]], runs, seed)
+    k, test = case
+    return stability(x, centres[k][0], TESTS[test], runs, seed, rivals=centres[k][1:])
+
+
+def default_runs(rows: int) -> int:
+    """The paper's 200, and fewer past 3,000 rows: each run takes all the rows, and with more of them it varies less."""
+    return int(np.clip(_ROWS_A_TEST // rows, _FEWEST_RUNS, _MOST_RUNS))
 
 
 def find_regimes(
@@ -71,7 +85,7 @@ def find_regimes(
     *,
     keep_level15: bool = False,
     max_imaginary_index: float = screening.MAX_IMAGINARY_INDEX,
-    runs: int = 0,
+    runs: int | None = 0,
     seed: int = 0,
     spread: Spread = map,
     progress: Progress = silent,
@@ -88,14 +102,18 @@ def find_regimes(
         raise UserError(f"{k} regimes need at least {2 * k} retrievals, and {distinct} are usable.{why}")
     scale = kept[columns].std(ddof=0).where(kept[columns].max() > kept[columns].min(), 1.0)
     x = ((kept[columns] - kept[columns].mean()) / scale).to_numpy(np.float32)
+    if runs is None:
+        runs = default_runs(len(x))
 
     counts = sorted({k, *(count for count in SCANNED if runs and 2 * count <= distinct)})
     fits = dict(zip(counts, spread(partial(_fit, x, seed), counts), strict=True))
-    labels = pd.Series(nearest(x, fits[k][0])[0], kept.index)
+    labels = pd.Series(nearest(x, fits[k][0][0])[0], kept.index)
     rules = {"keep_level15": float(keep_level15), "max_imaginary_index": max_imaginary_index}
     regimes = catalogue.summarised(kept, labels, scale, rules)
     centres = {count: fit[0] for count, fit in fits.items()}
-    centres[k] = ((regimes[columns] - kept[columns].mean()) / scale).to_numpy()
+    centroids = ((regimes[columns] - kept[columns].mean()) / scale).to_numpy()
+    if len(centroids) == k:
+        centres[k][0] = centroids  # The same clusters, in the order of the regimes.
     for name, count in regimes.set_index("name")["count"].items():
         if count < max(_TINY_SHARE * len(kept), 3):
             warnings.warn(
@@ -105,14 +123,13 @@ def find_regimes(
     scan = pd.DataFrame({"inertia": [fit[1] for fit in fits.values()]}, pd.Index(counts, name="k"))
     tests: dict[str, Stability] = {}
     cases = list(product(counts, TESTS)) if runs else []
-    sample = x[np.random.default_rng(seed).permutation(len(x))[:_TESTED_ROWS]]
     for done, ((count, name), found) in enumerate(
-        zip(cases, spread(partial(_test, sample, centres, runs, seed), cases), strict=True), 1
+        zip(cases, spread(partial(_test, x, centres, runs, seed), cases), strict=True), 1
     ):
         scan.loc[count, name] = found.rand.mean()
         tests |= {name: found} if count == k else {}
         progress("Stability", done, len(cases))
-    return Clustering(regimes, kept.assign(regime=nearest(x, centres[k])[0] + 1), left_out, scan, tests)
+    return Clustering(regimes, kept.assign(regime=nearest(x, centroids)[0] + 1), left_out, scan, tests)
 
 
 def cluster(
@@ -122,7 +139,7 @@ def cluster(
     *,
     features: str | Sequence[str] | None = None,
     report: str | Path | None = None,
-    runs: int = 200,
+    runs: int | None = None,
     keep_level15: bool = False,
     max_imaginary_index: float = screening.MAX_IMAGINARY_INDEX,
     seed: int = 0,
@@ -135,16 +152,17 @@ def cluster(
         output: gets `regimes`, which the job, `optics` and `assign` read.
         features: groups such as "ssa,angstrom", or single columns. By default the paper's 25.
         report: an .html file.
-        runs: of each stability test. With 0, only the chosen k is fitted.
+        runs: of each stability test. By default 200, and fewer past 3,000 rows. With 0, only the chosen k is fitted.
         keep_level15: keep Level 1.5 rows that Level 2.0 would not have.
     """
     k = whole_number("k", k, 2, 50)
-    runs = whole_number("runs", runs, 0, 10_000)
+    if runs is not None:
+        runs = whole_number("runs", runs, 0, 10_000)
     seed = whole_number("seed", seed, 0, 2**32)
     paths = find_files(files, aeronet.NAMES)
     screening.feature_columns(features)
     outputs.check_output(output, inputs=paths)
-    outputs.check_output(report, (".html",))
+    outputs.check_output(report, (".html",), paths)
     options: dict[str, Any] = {
         "keep_level15": keep_level15,
         "max_imaginary_index": max_imaginary_index,
@@ -171,7 +189,7 @@ def assign(
 ) -> pd.DataFrame:
     """The `regime` of each retrieval, and its `distance` from it in deviations. Regime 0 has a `reason`."""
     paths, known = find_files(files, aeronet.NAMES), catalogue.load_regimes(regimes)
-    outputs.check_output(output, inputs=paths + ([] if isinstance(regimes, pd.DataFrame) else [Path(regimes)]))
+    outputs.check_output(output, inputs=paths + catalogue.input_files(regimes))
     table = aeronet.read_aeronet(paths, progress)
     found = catalogue.assigned(table, known)
     found = pd.concat([table[["site", "time", "latitude", "longitude"]], found], axis=1)

@@ -10,11 +10,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import RunError, UserError, passing_fault
 
 NAMES = r"\.(nc4?|cdf)$"
 LONGEST_STEP = pd.Timedelta(hours=6)
 _AXES = {"time": ("time", "valid_time"), "lat": ("lat", "latitude"), "lon": ("lon", "longitude")}
+_NETCDF_OUT_OF_MEMORY = "Memory allocation (malloc) failure"
+
+
+def raise_if_the_machine_failed(error: Exception, path: str | Path) -> None:
+    """A file is left out for a `UserError`, and a sound one must not be lost to a failing disk or to low memory."""
+    if passing_fault(error) or _NETCDF_OUT_OF_MEMORY in str(error):
+        raise RunError(f"{path} could not be read just now ({error}). Run the command again.") from error
 
 
 def open_fields(path: str | Path) -> xr.Dataset:
@@ -23,6 +30,7 @@ def open_fields(path: str | Path) -> xr.Dataset:
         with warnings.catch_warnings(action="ignore"):  # MERRA-2's time has a valid_range of the wrong type.
             stored = xr.open_dataset(path, engine="netcdf4", cache=False)
     except (OSError, ValueError, OverflowError) as error:
+        raise_if_the_machine_failed(error, path)
         raise UserError(
             f"{path} cannot be read as NetCDF ({error}). A failed download is often a login page."
         ) from None
@@ -56,6 +64,7 @@ def load(values: xr.Variable, path: Path) -> NDArray[np.float32]:
     try:
         loaded = values.to_numpy().astype(np.float32)
     except (OSError, RuntimeError) as error:
+        raise_if_the_machine_failed(error, path)
         raise UserError(f"{path} is damaged ({error}). Download it again.") from None
     return np.where(abs(loaded) < 1e14, loaded, np.nan)  # Some subsets lose the attribute that names the fill, 1e15.
 

@@ -27,7 +27,7 @@ def map_figure(means: xr.Dataset) -> Figure:
         rows.append([(title, means[name], {})])
         if f"own_{name}" in means:
             label = f"Minus the model's own: {means.attrs[f'{name}_bias']:+.3f}, rms {means.attrs[f'{name}_rms']:.3f}"
-            rows[-1].append((label, means[name] - means[f"own_{name}"], {"cmap": "RdBu_r", "norm": CenteredNorm()}))
+            rows[-1].append((label, means[f"{name}_minus_own"], {"cmap": "RdBu_r", "norm": CenteredNorm()}))
     figure = Figure((11, 9.5), layout="constrained")
     for row, panels in enumerate(rows):
         for column, (title, values, style) in enumerate(panels):

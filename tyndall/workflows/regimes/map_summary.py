@@ -17,9 +17,18 @@ class Summary:
 
     @classmethod
     def of(
-        cls, regime: NDArray, flag: NDArray, ours: Mapping[str, NDArray], own: Mapping[str, NDArray], regimes: int
+        cls,
+        regime: NDArray,
+        flag: NDArray,
+        ours: Mapping[str, NDArray],
+        comparable: Mapping[str, NDArray],
+        own: Mapping[str, NDArray],
+        regimes: int,
     ) -> "Summary":
-        """From (time, lat, lon) arrays. `own` has those of the compared quantities that the files hold."""
+        """From (time, lat, lon) arrays. `own` has those of the compared quantities that the files hold.
+
+        `comparable` is `ours` at the wavelengths of `own`.
+        """
         sums = {
             "regimes": np.array([(regime == n).sum(axis=0) for n in range(1, regimes + 1)]),
             "flags": np.bincount(flag.ravel(), minlength=8),
@@ -28,7 +37,8 @@ class Summary:
             sums[name] = np.nansum(values, axis=0, dtype=float)
             if name in own:
                 theirs = np.where(np.isnan(values), np.nan, own[name])
-                parts = (np.isfinite(theirs), theirs, values - theirs, (values - theirs) ** 2)
+                difference = comparable[name] - theirs
+                parts = (np.isfinite(theirs), theirs, difference, difference**2)
                 sums[f"own_{name}"] = np.array([np.nansum(part, axis=0, dtype=float) for part in parts])
         return cls(sums)
 
@@ -49,6 +59,7 @@ class Summary:
             fields[name] = self.sums[name] / trusted
             if f"own_{name}" in self.sums and (both := self.sums[f"own_{name}"])[0].any():
                 fields[f"own_{name}"] = both[1] / np.where(both[0] > 0, both[0], np.nan)
+                fields[f"{name}_minus_own"] = both[2] / np.where(both[0] > 0, both[0], np.nan)
                 count, _, difference, square = both.sum(axis=(1, 2))
                 figures |= {f"{name}_bias": difference / count, f"{name}_rms": np.sqrt(square / count)}
         frequency = {"frequency": (("regime", *grid), counts / trusted)}

@@ -30,6 +30,7 @@ from tyndall.workflows.streaming import write_parts
 FLAGS = {"low_aod": 1, "out_of_range": 2, "no_fields": 4}
 _BLOCK_CELLS, _BLOCK_STEPS = 2**19, 240
 _MAX_WAVELENGTHS = 32
+_MERRA_NM = (470.0, 870.0)  # The wavelengths of TOTANGSTR.
 _GRID = ("time", "lat", "lon")
 
 
@@ -62,12 +63,13 @@ def _index(paths: list[Path], names: list[str], spread: Spread) -> tuple[pd.Data
 
 @dataclass(frozen=True)
 class _Mapper:
-    """`spectra` are the regimes' optics, with 550 nm last."""
+    """`spectra` are the regimes' optics, with 550 nm last, and `merra_extinction` is theirs at `_MERRA_NM`."""
 
     model: Model
     recipe: Sums
     spectra: xr.Dataset
     angstrom: NDArray
+    merra_extinction: NDArray
     min_aod: float
     shape: tuple[int, int]
 
@@ -118,7 +120,11 @@ class _Mapper:
         own = {"angstrom": fields[ANGSTROM]} if ANGSTROM in fields else {}
         if SCATTERING in fields and AOD in fields:
             own["ssa"] = fields[SCATTERING] / np.where(fields[AOD] > 0, fields[AOD], np.nan)
-        return block, Summary.of(regime, flag, {"ssa": albedo[:, -1], "angstrom": angstrom}, own, len(self.angstrom))
+        blue, infrared = (chances @ self.merra_extinction).T
+        like_merra = gridded(np.log(blue / infrared) / np.log(_MERRA_NM[1] / _MERRA_NM[0]))
+        ours = {"ssa": albedo[:, -1], "angstrom": angstrom}
+        comparable = ours | {"angstrom": like_merra}
+        return block, Summary.of(regime, flag, ours, comparable, own, len(self.angstrom))
 
 
 def _described(
@@ -158,6 +164,7 @@ def map(
     output: str | Path | None = None,
     *,
     wavelength_nm: ArrayLike = REFERENCE_NM,
+    index: complex | str | Path | None = None,
     min_aod: float = 0.3,
     variables: Mapping[str, str] | None = None,
     plot: str | Path | None = None,
@@ -168,6 +175,7 @@ def map(
 
     Args:
         model: a regimes job's model folder.
+        index: as for `optics`. Outside 350-1,100 nm, every regime needs one.
         min_aod: cells with no more than this AOD at 550 nm are masked, since the regimes come from hazy days.
         variables: sums of the files' variables, over those that the job was given.
     """
@@ -183,7 +191,11 @@ def map(
         raise UserError(f"{model} takes direct-sun AODs, which a grid does not have. Train a job with `fields`.")
     if len(wavelengths) > _MAX_WAVELENGTHS or not min_aod >= 0:
         raise UserError(f"A map has up to {_MAX_WAVELENGTHS} wavelengths, and a --min-aod of 0 or more.")
-    spectra, inputs = optics(regimes, [*wavelengths, REFERENCE_NM]), classifier.notes["inputs"]
+    spectra = optics(regimes, [*wavelengths, REFERENCE_NM], index=index)
+    lacking_nm = spectra["wavelength_nm"].values[spectra["ssa"].isnull().any("regime").values]
+    if len(lacking_nm):
+        raise UserError(f"A map at {lacking_nm[0]:g} nm needs an index there for every regime. Give it with --index.")
+    inputs = classifier.notes["inputs"]
     recipe = sums([*inputs, AOD, SCATTERING, ANGSTROM], {**classifier.notes["variables"], **(variables or {})})
 
     with spreading(cluster) as spread:
@@ -198,7 +210,8 @@ def map(
             warnings.warn(f"The files lack {absent:,} time steps, first after {first}.", ResultWarning, stacklevel=2)
 
         angstrom = regimes.reindex(columns=["angstrom"])["angstrom"].to_numpy()
-        mapper = _Mapper(classifier, recipe, spectra, angstrom, min_aod, (len(lat), len(lon)))
+        merra_extinction = optics(regimes, _MERRA_NM)["relative_extinction"].to_numpy()
+        mapper = _Mapper(classifier, recipe, spectra, angstrom, merra_extinction, min_aod, (len(lat), len(lon)))
         length = int(np.clip(_BLOCK_CELLS // (len(lat) * len(lon) * (1 + len(wavelengths) // 4)), 1, _BLOCK_STEPS))
         starts = range(0, len(places), length)
         summaries: list[Summary] = []
@@ -214,6 +227,8 @@ def map(
             "min_aod": min_aod,
             "accuracy_blocked_by_day": classifier.notes["accuracy"]["day"],
         } | ({"comment": "Outside 440-1020 nm the index is assumed."} if spectra["index_assumed"].any() else {})
+        if index is not None:
+            attributes["index_outside_350_1100_nm"] = str(index)
 
         def blocks() -> Iterator[xr.Dataset]:
             for done, (block, summary) in enumerate(

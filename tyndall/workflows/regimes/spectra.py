@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.kernels import mie
 from tyndall.workflows import outputs
+from tyndall.workflows.index_tables import VISIBLE_NM, IndexTable, is_visible, read_index_tables
 from tyndall.workflows.regimes.aeronet import RADII_UM, VOLUMES, WAVELENGTHS_NM
-from tyndall.workflows.regimes.catalogue import Regimes, load_regimes
+from tyndall.workflows.regimes.catalogue import Regimes, input_files, load_regimes
 
 REFERENCE_NM = 550.0
 _LIMITS_NM, _MAX_POINTS = (200.0, 50_000.0), 2000
@@ -60,6 +61,7 @@ def anchored(regimes: pd.DataFrame, wavelength_nm: NDArray) -> dict[str, NDArray
     """Mie theory, corrected so that it passes through the observed means. Spheres alone would be wrong for dust.
 
     Between the four channels the index and the corrections are interpolated, and beyond them they are held.
+    That is fair only within `VISIBLE_NM`.
     """
     volumes = regimes.reindex(columns=VOLUMES)
     real = observed(regimes, "real_index")
@@ -84,6 +86,46 @@ def anchored(regimes: pd.DataFrame, wavelength_nm: NDArray) -> dict[str, NDArray
     return found
 
 
+def _own_indices(index: complex | str | Path | None, regimes: pd.Index) -> list[IndexTable | None]:
+    """The user's index for each regime, or None where they gave none."""
+    if index is None:
+        return [None] * len(regimes)
+    if not isinstance(index, str | Path):
+        if not (np.isfinite(index) and index.real > 0 and index.imag >= 0):
+            raise UserError(f"The index is {index}, but it must be n + ik with n above 0 and k at least 0.")
+        return [IndexTable(np.array(_LIMITS_NM), np.full(2, index, complex))] * len(regimes)
+    tables = read_index_tables(Path(index))
+    if unknown := sorted(key for key in tables if key is not None and key not in regimes):
+        raise UserError(f"{index} has an index for regime {unknown[0]}, but the regimes are 1 to {len(regimes)}.")
+    return [tables.get(regime, tables.get(None)) for regime in regimes]
+
+
+def _spectra(regimes: pd.DataFrame, wavelength_nm: NDArray, own: list[IndexTable | None]) -> dict[str, NDArray]:
+    """`anchored` in visible light. Elsewhere, plain Mie theory with the user's index, or NaN without one."""
+    visible = is_visible(wavelength_nm)
+    found = {}
+    for name, values in anchored(regimes, wavelength_nm[visible]).items():
+        found[name] = np.full((len(regimes), len(wavelength_nm)), np.nan)
+        found[name][:, visible] = values
+    for row, table in enumerate(own):
+        if table is None:
+            continue
+        index = table.at(wavelength_nm)
+        given = ~visible & ~np.isnan(index)
+        if given.any():
+            for name, values in mie_optics(regimes[VOLUMES].iloc[[row]], [index[given]], wavelength_nm[given]).items():
+                found[name][row, given] = values[0]
+    return found
+
+
+def _has_index(edges_nm: NDArray, own: IndexTable | None) -> NDArray[np.bool_]:
+    """Whether each band has an index at both ends. Its nodes stop short of them, and so cannot tell."""
+    known = is_visible(edges_nm)
+    if own is not None:
+        known |= ~np.isnan(own.at(edges_nm))
+    return np.all(known, axis=1)
+
+
 def _sampling(edges_nm: NDArray) -> tuple[NDArray, NDArray]:
     """(band, node) wavelengths, and weights by a black body: the sun, or the earth for bands that lie past 4 um."""
     nodes, weights = np.polynomial.legendre.leggauss(_BAND_NODES)
@@ -102,11 +144,22 @@ def optics(
     wavelength_nm: ArrayLike | None = None,
     *,
     bands_nm: Sequence[tuple[float, float]] | None = None,
+    index: complex | str | Path | None = None,
     output: str | Path | None = None,
 ) -> xr.Dataset:
-    """Each regime's optics at wavelengths, by default 550 nm and AERONET's four, or averaged over (low, high) bands."""
+    """Each regime's optics at wavelengths, by default 550 nm and AERONET's four, or averaged over (low, high) bands.
+
+    Args:
+        regimes: the output of `cluster`, or a job's model folder.
+        index: for light outside 350-1,100 nm, where AERONET's does not hold: one n + ik, or a file with the columns
+            `wavelength_nm`, `n`, `k` and perhaps `regime`. Where there is no index, the optics are NaN.
+    """
     table = load_regimes(regimes)
-    outputs.check_output(output, inputs=[] if isinstance(regimes, pd.DataFrame) else [Path(regimes)])
+    own = _own_indices(index, table.index)
+    inputs = input_files(regimes)
+    if isinstance(index, str | Path):
+        inputs.append(Path(index))
+    outputs.check_output(output, inputs=inputs)
     if bands_nm and wavelength_nm is not None:
         raise UserError("Give wavelengths or bands, not both.")
     points = np.atleast_1d(
@@ -119,7 +172,7 @@ def optics(
             f"Give up to {_MAX_POINTS:,} wavelengths or {_MAX_POINTS // _BAND_NODES} bands, from 200 to 50,000 nm."
         )
     wavelength, weights = _sampling(edges) if bands_nm else (edges[:, :1], np.ones((len(edges), 1)))
-    found = anchored(table, np.append(wavelength, REFERENCE_NM))
+    found = _spectra(table, np.append(wavelength, REFERENCE_NM), own)
     aod, ssa, g, lidar = (values[:, :-1].reshape(len(table), *wavelength.shape) for values in found.values())
     extinction, scattering = (weights * aod).sum(axis=2), (weights * aod * ssa).sum(axis=2)
     values = (
@@ -129,10 +182,11 @@ def optics(
         (weights * aod * ssa * g).sum(axis=2) / scattering,
         extinction / (weights * aod / lidar).sum(axis=2),
     )
+    known = np.array([_has_index(edges, each) for each in own]) & ~np.isnan(extinction)
     axis = "band" if bands_nm else "wavelength_nm"
     assumed = ((edges < WAVELENGTHS_NM[0]) | (edges > WAVELENGTHS_NM[-1])).any(axis=1)
     variables: dict = {
-        name: (("regime", axis), value, {"units": unit, "long_name": meaning})
+        name: (("regime", axis), np.where(known, value, np.nan), {"units": unit, "long_name": meaning})
         for (name, (unit, meaning)), value in zip(_OUTPUTS.items(), values, strict=True)
     }
     for name in ("ssa", "asymmetry"):
@@ -158,12 +212,29 @@ def optics(
         }
     else:
         coordinates["wavelength_nm"] = "wavelength_nm", points, {"units": "nm"}
+    beyond = ~is_visible(edges).all(axis=1)
+    source = np.select([~known, beyond], ["none", f"given: {index}"], "AERONET").astype(object)
+    variables["index_source"] = ("regime", axis), source, {"long_name": "where the index comes from"}
     dataset = xr.Dataset(variables, coordinates)
-    if assumed.any():
-        message = "Outside 440-1020 nm the index is held at its last value, which is an assumption: see index_assumed."
-        warnings.warn(message, ResultWarning, stacklevel=2)
+    _warn(edges, known, held=assumed & ~beyond)
     if output and Path(output).suffix.lower() == ".csv":
         outputs.write_table(dataset.to_dataframe(["regime", axis]).set_index("name", append=True), output)
     elif output:
         outputs.write_dataset(dataset, output)
     return dataset
+
+
+def _warn(edges_nm: NDArray, known: NDArray, held: NDArray) -> None:
+    messages = []
+    if not known.all():
+        lacking = edges_nm[~known.all(axis=0)]
+        first = "-".join(f"{edge:g}" for edge in np.unique(lacking[0]))
+        messages.append(
+            f"There is no index, and so no number, for {len(lacking)} of {len(edges_nm)} wavelengths or bands, "
+            f"first at {first} nm. AERONET's holds from {VISIBLE_NM[0]:g} to {VISIBLE_NM[1]:,g} nm: "
+            "give --index for the rest."
+        )
+    if held.any():
+        messages.append("Outside 440-1020 nm the index is held at its last value, which is an assumption.")
+    if messages:
+        warnings.warn(" ".join(messages), ResultWarning, stacklevel=3)

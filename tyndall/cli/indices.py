@@ -1,0 +1,15 @@
+"""Options that take a refractive index, or a file with a table of them."""
+
+from pathlib import Path
+
+from tyndall.cli import values
+from tyndall.core.errors import UserError
+
+
+def index_or_table(text: str | None) -> complex | Path | None:
+    try:
+        return values.index(text)
+    except UserError as error:
+        if text and Path(text).is_file():
+            return Path(text)
+        raise UserError(f"{error} Or name a file with a table of them.") from None
