@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 
@@ -9,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.project import toml
 from tests.reference import ROOT
 from tyndall import RunError, UserError
+from tyndall.kernels.tmatrix import average
+from tyndall.kernels.tmatrix.system import NoRoomForLUError
 from tyndall.workflows import pipeline, soot, stages
 from tyndall.workflows.job import load_job
 from tyndall.workflows.soot import simulation
@@ -81,6 +84,53 @@ def test_a_job_from_aggregates_to_a_model_with_a_row_that_fails(tmp_path, monkey
     assert np.less(model.centre.notes["test"]["error"], [0.01, 0.04, 0.015]).all()
     point = {name: row[name].values[None] for name in INPUTS}
     assert (model.in_range(point)[0], model.in_range(point | {"monomers": np.array([13.0])})[0]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "fault", [MemoryError(), OSError(errno.EIO, "Input/output error"), UserError("no usable NVIDIA GPU"), "too little"]
+)
+def test_a_fault_of_the_machine_fails_the_block_and_is_not_stored(tmp_path, monkeypatch, fault):
+    def failing(*_, **__):
+        raise fault
+
+    path = job(tmp_path, database={"samples": 4, "block_size": 4})
+    with monkeypatch.context() as patch:
+        if fault == "too little":
+            patch.setattr(average, "memory_limit", lambda: 10)
+        else:
+            patch.setattr(simulation, "random_orientation", failing)
+        with pytest.raises(RunError):
+            pipeline.generate(path)
+    assert pipeline.generate(path) == 1
+    assert pipeline.open_database(path).q_abs.notnull().all()
+
+
+def test_only_the_particles_own_failure_is_a_rows_result(monkeypatch):
+    point = {name: values[0] for name, values in Box(monomers=[5, 6]).draw(range(1), seed=0).items()}
+    settings = simulation.SootSettings(samples=1)
+    assert "2 pi r / wavelength" in simulation.solve_row(point | {"core_size": 20.0}, 0, settings)["failure"]
+
+    def no_room(*_, **__):
+        raise NoRoomForLUError
+
+    monkeypatch.setattr(simulation, "random_orientation", no_room)
+    with pytest.raises(MemoryError):
+        simulation.solve_row(point, 0, settings)
+
+
+def test_stored_faults_of_the_machine_are_told_from_true_failures():
+    reasons = [
+        "",
+        "The solution at order 4 does not conserve energy, so it is not returned.",
+        "250 spheres at order 6 need about 0.1 GB, and 0.018 GB are available. Use fewer spheres, or find more memory.",
+        "MemoryError",
+        "Unable to allocate 1.2 GiB for an array with shape (12000, 12000) and data type complex64",
+        "Out of memory allocating 1,000,448 bytes (allocated so far: 0 bytes).",
+        'The device is "cuda", but this machine has no usable NVIDIA GPU. Use a GPU node, or "cpu".',
+    ]
+    rows = xr.Dataset({"failure": ("row", reasons), "q_abs": ("row", [1.0] + [np.nan] * 6)})
+    assert simulation.spoiled_rows(rows).tolist() == [2, 3, 4, 5, 6]
+    assert simulation.spoiled_rows(rows.isel(row=[0])).tolist() == []
 
 
 def test_workers_make_the_same_rows_and_a_database_grows(tmp_path):

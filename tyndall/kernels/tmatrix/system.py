@@ -28,6 +28,18 @@ _IMBALANCE = 5.0  # Residuals by which the optical theorem may miss absorption p
 _BATCH_BYTES = 2**26
 
 
+class SizeOutOfRangeError(UserError):
+    """The particle is too small or too large for the method, on any machine."""
+
+
+class NotEnoughMemoryError(UserError, MemoryError):
+    """The problem does not fit here and now, but may on another machine, or once the GPU is free."""
+
+
+class NoRoomForLUError(RunError, MemoryError):
+    """The iteration stalled, and only a lack of memory kept LU from taking over."""
+
+
 @dataclass(frozen=True)
 class Accuracy:
     """Shares that may be neglected.
@@ -66,7 +78,7 @@ class System:
         self.centres, self.radii = centred @ (axes * np.sign(np.linalg.det(axes))), wavenumber * particle.radii_nm
         low, high = SIZE_RANGE
         if self.radii.min() < low or self.radii.max() > high or np.ptp(self.centres) > MAX_EXTENT:
-            raise UserError(
+            raise SizeOutOfRangeError(
                 f"2 pi r / wavelength is {self.radii.min():.3g} to {self.radii.max():.3g} for the spheres, and "
                 f"{np.ptp(self.centres):.3g} across the aggregate. It must be {low:g} to {high:g}, and up to "
                 f"{MAX_EXTENT:g}. Are all lengths in nm?"
@@ -137,7 +149,7 @@ class System:
             remedy = (
                 "Leave the order open, which keeps high orders sparse" if not self.accuracy.far else "Use fewer spheres"
             )
-            raise UserError(
+            raise NotEnoughMemoryError(
                 f"{len(self.centres):,} spheres at order {modes.order} need about {needed / 1e9:.3g} GB, and "
                 f"{self.memory / 1e9:.3g} GB are available. {remedy}, or find more memory."
             )
@@ -216,7 +228,8 @@ class System:
         """For LU, when conjugate gradients have failed, as they can near a metal's resonance."""
         try:
             self.require_memory(modes, factorised=True)
-        except UserError as error:
-            raise RunError(f"The iteration did not converge, and a direct solution does not fit: {error}") from None
+        except NotEnoughMemoryError as error:
+            message = f"The iteration did not converge, and a direct solution does not fit: {error}"
+            raise NoRoomForLUError(message) from None
         size = len(self.centres) * len(modes)
         return apply(self.xp.asarray(np.eye(size, -(-size // COLUMNS) * COLUMNS, dtype=self.dtype)))[:, :size]

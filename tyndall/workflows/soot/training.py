@@ -15,7 +15,7 @@ from tyndall.surrogates.splits import held_out
 from tyndall.workflows.soot.box import INPUTS, Particles
 from tyndall.workflows.soot.features import FEATURE_SET, from_logs, physics, to_logs
 from tyndall.workflows.soot.particle import Array
-from tyndall.workflows.soot.simulation import OUTPUTS
+from tyndall.workflows.soot.simulation import OUTPUTS, spoiled_rows
 from tyndall.workflows.soot.surrogate import CHANCES, Surrogate
 from tyndall.workflows.workflow import Stage
 
@@ -74,6 +74,9 @@ def train_surrogate(stage: Stage, folder: Path) -> None:
     particles, truth, parts = table(stage)
     if failed := int(stage.rows["q_abs"].isnull().sum()):
         log.warning("%d rows failed, and are left out. The report lists the reasons.", failed)
+    if spoiled := len(spoiled_rows(stage.rows)):
+        message = "%d of those lacked only memory or a GPU. `tyndall verify --repair %s` computes them."
+        log.warning(message, spoiled, stage.job.path)
     fitted, validation, test = (parts == part for part in (FITTED, VALIDATION, TEST))
     if min(fitted.sum(), validation.sum()) < _FEWEST:
         raise UserError(f"{len(parts)} solved aggregates are too few to fit and calibrate a model. Raise `samples`.")
