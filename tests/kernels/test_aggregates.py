@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
 from tyndall import ResultWarning, UserError
-from tyndall.kernels.aggregates import fractal
+from tyndall.kernels.aggregates import fractal, projected_area
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 
 
@@ -70,3 +70,9 @@ def test_the_two_methods_scatter_alike_where_the_default_changes():
 def test_a_mistake_is_named(arguments, options, message):
     with pytest.raises(UserError, match=message):
         fractal(*arguments, **options)
+
+
+def test_the_projected_area_of_two_touching_spheres():
+    """The mean overlap of the two discs, integrated over the angle of view, leaves pi + 8/3."""
+    dimer = np.array([[0.0, 0.0, -1.0], [0.0, 0.0, 1.0]])
+    assert projected_area(dimer, views=1000) == pytest.approx(np.pi + 8 / 3, rel=0.01)

@@ -64,7 +64,7 @@ def test_results_are_physical_all_over_the_range_and_one_sphere_is_mie():
 
 @pytest.mark.parametrize("name", ["all_columns", "only_mob_dia", "only_num_pp"])
 def test_the_authors_tables(data, name):
-    found = soot.predict(data / "soot" / f"predict_sample_input_{name}.csv")
+    found = soot.predict(data / "soot" / f"predict_sample_input_{name}.csv", indices="paper", mobility="paper")
     theirs = pd.read_csv(data / "soot" / "predict_sample_output.csv").drop(columns="mie_epsilon")
     assert set(theirs) < set(found)
     assert found.in_range.all()
@@ -95,7 +95,7 @@ def test_an_explicit_radius_wins_and_the_values_used_are_shown():
         "wavelength,Df,fraction_of_coating,primary_particle_size,monomers,core_radius_nm,m_im_bc\n900,2,90,29,50,,\n500,2,0,,50,20,0.8"
     )
     assert_allclose(found.fraction_of_coating, [100 * (1 - (15 / 29) ** 3), 0])
-    assert_allclose(found[["core_radius", "m_real_bc", "m_im_bc"]], [[15, 2.0, 0.63], [20, 1.92 + 0.04 * 33 / 63, 0.8]])
+    assert_allclose(found[["core_radius", "m_real_bc", "m_im_bc"]], [[15, 1.95, 0.96], [20, 1.95, 0.8]])
 
 
 def test_enhancement_against_exact_solutions():
@@ -209,7 +209,7 @@ def test_bulk_is_the_sum_over_its_particles(tmp_path):
 
 def test_bulk_mie_for_one_size():
     found = soot.bulk(660, fractal_dimension=2, coating_percent=87.5, median_nm=100, geometric_std=1, diameter="core")
-    sphere = mie.coated_sphere(2 + 0.63j, 1.47, np.pi * 100 / 660, np.pi * 200 / 660)
+    sphere = mie.coated_sphere(1.95 + 0.96j, 1.5, np.pi * 100 / 660, np.pi * 200 / 660)
     assert found.mie_mac_m2_per_g.item() == pytest.approx(sphere.q_abs * 100e-9**2 / (4 / 3 * 50e-7**3 * 1.8))
 
 

@@ -34,7 +34,7 @@ def test_positions_come_back_from_each_format(tmp_path, name, layout, coating):
         [found.radii_nm, found.core_radii_nm], [made.radii_nm, made.radii_nm if name == "a.dat" else made.core_radii_nm]
     )
     if name in ("a.pos", "a.txt"):
-        assert (found.m_core[0], found.m_shell[0]) == (1.96 + 0.65j, 1.47 + 0.04j if coating else 1.96 + 0.65j)
+        assert (found.m_core[0], found.m_shell[0]) == (1.95 + 0.96j, 1.5 if coating else 1.95 + 0.96j)
 
 
 @pytest.mark.parametrize(
@@ -72,9 +72,9 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
 
 
 def test_a_coated_dimer_from_a_file_is_mstms(tmp_path):
-    """ref04 of the reference cases, with the default indices."""
+    """ref04 of the reference cases, with the paper's indices."""
     (tmp_path / "a.dat").write_text("0 0 -18.9 18.9\n0 0 18.9 18.9")
-    found = soot.solve("a.dat", 530, coating_percent=100 * (1 - (15 / 18.9) ** 3), order=2).squeeze()
+    found = soot.solve("a.dat", 530, coating_percent=100 * (1 - (15 / 18.9) ** 3), order=2, indices="paper").squeeze()
     assert_allclose([found.q_abs, found.q_sca, found.g], [0.16118, 0.0032935, 0.021802], rtol=2e-4)
     mass_g = 2 * 4 / 3 * np.pi * 15e-7**3 * 1.8
     assert found.mac_m2_per_g == pytest.approx(0.16118 * np.pi * (18.9e-9 * 2 ** (1 / 3)) ** 2 / mass_g, rel=2e-4)

@@ -7,6 +7,7 @@ import typer
 
 from tyndall.cli import values
 from tyndall.cli.console import progress_bars
+from tyndall.cli.indices import index_or_table
 from tyndall.cli.options import Output, Plot, Wavelengths
 
 app = typer.Typer()
@@ -19,8 +20,11 @@ _PREFACTOR = typer.Option(help="Of the fractal law. The default is 1.2.")
 Method = Annotated[str | None, typer.Option(help="cluster-cluster (the default up to Df 2.3) or particle-cluster.")]
 Seed = Annotated[int, typer.Option(help="Fixes the random aggregate.")]
 Layout = Annotated[str | None, typer.Option(help="The position file's columns: mstm4, mstm3 or fracval.")]
+Indices = Annotated[
+    str, typer.Option(help="ambient (1.95+0.96i in a clear coating of 1.5) or paper. Both hold for 350-1100 nm.")
+]
 CoreIndex = Annotated[
-    str | None, typer.Option(help="The soot, such as 1.95+0.79i. By default the paper's, by wavelength.")
+    str | None, typer.Option(help="Your own for the soot: such as 1.95+0.79i, or a table of wavelength_nm, n and k.")
 ]
 ShellIndex = Annotated[str | None, typer.Option(help="Likewise, for the coating.")]
 
@@ -40,6 +44,7 @@ def aggregate(
     seed: Seed = 0,
     layout: Layout = None,
     wavelength_nm: Annotated[float | None, typer.Option(help="Put the indices at this into an MSTM file.")] = None,
+    indices: Indices = "ambient",
 ) -> None:
     """Make a random fractal aggregate, as positions in nm and a picture."""
     from tyndall.workflows import soot
@@ -55,6 +60,7 @@ def aggregate(
         output=output,
         layout=layout,
         wavelength_nm=wavelength_nm,
+        indices=indices,
         plot=plot,
     )
     print(f"{monomers:,} spheres of radius {made['radius_nm'][0]:.4g} nm, by {made.method} growth with seed {seed}.")
@@ -73,6 +79,7 @@ def solve(
     angles_deg: Annotated[str | None, typer.Option(help="Add the scattering matrix at these, such as 0:180:5.")] = None,
     output: Output = None,
     plot: Plot = None,
+    indices: Indices = "ambient",
     m_core: CoreIndex = None,
     m_shell: ShellIndex = None,
     core_radius_nm: Annotated[float | None, _CORE] = None,
@@ -105,8 +112,9 @@ def solve(
             seed=seed,
             unit_nm=unit_nm,
             layout=layout,
-            m_core=values.index(m_core),
-            m_shell=values.index(m_shell),
+            indices=indices,
+            m_core=index_or_table(m_core),
+            m_shell=index_or_table(m_shell),
             compare=compare,
             output=output,
             plot=plot,
@@ -126,6 +134,10 @@ def solve(
         for label, form in rows.items():
             cells = (f"{here[key].item():15.5g}" for name in names if (key := form.format(name)) in here)
             print(f"{wavelength:6g}  {label:15}" + "".join(cells))
+    if "shell_k" in found and found["shell_k"].any():
+        shares = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).values
+        print(f"The coating's own share of that absorption: {', '.join(f'{share:.1%}' for share in shares)}.")
+    print(f"Soot index: {found.soot_index}. Shell index: {found.shell_index}.")
     print(f"Efficiencies are over pi r^2, with r = {found.volume_radius_nm:.5g} nm.", end=" ")
     print(f"Order {order}, not converged." if order else f"Converged: q_abs within {found['error'].max():.2%}.")
     if "method" in found.attrs:

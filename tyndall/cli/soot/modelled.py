@@ -7,12 +7,16 @@ import typer
 
 from tyndall.cli import values
 from tyndall.cli.console import progress_bars
+from tyndall.cli.indices import index_or_table
 from tyndall.cli.options import Model, Output, RequiredOutput, Wavelengths
-from tyndall.cli.soot.exact import CoreIndex, ShellIndex
+from tyndall.cli.soot.exact import CoreIndex, Indices, ShellIndex
 
 app = typer.Typer()
 
 _SHOWN = 20
+Mobility = Annotated[
+    str, typer.Option(help="The law of the mobility diameter: projected-area, or paper, which ignores Df.")
+]
 
 
 @app.command()
@@ -22,12 +26,15 @@ def predict(
     ],
     output: RequiredOutput,
     level: Annotated[float, typer.Option(help="The share of single aggregates that an interval holds.")] = 0.9,
+    indices: Indices = "ambient",
+    mobility: Mobility = "projected-area",
     model: Model = None,
 ) -> None:
     """Optics with intervals for a table of particles."""
     from tyndall.workflows import soot
 
-    print(f"{soot.predict_to_file(table, output, level=level, model=model):,} rows: {output}")
+    rows = soot.predict_to_file(table, output, level=level, model=model, indices=indices, mobility=mobility)
+    print(f"{rows:,} rows: {output}")
 
 
 @app.command()
@@ -42,6 +49,8 @@ def bulk(
     weighting: Annotated[str | None, typer.Option(help="number (default, unless the file says) or mass.")] = None,
     output: Output = None,
     core_radius_nm: Annotated[float, typer.Option(help="The radius of a monomer's soot core.")] = 15.0,
+    indices: Indices = "ambient",
+    mobility: Mobility = "projected-area",
     m_core: CoreIndex = None,
     m_shell: ShellIndex = None,
     model: Model = None,
@@ -60,8 +69,10 @@ def bulk(
             diameter=diameter,
             weighting=weighting,
             core_radius_nm=core_radius_nm,
-            m_core=values.index(m_core),
-            m_shell=values.index(m_shell),
+            indices=indices,
+            mobility=mobility,
+            m_core=index_or_table(m_core),
+            m_shell=index_or_table(m_shell),
             model=model,
             output=output,
             progress=progress,
@@ -75,6 +86,10 @@ def bulk(
                 else shown.to_pandas().to_frame().T
             )
             print(table.to_string(index=False, max_rows=_SHOWN, float_format="{:.4g}".format), end="\n\n")
+    coating_share = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).max().item()
+    if coating_share > 0:
+        print(f"Up to {coating_share:.1%} of the absorption is the coating's own.")
+    print(f"Soot index: {found.soot_index}. Shell index: {found.shell_index}. Mobility law: {found.mobility}.")
     most = "Up to " * (found["mass_outside"].size > 1)
     print(
         f"{most}{found['mass_outside'].max():.2%} of the mass is outside the model's range. "

@@ -18,9 +18,11 @@ from tyndall.surrogates.krr import MAX_CENTRES, KRRSettings, fit_krr
 from tyndall.surrogates.search import search
 from tyndall.surrogates.splits import held_out
 from tyndall.workflows import outputs
+from tyndall.workflows.index_tables import VISIBLE_NM
 from tyndall.workflows.soot.archive import INPUTS, VARIABLES
 from tyndall.workflows.soot.features import from_logs, physics, to_logs
-from tyndall.workflows.soot.particle import Array, default_indices
+from tyndall.workflows.soot.materials import PAPER, named_indices
+from tyndall.workflows.soot.particle import Array
 from tyndall.workflows.soot.simulation import OUTPUTS
 from tyndall.workflows.workflow import Stage
 
@@ -110,7 +112,7 @@ def _searched(x: Array, y: Array, groups: Array | None, client: Any) -> KRRSetti
 def _on_physics(rows: pd.DataFrame, fitted: np.ndarray, groups: Array | None, client: Any) -> Array:
     """The surrogate's baseline and features. The database's multipole order changes with wavelength and coating."""
     core = rows["vol_equi_radius_inner"] / np.cbrt(rows["number_of_primary_particles"])
-    soot, shell = default_indices(rows["wavelength"])
+    soot, shell = named_indices(rows["wavelength"].clip(*VISIBLE_NM), PAPER)  # The learner corrects a rough index.
     particles = {
         "monomers": rows["number_of_primary_particles"],
         "core_size": 2.0 * np.pi * core / rows["wavelength"],

@@ -11,7 +11,9 @@ from tyndall.core.errors import UserError, suggestion
 from tyndall.core.version import VERSION
 from tyndall.kernels.aggregates import PREFACTOR, fractal
 from tyndall.workflows import outputs
-from tyndall.workflows.soot.particle import CORE_RADIUS_NM, default_indices, outer_radius_nm
+from tyndall.workflows.index_tables import is_visible
+from tyndall.workflows.soot import materials
+from tyndall.workflows.soot.particle import CORE_RADIUS_NM, outer_radius_nm
 from tyndall.workflows.soot.positions import LAYOUTS, SUFFIXES, Spheres, write_positions
 
 
@@ -34,6 +36,7 @@ def aggregate(
     output: str | Path | None = None,
     layout: str | None = None,
     wavelength_nm: float | None = None,
+    indices: str = materials.AMBIENT,
     plot: str | Path | None = None,
 ) -> xr.Dataset:
     """A random aggregate: each sphere's place and radii, with the method and Rg as attributes.
@@ -42,10 +45,15 @@ def aggregate(
         method: "cluster-cluster" or "particle-cluster". By default the first up to a fractal dimension of 2.3.
         output: .pos for MSTM 4, .dat for FracVAL, or .csv, .nc or .zarr.
         layout: "mstm3", "mstm4" or "fracval", in the place of what the suffix implies.
-        wavelength_nm: an MSTM file also gets the paper's indices at this wavelength.
+        wavelength_nm, indices: an MSTM file also gets these indices, "ambient" or "paper", at this wavelength.
     """
     if not 0 < core_radius_nm < np.inf or not 0 < (wavelength_nm or 1) < np.inf:
         raise UserError("The core's radius and the wavelength must be above 0.")
+    indices = materials.checked_choice(indices)
+    if wavelength_nm and not is_visible(wavelength_nm):
+        raise UserError(
+            f"There is no index at {wavelength_nm:g} nm. {materials.WHERE_THEY_HOLD}. Leave out the wavelength."
+        )
     if layout is not None and (layout := layout.lower()) not in LAYOUTS:
         raise UserError(f'The layout cannot be "{layout}". {suggestion(layout, LAYOUTS)}')
     outputs.check_output(output, (*SUFFIXES, ".txt") if layout else (*SUFFIXES, *outputs.DATA))
@@ -71,7 +79,7 @@ def aggregate(
     if output and (layout := layout or SUFFIXES.get(Path(output).suffix.lower())):
         spheres = spheres_of(dataset)
         if wavelength_nm:
-            soot, shell = default_indices(np.full(len(made.centres), wavelength_nm))
+            soot, shell = materials.named_indices(np.full(len(made.centres), wavelength_nm), indices)
             spheres = replace(spheres, m_core=soot, m_shell=shell)
         write_positions(spheres, Path(output), layout)
     elif output and Path(output).suffix.lower() == ".csv":

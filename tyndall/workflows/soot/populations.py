@@ -3,6 +3,8 @@
 import itertools
 import math
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +17,12 @@ from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
 from tyndall.kernels import mie
 from tyndall.kernels.checks import finite, require
+from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 from tyndall.workflows import outputs
 from tyndall.workflows.distributions import read_sizes
-from tyndall.workflows.soot.particle import (
-    CORE_RADIUS_NM,
-    SOOT_DENSITY,
-    Array,
-    default_indices,
-    monomers_at_mobility,
-    outer_radius_nm,
-)
+from tyndall.workflows.soot import materials
+from tyndall.workflows.soot.mobility import PROJECTED_AREA, MobilityCurves, checked_law, mobility_curves
+from tyndall.workflows.soot.particle import CORE_RADIUS_NM, Array, outer_radius_nm
 from tyndall.workflows.soot.surrogate import Surrogate, load_surrogate
 
 MOST_MASS_OUTSIDE = 0.05
@@ -34,6 +32,8 @@ _WEIGHTINGS = ("number", "mass", "volume")
 _CLASSES = 200
 _AXES = {"median_nm": "nm", "geometric_std": "1", "fractal_dimension": "1", "coating_percent": "percent"}
 _SPECTRAL = {"mac_m2_per_g": "m2 g-1", "msc_m2_per_g": "m2 g-1", "ssa": "1", "g": "1"}
+_UNITS = _SPECTRAL | {"mac_coating_m2_per_g": "m2 g-1"}
+_CHOICES = ("diameter", "weighting", "mobility", "soot_index", "shell_index")
 _EXPONENTS = ("absorption_angstrom", "scattering_angstrom", "extinction_angstrom")
 
 
@@ -48,8 +48,10 @@ def bulk(
     diameter: str = "mobility",
     weighting: str | None = None,
     core_radius_nm: float = CORE_RADIUS_NM,
-    m_core: complex | None = None,
-    m_shell: complex | None = None,
+    indices: str = materials.AMBIENT,
+    mobility: str = PROJECTED_AREA,
+    m_core: materials.OwnIndex = None,
+    m_shell: materials.OwnIndex = None,
     model: str | Path | None = None,
     output: str | Path | None = None,
     progress: Progress = silent,
@@ -62,7 +64,11 @@ def bulk(
         median_nm, geometric_std: a log-normal distribution. Or `sizes`: a file of diameters and amounts.
         diameter: which one the distribution is of: "mobility", or the volume-equivalent "volume" or "core".
         weighting: whether it counts "number" or "mass". By default what the file's header says, or else number.
+        indices, m_core, m_shell: the materials, as for `solve`.
+        mobility: "projected-area", or "paper" for the law of Romshoo et al., which ignores the fractal dimension.
     """
+    indices = materials.checked_choice(indices)
+    mobility = checked_law(mobility)
     if (sizes is None) != (median_nm is not None) or (median_nm is None) != (geometric_std is None):
         raise UserError("Give either --median-nm and --geometric-std, or a file of --sizes.")
     diameter, weighting = diameter.lower(), weighting and weighting.lower()
@@ -80,20 +86,24 @@ def bulk(
         core_radius_nm,
     )
     wavelengths = axes.pop("wavelength_nm")
-    outputs.check_output(output, inputs=[Path(sizes)] if sizes else [])
+    outputs.check_output(output, inputs=materials.files_among(sizes, m_core, m_shell))
 
     surrogate, shape, cells = load_surrogate(model), tuple(map(len, axes.values())), []
-    soot, shell = (
-        np.full_like(usual, own) if own is not None else usual
-        for usual, own in zip(default_indices(wavelengths), (m_core, m_shell), strict=True)
-    )
+    named_soot, shell = materials.named_indices(wavelengths, indices)
+    soot = materials.index_at(wavelengths, m_core, named_soot, "--m-core")
+    coated = axes["coating_percent"].any()
+    if coated:
+        shell = materials.index_at(wavelengths, m_shell, shell, "--m-shell")
     for values in itertools.product(*axes.values()):
         cell = dict(zip(axes, values, strict=True))
         radius = float(outer_radius_nm(core_radius_nm, cell["coating_percent"] / 100.0))
+        curves = mobility_curves(mobility, cell["fractal_dimension"], surrogate.box.prefactor)
+        monomers_at = partial(_monomers, diameter, core_radius_nm, radius, curves)
         if measured:
-            counts, amounts = _monomers(1e3 * measured.diameter_um, diameter, core_radius_nm, radius), measured.amount
+            counts = monomers_at(1e3 * measured.diameter_um)
+            amounts = measured.amount
         else:
-            counts, amounts = _log_normal(cell, diameter, core_radius_nm, radius, by_number)
+            counts, amounts = _log_normal(cell, monomers_at, by_number)
         masses = amounts * (counts if by_number else 1.0)
         cells.append(
             _averaged(surrogate, cell, counts, masses / masses.sum(), wavelengths, core_radius_nm, soot, shell)
@@ -105,7 +115,7 @@ def bulk(
             name: (
                 [*axes, "wavelength_nm"][: len(axes) + np.ndim(first)],
                 np.reshape([cell[name] for cell in cells], shape + np.shape(first)),
-                {"units": _SPECTRAL.get(name.removeprefix("mie_"), "1")},
+                {"units": _UNITS.get(name.removeprefix("mie_"), "1")},
             )
             for name, first in cells[0].items()
         },
@@ -116,8 +126,11 @@ def bulk(
         {
             "diameter": diameter,
             "weighting": "number" if by_number else "mass",
+            "mobility": mobility,
+            "soot_index": materials.described(m_core, indices),
+            "shell_index": materials.described(m_shell, indices) if coated else "no coating",
             "core_radius_nm": core_radius_nm,
-            "soot_density_g_per_cm3": SOOT_DENSITY,
+            "soot_density_g_per_cm3": SOOT_DENSITY_G_PER_CM3,
             "model": str(model or "shipped"),
             "tyndall_version": VERSION,
         },
@@ -127,7 +140,8 @@ def bulk(
             f"Up to {most:.1%} of the mass is outside the model's range, and is left out.", ResultWarning, stacklevel=2
         )
     if output and Path(output).suffix.lower() == ".csv":
-        outputs.write_table(dataset.to_dataframe(dataset["g"].dims), output)
+        choices = {name: dataset.attrs[name] for name in _CHOICES}
+        outputs.write_table(dataset.to_dataframe(dataset["g"].dims).assign(**choices), output)
     elif output:
         outputs.write_dataset(dataset, output)
     return dataset
@@ -146,20 +160,21 @@ def _checked(given: dict[str, Any], core_radius_nm: float) -> dict[str, Array]:
     return {name: axes[name] for name in given}
 
 
-def _monomers(diameters_nm: Array, kind: str, core_nm: float, radius_nm: float) -> Array:
+def _monomers(kind: str, core_nm: float, radius_nm: float, curves: MobilityCurves, diameters_nm: Array) -> Array:
     if kind == "mobility":
-        return monomers_at_mobility(diameters_nm, radius_nm)
+        return curves.monomers(diameters_nm, radius_nm)
     return (diameters_nm / 2.0 / (core_nm if kind == "core" else radius_nm)) ** 3
 
 
-def _log_normal(
-    cell: dict[str, float], kind: str, core_nm: float, radius_nm: float, by_number: bool
-) -> tuple[Array, Array]:
+def _log_normal(cell: dict[str, float], monomers_at: Callable[[Array], Array], by_number: bool) -> tuple[Array, Array]:
     """Numbers of monomers and their amounts, over five deviations each side of where the mass is."""
     sigma = np.log(cell["geometric_std"])
-    power = np.log(np.divide(*_monomers(np.array([math.e, 1.0]), kind, core_nm, radius_nm)))
-    z = np.linspace(-5.0, 5.0, _CLASSES) + power * sigma * by_number
-    return _monomers(cell["median_nm"] * np.exp(sigma * z), kind, core_nm, radius_nm), np.exp(-0.5 * z**2)
+    z = np.linspace(-5.0, 5.0, _CLASSES)
+    if by_number:
+        # Where mass goes as the diameter to a power, its median lies that power times sigma deviations higher.
+        low, high = monomers_at(cell["median_nm"] * np.array([1.0, math.e]))
+        z += np.log(high / low) * sigma
+    return monomers_at(cell["median_nm"] * np.exp(sigma * z)), np.exp(-0.5 * z**2)
 
 
 def _averaged(
@@ -202,7 +217,7 @@ def _averaged(
     cores = np.cbrt(counts[kept])[:, None] * sizes
     spheres = mie.coated_sphere(soot, shell if fraction else soot, cores, outer_radius_nm(cores, fraction))
     # Cross-section per mass of soot is Q pi r_outer**2 / (4/3 pi r_core**3 density).
-    per_mass = 750.0 / SOOT_DENSITY * (1.0 - fraction) ** (-2 / 3) / (core_nm * np.cbrt(counts[kept]))
+    per_mass = 750.0 / SOOT_DENSITY_G_PER_CM3 * (1.0 - fraction) ** (-2 / 3) / (core_nm * np.cbrt(counts[kept]))
     weights, result = per_mass * masses[kept] / masses[kept].sum(), {"mass_outside": outside}
     optics = np.moveaxis(found.mean.reshape(len(counts), -1, 3)[kept], -1, 0)
     for prefix, (q_abs, q_sca, g) in (("", optics), ("mie_", (spheres.q_abs, spheres.q_sca, spheres.g))):
@@ -211,4 +226,15 @@ def _averaged(
         logs = np.log([absorbed, scattered, absorbed + scattered]).T
         values += list(-np.polyfit(np.log(wavelengths), logs, 1)[0]) if len(wavelengths) > 1 else []
         result |= {prefix + name: value for name, value in zip((*_SPECTRAL, *_EXPONENTS), values, strict=False)}
-    return result
+
+    def mac(q_abs: Array) -> Array:
+        return weights @ q_abs.reshape(len(counts), -1)[kept]
+
+    q_abs = found.mean[:, 0]
+    bare = mac(surrogate.q_abs_without_coating(particles, q_abs))
+    lensed = mac(surrogate.q_abs_with_clear_coating(particles, q_abs))
+    return result | {
+        "absorption_enhancement": mac(q_abs) / bare,
+        "lensing_enhancement": lensed / bare,
+        "mac_coating_m2_per_g": mac(q_abs) - lensed,
+    }

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,7 +13,8 @@ import pandas as pd
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.version import VERSION
 from tyndall.workflows import frames, outputs, streaming
-from tyndall.workflows.soot import tables
+from tyndall.workflows.soot import materials, tables
+from tyndall.workflows.soot.mobility import PROJECTED_AREA, checked_law
 from tyndall.workflows.soot.particle import Array
 from tyndall.workflows.soot.simulation import OUTPUTS
 from tyndall.workflows.soot.surrogate import Surrogate, load_surrogate
@@ -27,17 +29,20 @@ RESULTS = (
     | dict.fromkeys(["mr_total/bc", "mr_nonBC/BC", "q_ext", *OUTPUTS], "1")
     | {"c_geo": "nm2", "c_ext": "um2", "c_abs": "um2", "c_sca": "um2", "ssa": "1"}
     | {f"mac_{part}": "m2 g-1" for part in _PARTS}
-    | dict.fromkeys(["absorption_enhancement", *_BOUNDS, "in_range"], "1")
+    | dict.fromkeys(["absorption_enhancement", *_BOUNDS, "in_range", "lensing_enhancement"], "1")
+    | {"c_abs_coating": "um2"}
 )
 """The columns that are computed, with their units."""
-_REPLACED = {tables.squeezed(name) for name in (*RESULTS, "mie_epsilon")}
+_REPLACED = {tables.squeezed(name) for name in (*RESULTS, "mie_epsilon", "mobility_law")}
+_INDEX_INPUTS = ("soot_n", "soot_k", "shell_n", "shell_k")
 
 
 def _results(used: dict[str, Array], surrogate: Surrogate, level: float) -> dict[str, np.ndarray]:
     particles = tables.dimensionless(used)
     found = surrogate.predict(particles, level)
     q_abs, q_sca, g = found.mean.T
-    bare = surrogate.predict(particles | {"coating_fraction": 0.0 * q_abs}, None).mean[:, 0]
+    bare = surrogate.q_abs_without_coating(particles, q_abs)
+    lensed = surrogate.q_abs_with_clear_coating(particles, q_abs)
     outer, inner = used["vol_equi_radius_outer"], used["vol_equi_radius_inner"]
     volumes = 4.0 / 3.0 * np.pi * np.array([outer**3, inner**3, outer**3 - inner**3])
     soot, shell = 1e-21 * volumes[1:] * [used["density_bc"], used["density_organics"]]
@@ -53,9 +58,11 @@ def _results(used: dict[str, Array], surrogate: Surrogate, level: float) -> dict
         *(1e-6 * area * efficiencies),
         q_sca / efficiencies[0],
         *(1e-18 * area * q_abs / np.where(masses > 0, masses, np.nan)),
-        q_abs * outer**2 / (bare * inner**2),
+        q_abs / bare,
         *(side[:, i] for i in range(len(OUTPUTS)) for side in (found.lower, found.upper)),
         found.in_range,
+        lensed / bare,
+        1e-6 * area * (q_abs - lensed),
     )
     return dict(zip(RESULTS, columns, strict=True))
 
@@ -71,57 +78,108 @@ def _frame_slices(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     return (named.iloc[first : first + frames.ROWS] for first in range(0, len(named), frames.ROWS))
 
 
-def _predicted(table: Source, surrogate: Surrogate, level: float, outside: Counter[str]) -> Iterator[pd.DataFrame]:
-    if isinstance(table, pd.DataFrame):
-        slices, source, place = _frame_slices(table), "The table", "Row"
-    else:
-        slices, source, place = frames.read_slices(Path(table), tables.input_name), str(table), f"{table}, line"
-    for frame in slices:
-        frame = frame.drop(columns=[name for name in frame if tables.squeezed(name) in _REPLACED])
-        tables.check_headings(list(frame.columns), source)
-        used = tables.completed(frame, place)
-        results = _results(used, surrogate, level)
-        outside.update({"rows": len(frame), "any": int((~results["in_range"]).sum())})
-        outside.update(
-            {name: int(broken.sum()) for name, broken in surrogate.box.outside(tables.dimensionless(used)).items()}
-        )
-        own = {name: values.array for name, values in frame.items() if name not in tables.UNITS}
-        yield pd.DataFrame(own | used | results, frame.index, copy=False)
+@dataclass
+class _Predictor:
+    """Works through a table a slice at a time, and counts the rows that get no optics."""
+
+    surrogate: Surrogate
+    level: float
+    indices: str
+    mobility: str
+    rows: int = 0
+    without_index: int = 0
+    out_of_range: int = 0
+    by_limit: Counter[str] = field(default_factory=Counter)
+
+    def slices(self, table: Source) -> Iterator[pd.DataFrame]:
+        if isinstance(table, pd.DataFrame):
+            slices = _frame_slices(table)
+            source = "The table"
+            place = "Row"
+        else:
+            slices = frames.read_slices(Path(table), tables.input_name)
+            source = str(table)
+            place = f"{table}, line"
+        for frame in slices:
+            frame = frame.drop(columns=[name for name in frame if tables.squeezed(name) in _REPLACED])
+            tables.check_headings(list(frame.columns), source)
+            used = tables.completed(frame, place, self.indices, self.mobility, self.surrogate.box.prefactor)
+            results = _results(used, self.surrogate, self.level)
+            self._count(used)
+            own = {name: values.array for name, values in frame.items() if name not in tables.UNITS}
+            law = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), pd.Index([self.mobility]))
+            yield pd.DataFrame(own | used | results | {"mobility_law": law}, frame.index, copy=False)
+
+    def _count(self, used: dict[str, Array]) -> None:
+        without_index = tables.lacks_an_index(used)
+        broken = self.surrogate.box.outside(tables.dimensionless(used))
+        for name in _INDEX_INPUTS:
+            broken[name] &= ~without_index
+        self.rows += len(without_index)
+        self.without_index += int(without_index.sum())
+        self.out_of_range += int(np.any(list(broken.values()), axis=0).sum())
+        self.by_limit.update({name: int(rows.sum()) for name, rows in broken.items()})
+
+    def warn(self) -> None:
+        messages = []
+        if self.out_of_range:
+            reasons = ", ".join(f"{number:,} in {name}" for name, number in self.by_limit.items() if number)
+            messages.append(
+                f"{self.out_of_range:,} of {self.rows:,} rows are outside the model's range ({reasons}), and have no "
+                f"optics. It covers {self.surrogate.box}. `tyndall soot solve` has no such limits."
+            )
+        if self.without_index:
+            messages.append(
+                f"{self.without_index:,} of {self.rows:,} rows have no index, and so no optics. "
+                f"{materials.WHERE_THEY_HOLD}. Beyond that, give m_real_bc and m_im_bc, and for a coating "
+                "m_real_organics and m_im_organics."
+            )
+        if messages:
+            warnings.warn(" ".join(messages), ResultWarning, stacklevel=3)
 
 
-def _warn(outside: Counter[str], surrogate: Surrogate) -> None:
-    rows, count = outside.pop("rows"), outside.pop("any")
-    if count:
-        reasons = ", ".join(f"{number:,} in {name}" for name, number in (+outside).items())
-        message = f"{count:,} of {rows:,} rows are outside the model's range ({reasons}), and have no optics."
-        warnings.warn(
-            f"{message} It covers {surrogate.box}. `tyndall soot solve` has no such limits.",
-            ResultWarning,
-            stacklevel=3,
-        )
-
-
-def predict(table: Source, *, level: float = 0.9, model: str | Path | None = None) -> pd.DataFrame:
+def predict(
+    table: Source,
+    *,
+    level: float = 0.9,
+    model: str | Path | None = None,
+    indices: str = materials.AMBIENT,
+    mobility: str = PROJECTED_AREA,
+) -> pd.DataFrame:
     """Each particle's properties as used, its mean optics, and the interval that holds `level` of single aggregates.
 
     Args:
         table: a CSV file or a DataFrame, in the columns of Romshoo et al. Other columns are passed through.
         model: a job's `model/` folder, to use instead of the shipped one.
+        indices: for rows that give none. "ambient" is 1.95+0.96i in a clear coating of 1.5, and "paper" is that of
+            Romshoo et al. Both hold from 350 to 1,100 nm.
+        mobility: "projected-area", or "paper" for their law, which takes no account of the fractal dimension.
     """
-    surrogate, outside = load_surrogate(model), Counter[str]()
-    found = pd.concat(_predicted(table, surrogate, level, outside), ignore_index=not isinstance(table, pd.DataFrame))
-    _warn(outside, surrogate)
+    predictor = _Predictor(load_surrogate(model), level, materials.checked_choice(indices), checked_law(mobility))
+    found = pd.concat(predictor.slices(table), ignore_index=not isinstance(table, pd.DataFrame))
+    predictor.warn()
     return found
 
 
-def predict_to_file(table: Source, output: str | Path, *, level: float = 0.9, model: str | Path | None = None) -> int:
+def predict_to_file(
+    table: Source,
+    output: str | Path,
+    *,
+    level: float = 0.9,
+    model: str | Path | None = None,
+    indices: str = materials.AMBIENT,
+    mobility: str = PROJECTED_AREA,
+) -> int:
     """As `predict`, into a .csv, .nc or .zarr file, in memory that does not grow with the table. It gives the rows."""
     outputs.check_output(output, inputs=[Path(table)] if isinstance(table, str | Path) and Path(table).exists() else [])
-    surrogate, outside = load_surrogate(model), Counter[str]()
-    attributes = {"model": str(model or "shipped"), "interval_level": str(level), "tyndall_version": VERSION}
-    streaming.write_slices(
-        _predicted(table, surrogate, level, outside), Path(output), tables.UNITS | RESULTS, attributes
-    )
-    rows = outside["rows"]
-    _warn(outside, surrogate)
-    return rows
+    predictor = _Predictor(load_surrogate(model), level, materials.checked_choice(indices), checked_law(mobility))
+    attributes = {
+        "model": str(model or "shipped"),
+        "indices": predictor.indices,
+        "mobility": predictor.mobility,
+        "interval_level": str(level),
+        "tyndall_version": VERSION,
+    }
+    streaming.write_slices(predictor.slices(table), Path(output), tables.UNITS | RESULTS, attributes)
+    predictor.warn()
+    return predictor.rows

@@ -13,15 +13,16 @@ from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
 from tyndall.kernels.checks import finite, require, whole_number
+from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 from tyndall.workflows import outputs
+from tyndall.workflows.soot import materials
 from tyndall.workflows.soot.approximations import core_shell_mie, rayleigh_debye_gans
 from tyndall.workflows.soot.growing import aggregate, check_coating, spheres_of
-from tyndall.workflows.soot.particle import SOOT_DENSITY, default_indices
 from tyndall.workflows.soot.positions import Spheres, read_positions
 
 MAX_SOLUTIONS = 10**5
-_UNITS = {"c_abs_nm2": "nm2", "c_sca_nm2": "nm2", "mac_m2_per_g": "m2 g-1"}
+_UNITS = {"c_abs_nm2": "nm2", "c_sca_nm2": "nm2", "mac_m2_per_g": "m2 g-1", "mac_coating_m2_per_g": "m2 g-1"}
 _ELEMENTS = ("s11", "s12", "s13", "s14", "s22", "s23", "s24", "s33", "s34", "s44")
 
 
@@ -39,8 +40,9 @@ def solve(
     seed: int = 0,
     unit_nm: float | None = None,
     layout: str | None = None,
-    m_core: complex | None = None,
-    m_shell: complex | None = None,
+    indices: str = materials.AMBIENT,
+    m_core: materials.OwnIndex = None,
+    m_shell: materials.OwnIndex = None,
     compare: bool = False,
     output: str | Path | None = None,
     plot: str | Path | None = None,
@@ -52,7 +54,10 @@ def solve(
     Args:
         positions, unit_nm, layout: a position file. `coating_percent` then puts cores inside its bare spheres.
         monomers, fractal_dimension: or else random aggregates, as from `aggregate` with seeds from `seed` up.
-        m_core, m_shell: the indices at every wavelength. By default the file's, or else the paper's.
+        m_core, m_shell: an index for every wavelength, or a file with a table of them. By default the position
+            file's, or else those that `indices` names.
+        indices: "ambient" is 1.95+0.96i in a clear coating of 1.5, and "paper" is that of Romshoo et al. Both hold
+            from 350 to 1,100 nm, and a wavelength with no index is refused.
         compare: add core-shell Mie and Rayleigh-Debye-Gans, as `mie_` and `rdg_` variables.
         solver: `order`, `angles_deg`, `device` and the other options of `tmatrix.random_orientation`.
 
@@ -63,7 +68,8 @@ def solve(
     wavelengths = np.unique(finite("wavelength_nm", wavelength_nm, np))
     require("wavelength_nm", wavelengths, wavelengths >= 10, "be at least 10. The unit is nm")
     count = whole_number("realisations", realisations, 1, MAX_SOLUTIONS // max(len(wavelengths), 1))
-    outputs.check_output(output, inputs=[Path(positions)] if positions and Path(positions).exists() else [])
+    indices = materials.checked_choice(indices)
+    outputs.check_output(output, inputs=materials.files_among(positions, m_core, m_shell))
     outputs.check_output(plot, outputs.PICTURES)
     shape = {"core_radius_nm": core_radius_nm, "prefactor": prefactor, "method": method}
     make: Callable[[int], Spheres]
@@ -83,12 +89,14 @@ def solve(
         origin = {key: first.attrs[key] for key in ("method", "seed", "fractal_dimension", "prefactor")}
         make = lambda i: spheres_of(aggregate(monomers, fractal_dimension, seed=seed + i, **options) if i else first)  # noqa: E731
 
+    spheres = make(0)
+    soot, shell = _indices(spheres, wavelengths, indices, m_core, m_shell)
     rows: list[dict[str, Any]] = []
     for realisation in range(count):
         spheres = make(realisation)
-        for wavelength in wavelengths:  # The shortest needs the most memory, so a refusal comes first.
+        for i, wavelength in enumerate(wavelengths):  # The shortest needs the most memory, so a refusal comes first.
             progress("Solving", len(rows), count * len(wavelengths))
-            rows.append(_solved(_particle(spheres, wavelength, m_core, m_shell), wavelength, compare, solver))
+            rows.append(_solved(_particle(spheres, soot[i], shell[i]), wavelength, compare, solver))
     progress("Solving", len(rows), len(rows))
     if m_shell is not None and not spheres.coated:
         warnings.warn("The spheres have no coating, so the shell's index has no effect.", ResultWarning, stacklevel=2)
@@ -99,6 +107,8 @@ def solve(
     dataset.attrs = origin | {
         "monomers": len(spheres.radii_nm),
         "realisations": count,
+        "soot_index": _source(m_core, spheres.m_core, indices),
+        "shell_index": _source(m_shell, spheres.m_shell, indices) if spheres.coated else "no coating",
         "volume_radius_nm": float(np.cbrt((spheres.radii_nm**3).sum())),
         "tyndall_version": VERSION,
     }
@@ -121,15 +131,41 @@ def _coated(spheres: Spheres, percent: float | None) -> Spheres:
     return replace(spheres, core_radii_nm=spheres.radii_nm * np.cbrt(1.0 - check_coating(percent)), m_shell=None)
 
 
-def _particle(spheres: Spheres, wavelength_nm: float, m_core: complex | None, m_shell: complex | None) -> Aggregate:
-    soot, shell = (
-        next(m for m in choices if m is not None)
-        for choices in zip(
-            (m_core, m_shell), (spheres.m_core, spheres.m_shell), default_indices(wavelength_nm), strict=True
-        )
-    )
+def _indices(
+    spheres: Spheres, wavelengths: np.ndarray, indices: str, m_core: materials.OwnIndex, m_shell: materials.OwnIndex
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the soot and of the shell, by wavelength, and also by sphere where they are a position file's."""
+
+    def chosen(own: materials.OwnIndex, in_file: np.ndarray | None, named: np.ndarray, option: str) -> np.ndarray:
+        if own is None and in_file is not None:
+            return np.broadcast_to(in_file, (len(wavelengths), len(in_file)))
+        return materials.index_at(wavelengths, own, named, option)
+
+    named_soot, named_shell = materials.named_indices(wavelengths, indices)
+    soot = chosen(m_core, spheres.m_core, named_soot, "--m-core")
+    if not spheres.coated:
+        return soot, soot
+    return soot, chosen(m_shell, spheres.m_shell, named_shell, "--m-shell")
+
+
+def _source(own: materials.OwnIndex, in_file: np.ndarray | None, indices: str) -> str:
+    if own is None and in_file is not None:
+        return "the position file's"
+    return materials.described(own, indices)
+
+
+def _particle(spheres: Spheres, soot: np.ndarray, shell: np.ndarray) -> Aggregate:
     outer = np.where(spheres.core_radii_nm < spheres.radii_nm, shell, soot)
     return Aggregate(spheres.centres_nm, spheres.radii_nm, outer, spheres.core_radii_nm, soot)
+
+
+def _q_abs_with_clear_coating(particle: Aggregate, wavelength_nm: float, q_abs: float, solver: dict[str, Any]) -> float:
+    """What is left of `q_abs` if the shells have k = 0, and only act as lenses (Lack and Cappa 2010)."""
+    cleared = np.where(particle.core_radii_nm < particle.radii_nm, particle.m.real, particle.m)
+    if (cleared == particle.m).all():
+        return q_abs
+    lenses = Aggregate(particle.centres_nm, particle.radii_nm, cleared, particle.core_radii_nm, particle.m_core)
+    return random_orientation(lenses, wavelength_nm, **(solver | {"angles_deg": None})).q_abs
 
 
 def _solved(particle: Aggregate, wavelength_nm: float, compare: bool, solver: dict[str, Any]) -> dict[str, Any]:
@@ -139,10 +175,13 @@ def _solved(particle: Aggregate, wavelength_nm: float, compare: bool, solver: di
         "ssa": found.q_sca / found.q_ext,
         "c_abs_nm2": found.q_abs * area,
         "c_sca_nm2": found.q_sca * area,
-        "mac_m2_per_g": 1e3 * found.q_abs * area / (SOOT_DENSITY * soot_volume),
+        "mac_m2_per_g": 1e3 * found.q_abs * area / (SOOT_DENSITY_G_PER_CM3 * soot_volume),
         "order": found.order,
         "error": np.nan if found.error is None else found.error,
     }
+    if (particle.core_radii_nm < particle.radii_nm).any():
+        lensed = _q_abs_with_clear_coating(particle, wavelength_nm, found.q_abs, solver)
+        row["mac_coating_m2_per_g"] = 1e3 * (found.q_abs - lensed) * area / (SOOT_DENSITY_G_PER_CM3 * soot_volume)
     for name, m in (("soot", particle.m_core.mean()), ("shell", particle.m.mean())):
         row |= (
             {f"{name}_n": m.real, f"{name}_k": m.imag}

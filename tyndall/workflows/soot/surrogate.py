@@ -62,6 +62,28 @@ class Surrogate:
                     )
         return Prediction(found[0], np.minimum(found[0], found[1]), np.maximum(found[0], found[2]), inside)
 
+    def q_abs_with_clear_coating(self, particles: Particles, q_abs: Array) -> Array:
+        """What is left of these particles' `q_abs` if their coating has k = 0, so that it only acts as a lens.
+
+        The rest is the coating's own absorption (Lack and Cappa 2010).
+        """
+        absorbing = (particles["shell_k"] > 0) & (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
+        cleared = {name: values[absorbing] for name, values in particles.items()}
+        cleared["shell_k"] = np.zeros(absorbing.sum())
+        found = q_abs.copy()
+        found[absorbing] = self.predict(cleared, None).mean[:, 0]
+        return found
+
+    def q_abs_without_coating(self, particles: Particles, q_abs: Array) -> Array:
+        """The absorption of the same cores as a bare aggregate, over the same area as these particles' `q_abs`."""
+        coated = (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
+        bared = {name: values[coated] for name, values in particles.items()}
+        area_ratio = (1.0 - bared["coating_fraction"]) ** (2 / 3)
+        bared["coating_fraction"] = np.zeros(coated.sum())
+        found = q_abs.copy()
+        found[coated] = area_ratio * self.predict(bared, None).mean[:, 0]
+        return found
+
 
 def load_surrogate(folder: str | Path | None = None) -> Surrogate:
     """The shipped model, or the `model/` folder of a soot job that simulated its database."""

@@ -7,19 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
+from tyndall.workflows.soot import mobility
 from tyndall.workflows.soot.box import Particles
-from tyndall.workflows.soot.particle import (
-    CORE_RADIUS_NM,
-    SHELL_DENSITY,
-    SOOT_DENSITY,
-    Array,
-    default_indices,
-    mobility_diameter_nm,
-    monomers_at_mobility,
-    outer_radius_nm,
-)
+from tyndall.workflows.soot.materials import named_indices
+from tyndall.workflows.soot.particle import CORE_RADIUS_NM, SHELL_DENSITY_G_PER_CM3, Array, outer_radius_nm
 
 UNITS = {
     "wavelength": "nm",
@@ -81,8 +76,14 @@ def check_headings(headings: list[str], source: str) -> None:
             raise UserError(f"{source} needs a column {' or '.join(choices)}.")
 
 
-def completed(frame: pd.DataFrame, place: str) -> dict[str, Array]:
-    """Every column of `UNITS`, as used. `place` comes before a row's label in a message."""
+def completed(frame: pd.DataFrame, place: str, indices: str, law: str, prefactor: float) -> dict[str, Array]:
+    """Every column of `UNITS`, as used. An index that is neither given nor built in is NaN.
+
+    Args:
+        place: comes before a row's label in a message.
+        indices, law: the named indices, and the mobility law.
+        prefactor: of the aggregates' fractal law.
+    """
     given = {name: frame[name].to_numpy(float) if name in frame else np.full(len(frame), np.nan) for name in UNITS}
 
     def refuse(wrong: Any, complaint: Callable[[int], str]) -> None:
@@ -105,12 +106,13 @@ def completed(frame: pd.DataFrame, place: str) -> dict[str, Array]:
         lambda i: f"primary_particle_size is {radius[i]:g} nm, which is below the core_radius of {core[i]:g} nm",
     )
     radius = np.maximum(radius, core)
+    curves = mobility.mobility_curves(law, given["fractal_dimension"], prefactor)
     counts = np.array(
         [
             given[SIZES[0]],
             (given[SIZES[1]] / core) ** 3,
             (given[SIZES[2]] / radius) ** 3,
-            monomers_at_mobility(given[SIZES[3]], radius),
+            curves.monomers(given[SIZES[3]], radius),
         ]
     )
     first = np.isnan(counts).argmin(axis=0)
@@ -118,20 +120,25 @@ def completed(frame: pd.DataFrame, place: str) -> dict[str, Array]:
     sizes = dict(
         zip(
             SIZES,
-            (count, core * np.cbrt(count), radius * np.cbrt(count), mobility_diameter_nm(count, radius)),
+            (count, core * np.cbrt(count), radius * np.cbrt(count), curves.diameter_nm(count, radius)),
             strict=True,
         )
     )
+    # The authors' tables have a mobility by their own law beside the other sizes.
+    theirs = mobility.mobility_curves(mobility.PAPER, given["fractal_dimension"]).diameter_nm(count, radius)
     for name, values in sizes.items():
+        wrong = _disagree(given[name], values)
+        if name == "equi_mobility_dia":
+            wrong &= _disagree(given[name], theirs)
         refuse(
-            abs(given[name] / values - 1) > _DISAGREEMENT,
+            wrong,
             lambda i: (
                 f"{name} is {given[name][i]:.5g}, but {SIZES[first[i]]} makes it {values[i]:.5g} with monomers "  # noqa: B023
                 f"of radius {radius[i]:.4g} nm. Keep one of them, or give that radius as primary_particle_size"
             ),
         )
 
-    soot, shell = default_indices(given["wavelength"])
+    soot, shell = named_indices(given["wavelength"], indices)
     defaults = {
         "m_real_bc": soot.real,
         "m_im_bc": soot.imag,
@@ -143,9 +150,19 @@ def completed(frame: pd.DataFrame, place: str) -> dict[str, Array]:
         "fraction_of_coating": (100.0 * (1.0 - (core / radius) ** 3)).round(10),
         "primary_particle_size": radius,
         "core_radius": core,
-        "density_bc": filled("density_bc", SOOT_DENSITY),
-        "density_organics": filled("density_organics", SHELL_DENSITY),
+        "density_bc": filled("density_bc", SOOT_DENSITY_G_PER_CM3),
+        "density_organics": filled("density_organics", SHELL_DENSITY_G_PER_CM3),
     }
+
+
+def _disagree(given: Array, derived: Array) -> NDArray[np.bool_]:
+    return abs(given / derived - 1) > _DISAGREEMENT
+
+
+def lacks_an_index(columns: dict[str, Array]) -> NDArray[np.bool_]:
+    no_soot = np.isnan(columns["m_real_bc"] + columns["m_im_bc"])
+    no_shell = np.isnan(columns["m_real_organics"] + columns["m_im_organics"])
+    return no_soot | (no_shell & (columns["fraction_of_coating"] > 0))
 
 
 def dimensionless(columns: dict[str, Array]) -> Particles:

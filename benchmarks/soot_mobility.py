@@ -1,0 +1,24 @@
+"""Remakes the table of projected areas in tyndall/workflows/soot/mobility.py: `python -m benchmarks.soot_mobility`."""
+
+import warnings
+
+import numpy as np
+
+from tyndall.core.errors import ResultWarning
+from tyndall.kernels.aggregates import fractal, projected_area
+from tyndall.workflows.soot.mobility import FRACTAL_DIMENSIONS, MONOMERS
+
+
+def exposed_share(monomers: int, fractal_dimension: float) -> float:
+    """The mean projected area of default aggregates, over that of their monomers taken apart."""
+    count = int(np.clip(4000 // monomers, 3, 24))
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        made = [fractal(monomers, fractal_dimension, seed=seed) for seed in range(count)]
+    areas = [projected_area(each.centres, 240 // count, seed) for seed, each in enumerate(made)]
+    return float(np.mean(areas) / (np.pi * monomers))
+
+
+if __name__ == "__main__":
+    for dimension in FRACTAL_DIMENSIONS:
+        shares = ", ".join(f"{exposed_share(monomers, dimension):.3f}" for monomers in MONOMERS)
+        print(f"        [{shares}],", flush=True)
