@@ -3,7 +3,7 @@
     python examples/baso4_screening.py BaSO4.txt Acr.txt
 
 It takes n,k files that cover 0.25-2.5 um, such as those that come with FOS. Each solver is timed, and leaves
-baso4_SOLVER.nc and baso4_SOLVER.png in the working folder.
+baso4_SOLVER.nc and baso4_SOLVER.png in the working folder. It keeps the paper's own packing factor.
 """
 
 import argparse
@@ -26,6 +26,7 @@ def screen(baso4: Path, acrylic: Path, solver: str, **options: Any) -> xr.Datase
         "layers": [{"thickness_um": 400, "host": str(acrylic), "particles": [pigment]}],
         "wavelengths": {"start_um": 0.25, "stop_um": 2.5, "step_um": 0.01},
         "sun": "direct",
+        "packing": "paper",
     }
     return coating.sweep(recipe, {"diameter_um": np.arange(50, 2001, 10) / 1000}, solver, **options)
 

@@ -97,6 +97,31 @@ def test_absorbing_host(k_host, m_particle):
         assert_allclose(result.s1, forward, rtol=1e-8)
 
 
+@pytest.mark.parametrize("particle", [2.6 + 0.01j, 1.1 + 0.3j])
+@pytest.mark.parametrize("size", [0.3, 4.0])
+def test_inherent_absorption_is_the_heat_of_the_inner_field(particle, size):
+    """Joule's heat summed over the volume, from Bohren and Huffman's c and d (4.52). `size` is the radius times k0."""
+    host, j = 1.4 + 0.2j, np.arange(1, 25)[:, None]
+    m, x = particle / host, size * host
+
+    def psi(z, kind=special.spherical_jn):
+        return z * kind(j, z), kind(j, z) + z * kind(j, z, derivative=True)
+
+    xi, xi_slope = np.add(psi(x), 1j * np.array(psi(x, special.spherical_yn)))
+    inner, inner_slope = psi(m * x)
+    c = 1j * m / (inner * xi_slope - m * xi * inner_slope)
+    d = 1j * m / (m * inner * xi_slope - xi * inner_slope)
+    nodes, weights = np.polynomial.legendre.leggauss(60)
+    radius = (nodes + 1) / 2
+    z = m * x * radius
+    value, slope = psi(z)
+    modes = abs(c * value) ** 2 + abs(d) ** 2 * (abs(slope) ** 2 + j * (j + 1) * abs(value / z) ** 2)
+    mean_square = 0.75 * weights @ (radius**2 * ((2 * j + 1) * modes).sum(axis=0) / abs(z) ** 2)
+    irradiance = 0.75 * weights @ ((1 - nodes**2) * np.exp(-2 * x.imag * nodes))
+    expected = 4 / 3 * size * (particle**2).imag / host.real * mean_square / irradiance
+    assert mie.sphere(m, x, inherent=True).q_abs == pytest.approx(expected, rel=1e-9)
+
+
 @pytest.mark.parametrize(
     ("m_core", "m_shell", "x_core", "x_outer"),
     [

@@ -1,5 +1,8 @@
 """Recipes that several tests share."""
 
+from tyndall.workflows.coating.loading import load
+from tyndall.workflows.coating.medium import stack_and_properties
+
 SHARES = ["reflectance", "absorptance", "transmittance"]
 
 
@@ -10,3 +13,10 @@ def paint(thickness_um=100, host=1.49, step_um=0.06, **particles):
         "wavelengths": {"step_um": step_um},
         "layers": [{"thickness_um": thickness_um, "host": host, "particles": [pigment]}],
     }
+
+
+def properties(recipe, wavelength_um):
+    """n, mu_a, mu_s and g of the top layer, without the work of transport."""
+    draft = load(recipe).only
+    layers = stack_and_properties(draft.recipe(), draft.inputs, wavelength_um)[1]
+    return {name: values[:, 0] for name, values in layers.items()}

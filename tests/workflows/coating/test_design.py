@@ -19,14 +19,14 @@ def here(tmp_path, monkeypatch):
 
 
 def test_the_highest_reflectance_against_a_brute_force_sweep():
-    recipe = (
-        paint(30) | {"packing": "percus-yevick"} | {"wavelengths": {"start_um": 0.4, "stop_um": 1.2, "step_um": 0.1}}
-    )
-    found = coating.optimize(recipe, {"diameter_um": (0.1, 1), "volume_fraction": (0.1, 0.7)})
+    recipe = paint(30) | {"wavelengths": {"start_um": 0.4, "stop_um": 1.2, "step_um": 0.1}}
+    with pytest.warns(ResultWarning, match="no solar reflectance"):
+        found = coating.optimize(recipe, {"diameter_um": (0.1, 1), "volume_fraction": (0.1, 0.7)})
+    assert found.goal == "highest 0.4-1.2 um reflectance"
     grid = {"diameter_um": np.geomspace(0.1, 1, 25), "volume_fraction": np.linspace(0.1, 0.7, 7)}
-    swept = coating.sweep(recipe, grid).solar_reflectance
+    swept = coating.sweep(recipe, grid).band_reflectance
     assert swept.max() - 1e-5 < found.confirmed < swept.max() + 2e-3
-    assert (found.solver, found.solar_reflectance) == ("adding-doubling", pytest.approx(found.confirmed))
+    assert (found.solver, found.band_reflectance) == ("adding-doubling", pytest.approx(found.confirmed))
     assert 0 < abs(found.searched - found.confirmed) < 2e-4
 
 
@@ -50,10 +50,11 @@ def test_a_known_recipe_comes_back_from_its_own_spectrum(below, solver):
 
 
 def test_a_fit_says_when_only_the_amount_of_pigment_shows():
-    coating.spectrum(paint(43, diameter_um=0.62), output="measured.csv")
+    paper = {"packing": "paper"}  # Under it, the fraction changes nothing but the amount of scattering.
+    coating.spectrum(paint(43, diameter_um=0.62) | paper, output="measured.csv")
     bounds = {"diameter_um": (0.1, 2), "volume_fraction": (0.1, 0.5), "thickness_um": (5, 300)}
     with pytest.warns(ResultWarning, match=r"settle \S+volume_fraction and \S+thickness_um:"):
-        diameter, f, thickness = coating.optimize(paint(), bounds, match="measured.csv").best.values
+        diameter, f, thickness = coating.optimize(paint() | paper, bounds, match="measured.csv").best.values
     assert_allclose([diameter, thickness * f * (1 + 1.5 * f - 0.75 * f**2)], [0.62, 43 * 0.2 * 1.27], rtol=0.002)
 
 
@@ -74,6 +75,7 @@ def test_the_command_shows_both_values_and_saves_a_recipe_that_runs_elsewhere(tm
         float, re.search(r"([\d.]+) in the search, by surrogate.\n.* ([\d.]+) confirmed", printed).groups()
     )
     assert coating.spectrum("out/best.toml").solar_reflectance == pytest.approx(confirmed, abs=1e-5)
+    assert 'packing = "percus-yevick"' in (tmp_path / "out/best.toml").read_text()
     assert searched == pytest.approx(confirmed, abs=1e-4)
 
 

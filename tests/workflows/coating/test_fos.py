@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from tests.project import tyndall
+from tests.project import snapshot, tyndall
 from tests.reference import table
 from tests.workflows.coating.paints import SHARES
 from tyndall import UserError
@@ -67,8 +67,11 @@ def run(tmp_path):
 
 @pytest.fixture(scope="module")
 def example(data):
+    """One of FOS's examples, by default with FOS's packing factor."""
+
     def spectrum(name, solver="adding-doubling", **options):
         folder = data / "coating"
+        options.setdefault("changes", {"packing": "paper"})
         return coating.spectrum(folder / "fos_examples" / name, solver, materials=folder / "nk_fos", **options)
 
     return spectrum
@@ -76,12 +79,14 @@ def example(data):
 
 @pytest.fixture
 def sheet(data):
-    """The spectrum of one layer, from FOS's own n,k files."""
+    """The spectrum of one layer, from FOS's own n,k files and with its packing factor."""
 
     def spectrum(host, *particles, **recipe):
         keys = ("material", "diameter_um", "volume_fraction")
         layer = {"thickness_um": 100, "host": host, "particles": [dict(zip(keys, p, strict=True)) for p in particles]}
-        return coating.spectrum({"layers": [layer], **recipe}, materials=data / "coating" / "nk_fos")
+        return coating.spectrum(
+            {"layers": [layer], "packing": "paper", **recipe}, materials=data / "coating" / "nk_fos"
+        )
 
     return spectrum
 
@@ -111,7 +116,7 @@ def test_each_sim_is_the_recipe_that_it_describes(run):
     for sim, recipe in recipes.items():
         expected = coating.spectrum(recipe | {"wavelengths": {"start_um": 0.4, "stop_um": 1, "step_um": 0.25}})
         assert_allclose(found[SHARES].sel(sim=sim).to_array(), expected[SHARES].to_array(), atol=1e-9)
-        assert found.solar_reflectance.sel(sim=sim) == pytest.approx(expected.solar_reflectance)
+        assert found.band_reflectance.sel(sim=sim) == pytest.approx(expected.band_reflectance)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +184,7 @@ def test_the_command_writes_a_sim_column_and_never_replaces_an_input(run, tmp_pa
         "coating", "spectrum", "input.txt", "--solver", "adding-doubling", "-o", "a.csv", "--plot", "a.png"
     )
     written = pd.read_csv("a.csv")
-    assert (list(written.sim), set(written.packing)) == ([1] * 4 + [2] * 4, {"paper"})
+    assert (list(written.sim), set(written.packing)) == ([1] * 4 + [2] * 4, {"percus-yevick"})
     assert_allclose(written.reflectance, expected.reflectance.values.ravel())
     assert_allclose(written.absorptance_layer_1 + written.absorptance_layer_2.fillna(0), written.absorptance)
     assert re.findall(r"Sim \d", printed.stdout) == ["Sim 1", "Sim 2"]
@@ -193,11 +198,31 @@ def test_the_command_writes_a_sim_column_and_never_replaces_an_input(run, tmp_pa
     assert not (tmp_path / "run1.txt").exists()
 
 
+def test_tables_replace_only_those_that_tyndall_wrote(run, tmp_path):
+    folder = tmp_path / "results"
+    run(fos_output=folder)
+    run(fos_output=folder, changes={"packing": "none"})
+    assert (folder / "run1.txt").read_text().endswith("packing: none.\n")
+
+    (folder / "run2.txt").write_text("Sim 2\n\nSolar R: 0.9\n")  # As from FOS itself.
+    before = snapshot(folder)
+    with pytest.raises(UserError, match=r"run2\.txt is in the way"):
+        run(fos_output=folder)
+    assert snapshot(folder) == before
+
+
+def test_a_table_names_the_band_of_its_means(run, tmp_path):
+    found = run(fos_output=tmp_path, sim=1)
+    text = (tmp_path / "run1.txt").read_text()
+    assert f"0.4-1 um R: {found.band_reflectance.item():.4f}".rstrip("0") in text
+    assert "Solar" not in text
+
+
 @pytest.mark.parametrize(
     "name", ["main_example_input.txt", *(f"{name}/input{i}.txt" for name in EXAMPLES for i in (1, 2))]
 )
 def test_every_example_runs(example, name, data):
-    found = example(name, None, photons=100)
+    found = example(name, None, photons=100, changes={})
     sims = len(re.findall(r"(?m)^Sim", (data / "coating" / "fos_examples" / name).read_text()))
     assert (found.sizes["sim"], found.sun) == (sims, "AM15.txt")
     assert_allclose(found[SHARES].to_array().sum("variable", skipna=False), 1)
@@ -215,12 +240,11 @@ def test_every_example_runs(example, name, data):
 )
 def test_examples_against_the_reference(example, case, name, sim):
     found, rows = example(name, sim=sim).sel(sim=sim), table("coatings_spectra").query("case == @case and layer == 1")
-    assert_allclose(
-        found[SHARES].sel(wavelength_um=rows.wavelength_um.values).to_array().T,
-        rows[["R", "A", "T"]],
-        atol=1e-3,
-        rtol=0,
-    )
+    there = found.sel(wavelength_um=rows.wavelength_um.values, layer=1)
+    assert_allclose(there.mu_s_per_um, rows.mu_s, rtol=1e-5)
+    # The references have FOS's absorption, which is wrong for particles that absorb in a binder that does.
+    tolerance = {"fe2o3_tio2_input1_sim2": 8e-3, "si_water_input1_sim1": 1.5e-3}.get(case, 1e-3)
+    assert_allclose(there[SHARES].to_array().T, rows[["R", "A", "T"]], atol=tolerance, rtol=0)
     assert found.solar_reflectance == pytest.approx(table("coatings_solar").set_index("case").R_direct[case], abs=1e-3)
 
 
@@ -233,7 +257,8 @@ def test_the_output_table_is_laid_out_as_by_fos(example, data, tmp_path):
         == re.sub(r"[\d.]+", "0", theirs.read_text()).split("\n")[:76]
     )
     found, expected = (fos_table(path).drop(columns=["R", "A", "T"]) for path in (ours, theirs))
-    assert_allclose(found, expected, atol=1.1e-4)
+    assert_allclose(found.drop(columns="mu_a(2)"), expected.drop(columns="mu_a(2)"), atol=1.1e-4)
+    assert_allclose(found["mu_a(2)"], expected["mu_a(2)"], atol=1.1e-4, rtol=2e-3)  # FOS's own is C_ext - C_sca.
 
 
 def test_fault_core_shell_scattering(example):
@@ -244,7 +269,7 @@ def test_fault_core_shell_scattering(example):
 def test_fault_several_sizes_with_a_spread_keep_their_fractions(run):
     def scattering(diameters, fractions, spreads):
         text = INPUT[: INPUT.index("D:")] + f"D: {diameters}\nVF: {fractions}\nStd: {spreads}"
-        return run(text).mu_s_per_um
+        return run(text, changes={"packing": "none"}).mu_s_per_um
 
     assert_allclose(scattering("0.2, 0.5", "6, 1", "0.02, 0.05"), scattering(0.2, 6, 0.02) + scattering(0.5, 1, 0.05))
 

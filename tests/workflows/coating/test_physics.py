@@ -185,7 +185,6 @@ def test_a_solar_file_in_nm(tmp_path):
         ({"properties": "given.txt"}, "takes only a volume_fraction"),
         ({"depth_bins": 5}, "needs the solver monte-carlo"),
         ({"light": "diffuse", "incidence_deg": 5}, "has no incidence_deg"),
-        ({"packing": "percus-yevick", "volume_fraction": 0.9}, "up to a volume fraction"),
         ({"phase_function": "mie", "diameter_um": 500}, "too large to resolve"),
         ({"sun": "drect"}, "sun: .* neither"),
         ({"diamter_um": 1}, 'Did you mean "diameter_um"'),

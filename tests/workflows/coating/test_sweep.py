@@ -1,4 +1,8 @@
+import itertools
+import os
 import runpy
+import shutil
+import threading
 
 import numpy as np
 import pandas as pd
@@ -72,6 +76,45 @@ def test_a_stopped_sweep_goes_on_unless_its_inputs_changed(tmp_path, monkeypatch
         found = coating.sweep(recipe, vary)
         assert len(solved) == expected
         assert_allclose(found.reflectance[0], coating.spectrum(paint(1, index, 0.3)).reflectance)
+
+
+def test_a_kill_at_any_rename_or_deletion_loses_no_finished_block(tmp_path, monkeypatch):
+    """A kill leaves the disk as it is at that moment, so a copy of the folder stands for one."""
+    vary = {"thickness_um": range(1, 9)}
+    work = tmp_path / "work"
+    work.mkdir()
+    finished, states = [0], []
+
+    def copying(operation):
+        def copy_first(*args, **options):
+            copy = tmp_path / f"killed-{next(numbers)}"
+            with one_at_a_time:
+                shutil.copytree(work, copy, ignore_dangling_symlinks=True)
+                states.append((copy, finished[-1]))
+                return operation(*args, **options)
+
+        return copy_first
+
+    def note(stage, done, total):
+        finished.append(done if stage == "Blocks" else finished[-1])
+
+    numbers, one_at_a_time = itertools.count(), threading.RLock()
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "rmdir"):
+            patch.setattr(os, name, copying(getattr(os, name)))
+        expected = coating.sweep(PAINT, vary, output=work / "s.nc", progress=note)
+    assert {blocks for _, blocks in states} == {0, 1, 2}
+
+    solved, solve = [], sweeps.solve
+    monkeypatch.setattr(sweeps, "solve", lambda *args: solved.append(1) or solve(*args))
+    for folder, blocks in states:
+        solved.clear()
+        was_written = (folder / "s.nc").exists()
+        if was_written:
+            xr.testing.assert_identical(xr.load_dataset(folder / "s.nc"), expected)
+        xr.testing.assert_identical(coating.sweep(PAINT, vary, output=folder / "s.nc"), expected)
+        assert was_written or len(solved) <= 8 - 4 * blocks
+        assert not list(folder.glob(".sweep-*"))
 
 
 def test_points_outside_the_surrogates_range_are_nan_and_named():

@@ -60,7 +60,7 @@ def sweep(
     merit = headline(result)
     best = merit.isel(merit.fillna(-1).argmax(...))
     where = ", ".join(f"{name} = {best[name].item()}" for name in merit.dims)
-    print(f"Highest {str(merit.name).replace('_', ' ')} of {merit.size:,} points: {best.item():.4f}, at {where}")
+    print(f"Highest {merit.name} of {merit.size:,} points: {best.item():.4f}, at {where}")
     print_choices(result.attrs)
 
 
@@ -81,6 +81,7 @@ def optimize(
 ) -> None:
     """The recipe within bounds with the highest solar reflectance, the thinnest coat, or the closest spectrum."""
     from tyndall.workflows import coating
+    from tyndall.workflows.coating.solar import named_means
 
     with progress_bars() as progress:
         result = coating.optimize(
@@ -103,7 +104,7 @@ def optimize(
         print(f"  {key} = {row['best']:.5g}")
         if min(abs(row["best"] - row[end]) / (row[end] or row["highest"]) for end in ("lowest", "highest")) < 1e-3:
             say(f"{key} is at one of its bounds, so wider bounds may do better.")
-    figure = "RMS misfit" if match else "Solar reflectance"
+    figure = "RMS misfit" if match else f"{named_means(result.attrs)[0].capitalize()} reflectance"
     print(f"{figure}: {result.searched:.5f} in the search, by {result.search_solver}.")
     print(f"{figure}: {result.confirmed:.5f} confirmed, by adding-doubling.\n")
     print_merits(result.attrs)

@@ -17,6 +17,7 @@ app = typer.Typer()
 
 _SHARES = ("reflectance", "absorptance", "transmittance")
 _SHOWN = 40
+_OPTICS = "Light: {light}. Phase function: {phase_function}. Packing: {packing}."
 
 
 @app.command()
@@ -64,12 +65,15 @@ def spectrum(
 
 
 def print_merits(figures: dict[Any, Any]) -> None:
-    if math.isnan(figures["solar_reflectance"]):
+    from tyndall.workflows.coating.solar import named_means
+
+    band, means = named_means(figures)
+    if math.isnan(means[0]):
         reason = "the surrogate left wavelengths out" if figures["solar_coverage"] else "the range covers no sunlight"
         print(f"No solar averages: {reason}.")
     else:
-        for name in _SHARES:
-            print(f"Solar {name:14} {figures[f'solar_{name}']:.4f}")
+        for name, mean in zip(_SHARES, means, strict=True):
+            print(f"{band.capitalize()} {name:14} {mean:.4f}")
     if not math.isnan(figures["cielab_l"]):
         print("Colour               L* {cielab_l:.2f}, a* {cielab_a:z.2f}, b* {cielab_b:z.2f}".format(**figures))
     if not math.isnan(figures["window_emittance"]):
@@ -88,11 +92,16 @@ def print_merits(figures: dict[Any, Any]) -> None:
 
 
 def print_choices(figures: dict[Any, Any]) -> None:
-    print("By {solver}. Light: {light}. Phase function: {phase_function}. Packing: {packing}.".format(**figures))
+    print(f"By {figures['solver']}. {_OPTICS.format(**figures)}")
 
 
 def _coverage(figures: dict[Any, Any]) -> str:
-    return f"The range covers {figures['solar_coverage']:.1%} of the power in {figures['sun']} sunlight."
+    from tyndall.workflows.coating.solar import LEAST_COVERAGE
+
+    covered = f"The range covers {figures['solar_coverage']:.1%} of the power in {figures['sun']} sunlight."
+    if figures["solar_coverage"] < LEAST_COVERAGE:
+        return f"{covered} Solar averages need {LEAST_COVERAGE:.0%}."
+    return covered
 
 
 @app.command()
@@ -110,7 +119,8 @@ def compare(
     """The solar averages by all three solvers, and by a model of your own if one is given."""
     from tyndall.workflows import coating, outputs
     from tyndall.workflows.coating.loading import load
-    from tyndall.workflows.coating.spectra import solved
+    from tyndall.workflows.coating.solar import named_means
+    from tyndall.workflows.coating.spectra import solved, warn_of_packing
 
     outputs.check_output(plot, outputs.PICTURES)
     draft = load(recipe, by_key(changes), materials, sim, photons=photons, seed=seed, device=device, depth_bins=0).only
@@ -124,10 +134,13 @@ def compare(
             if label != "surrogate":
                 raise
             say(str(error))
-    print(f"{'Solar':16}" + "".join(f"{name:>15}" for name in _SHARES))
+    warn_of_packing([draft.recipe()])
+    band, _ = named_means(results["adding-doubling"].attrs)
+    print(f"{band.capitalize():16}" + "".join(f"{name:>15}" for name in _SHARES))
     for label, result in results.items():
-        print(f"{label:16}" + "".join(f"{result.attrs[f'solar_{name}']:15.4f}" for name in _SHARES))
+        print(f"{label:16}" + "".join(f"{mean:15.4f}" for mean in named_means(result.attrs)[1]))
     exact = results.pop("adding-doubling")
+    print(_OPTICS.format(**exact.attrs))
     print(_coverage(exact.attrs))
     if plot:
         from tyndall.workflows.coating.plots import spectrum_figure

@@ -32,6 +32,6 @@ def coefficients(m_core: NDArray, m: NDArray, x_core: NDArray, x: NDArray, order
         transfer = phase**2 * (xi_outer - outer) / (xi_inner - inner)
         surface = series.slope_through_shell(core * contrast, transfer, inner, xi_inner, outer, xi_outer)
         psi = series.psi_from_xi(host.real, j / x, xi, xi_below).real
-        found.append(series.coefficient(surface * np.array([1 / m, m]), host.real, j / x, psi, xi, xi_below))
+        found.append(series.coefficient(surface * np.array([1 / m, m]), host.real, j / x, psi, xi, xi_below, 0.0))
     values, losses = np.array(found).transpose(1, 2, 0, 3)
     return values, np.maximum(losses.real, 0.0) * ((m.imag > 0) | (m_core.imag > 0))

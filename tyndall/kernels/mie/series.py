@@ -4,6 +4,8 @@ psi and xi are the Riccati-Bessel functions of the first and third kind. A `slop
 such as psi'/psi, and `step` is the order divided by the argument.
 """
 
+import numpy as np
+
 from tyndall.kernels.complex_lanes import dot, join, norm
 from tyndall.kernels.jit import inline
 from tyndall.kernels.lanes import Lanes
@@ -13,6 +15,18 @@ from tyndall.kernels.lanes import Lanes
 def orders_needed(x: Lanes) -> Lanes:
     """Wiscombe's rule with four more terms, which backscatter needs."""
     return x + 4.05 * x ** (1 / 3) + 6.0
+
+
+def orders_reached(x: Lanes) -> Lanes:
+    """`orders_needed`, less those that a strongly absorbing host never lets reach the sphere.
+
+    Order j is weakened by exp(-j**2 Im x / |x|**2), and xi would overflow far past the exp(-50) that is kept.
+    """
+    size = abs(x)
+    if x.dtype.kind != "c":
+        return orders_needed(size)
+    reached = size * np.sqrt(50.0 / np.maximum(x.imag, 100.0)) + 6.0
+    return np.where(x.imag > 100.0, reached, orders_needed(size))
 
 
 @inline
@@ -47,17 +61,18 @@ def psi_from_xi(psi_slope: Lanes, step: Lanes, xi: Lanes, xi_below: Lanes) -> La
 
 @inline
 def coefficient(
-    surface: Lanes, psi_slope: Lanes, step: Lanes, psi: Lanes, xi: Lanes, xi_below: Lanes
+    surface: Lanes, psi_slope: Lanes, step: Lanes, psi: Lanes, xi: Lanes, xi_below: Lanes, tilt: Lanes
 ) -> tuple[Lanes, Lanes]:
     """a or b, from the slope of the field just inside the surface, scaled by 1/m for a and by m for b.
 
-    Also Re(a) - |a|**2 for a clear host, without the subtraction: a small or white sphere would lose it all.
+    Also the power that flows in through the surface, where the field is 1 / `denominator` by the Wronskian. `tilt` is
+    the host's k / n for b, and its negative for a. In a clear host the power is Re(a) - |a|**2, here without the
+    subtraction: a small or white sphere would lose it all.
     """
     denominator = (surface + step) * xi - xi_below
     scale = 1.0 / norm(denominator)
-    return (surface - psi_slope) * psi * join(
-        denominator.real * scale, -denominator.imag * scale
-    ), -surface.imag * scale
+    value = (surface - psi_slope) * psi * join(denominator.real * scale, -denominator.imag * scale)
+    return value, -(surface.imag + tilt * surface.real) * scale
 
 
 @inline
@@ -81,7 +96,7 @@ def asymmetry_term(order: float, a: Lanes, b: Lanes, a_below: Lanes, b_below: La
 
 
 @inline
-def angular_functions(order: float, cosine: float, pi: float, pi_below: float) -> tuple[float, float]:
+def angular_functions(order: float, cosine: Lanes, pi: Lanes, pi_below: Lanes) -> tuple[Lanes, Lanes]:
     """tau at this order, and pi at the next."""
     tau = order * cosine * pi - (order + 1.0) * pi_below
-    return tau, ((2.0 * order + 1.0) * cosine * pi - (order + 1.0) * pi_below) / order
+    return tau, ((2.0 * order + 1.0) * cosine * pi - (order + 1.0) * pi_below) * (1.0 / order)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tyndall.kernels import gpu
 from tyndall.kernels.complex_lanes import norm
 from tyndall.kernels.gpu import cuda
-from tyndall.kernels.mie.series import orders_needed, recurrence_start
+from tyndall.kernels.mie.series import orders_reached, recurrence_start
 from tyndall.kernels.mie.sums import SUMS, Core, get, like, psi_slopes, put, sum_amplitudes, sum_series, through_shell
 
 MAX_SCRATCH_BYTES = 2**30
@@ -79,7 +79,7 @@ def solve(m: NDArray, x: NDArray, core: Core, cosines: NDArray) -> tuple[NDArray
     """
     xp = gpu.xp
     size = abs(x)
-    needed = orders_needed(size)
+    needed = orders_reached(x)
     size_class = (np.log2(needed) // 2).astype(np.int32)
     # Within a class, a warp's spheres should take equally long, which also depends on |m x|.
     queue = np.argsort(size_class * 2**25 + (needed + size * abs(m)).astype(np.int32))

@@ -25,7 +25,7 @@ WIDTH = 16
 ROW = 2 * WIDTH  # Complex lanes in memory: the real parts, then the imaginary parts.
 
 # Rows of the result: sums over orders, each term weighted by 2j + 1. In an absorbing host, a and b carry a factor
-# exp(-2 Im x) that keeps them finite.
+# exp(-2 Im x) that keeps them finite, and so does the absorbed power.
 SCATTERED, ABSORBED, ASYMMETRY, BACKWARD, FORWARD_REAL, FORWARD_IMAG, SUMS = range(7)
 
 Core = tuple[NDArray, NDArray] | None
@@ -98,6 +98,8 @@ def sum_series(
     xi_below, xi = wave, join(wave.imag, -wave.real)
     scattered = absorbed = asymmetry = zero = full_like(needed, 0.0)
     a_below = b_below = backward = forward = join(zero, zero)
+    complex_x = x + join(zero, zero)
+    tilt = complex_x.imag / complex_x.real
     for j in range(1, orders + 1):
         order, weight = float(j), 2.0 * j + 1.0
         step = per_x * order
@@ -106,8 +108,8 @@ def sum_series(
         psi = like(psi_from_xi(slope, step, xi, xi_below), x)
         electric = get(outer, 2 * j) if inner is None else get(inner, 2 * j)
         magnetic = electric if inner is None else get(inner, 2 * j + 1)
-        a, a_loss = coefficient(electric * per_m, slope, step, psi, xi, xi_below)
-        b, b_loss = coefficient(magnetic * m, slope, step, psi, xi, xi_below)
+        a, a_loss = coefficient(electric * per_m, slope, step, psi, xi, xi_below, -tilt)
+        b, b_loss = coefficient(magnetic * m, slope, step, psi, xi, xi_below, tilt)
 
         live = needed >= order  # A small sphere's xi overflows while its neighbours go on.
         a, b = _masked(live, a), _masked(live, b)

@@ -25,8 +25,9 @@ from tyndall.workflows.coating.loading import Draft, RecipeLike, load
 from tyndall.workflows.coating.measured import Measured, read_measured
 from tyndall.workflows.coating.medium import stack_and_properties
 from tyndall.workflows.coating.recipe import Recipe
+from tyndall.workflows.coating.solar import named_means
 from tyndall.workflows.coating.solvers import quickest
-from tyndall.workflows.coating.spectra import solved, write_spectrum
+from tyndall.workflows.coating.spectra import solved, warn_of_packing, write_spectrum
 from tyndall.workflows.coating.surrogate import OUTPUTS, Surrogate, load_surrogate
 from tyndall.workflows.config import Place, key_name
 
@@ -95,6 +96,7 @@ class _Space:
         return shares
 
     def solar_reflectance(self, point: Array, exact: bool = False) -> float:
+        """The mean in as much sunlight as the wavelengths cover."""
         if (shares := self.shares(tuple(point), exact)) is None:
             return -1.0
         [average], coverage = self.draft.inputs.sun(self.base.sun).averages(self.wavelength_um, shares[:1])
@@ -208,6 +210,8 @@ def optimize(
 ) -> xr.Dataset:
     """The recipe within bounds that has the highest solar reflectance, unless `reach` or `match` sets another goal.
 
+    Where the wavelengths cover under 98% of the sun's power, `band_reflectance` takes its place, with a warning.
+
     Args:
         vary: the lowest and highest value of each key, such as `{"diameter_um": (0.1, 2)}`.
         reach: find the thinnest coat with at least this solar reflectance.
@@ -231,18 +235,19 @@ def optimize(
         outputs.check_output(path, suffixes, files)
 
     if measured:
-        goal, (point, searched, confirmed) = "closest spectrum", _closest(space, measured, progress)
+        point, searched, confirmed = _closest(space, measured, progress)
     else:
-        goal = "highest solar reflectance" if reach is None else f"thinnest coat that reaches {reach:g}"
         point = _brightest(space, progress) if reach is None else _thinnest(space, reach, progress)
         searched, confirmed = space.solar_reflectance(point), space.solar_reflectance(point, exact=True)
 
     winner, exact_share = space.recipe(point), space.exact_cases / space.cases
     solver = {0: "surrogate", 1: "adding-doubling"}.get(exact_share, "surrogate and adding-doubling")  # type: ignore[call-overload]
     values = {"best": space.values(point), "lowest": space.low, "highest": space.high}
+    spectrum = solved(draft, winner, None)
+    goal = "closest spectrum" if measured else _goal_in_sunlight(spectrum, reach)
+    warn_of_packing([winner])
     result = (
-        solved(draft, winner, None)
-        .assign({name: ("parameter", numbers) for name, numbers in values.items()})
+        spectrum.assign({name: ("parameter", numbers) for name, numbers in values.items()})
         .assign_coords(parameter=[key_name(place) for place in space.places])
         .assign_attrs(goal=goal, search_solver=solver, searched=searched, confirmed=confirmed)
     )
@@ -257,8 +262,22 @@ def optimize(
     return result
 
 
+def _goal_in_sunlight(spectrum: xr.Dataset, reach: float | None) -> str:
+    band, _ = named_means(spectrum.attrs)
+    if band != "solar":
+        message = (
+            f"The range covers {spectrum.solar_coverage:.1%} of the sun's power, so the goal is the mean over {band}"
+        )
+        warnings.warn(f"{message}. That is no solar reflectance.", ResultWarning, stacklevel=3)
+    if reach is None:
+        return f"highest {band} reflectance"
+    if band == "solar":
+        return f"thinnest coat that reaches {reach:g}"
+    return f"thinnest coat that reaches {reach:g} over {band}"
+
+
 def _save(recipe: Recipe, inputs: Inputs, path: Path) -> None:
-    """The files that it names are made relative to its new place."""
+    """The files that it names are made relative to its new place. The packing is written even if it is the default."""
 
     def relocated(table: dict[str, Any]) -> Any:
         for key in {"n", "sizes", "properties", "sun"} & table.keys():
@@ -266,4 +285,5 @@ def _save(recipe: Recipe, inputs: Inputs, path: Path) -> None:
                 table[key] = os.path.relpath(found.resolve(), path.resolve().parent)
         return table["n"] if table.keys() == {"n"} else table
 
-    write_text(path, tomli_w.dumps(json.loads(recipe.model_dump_json(exclude_defaults=True), object_hook=relocated)))
+    table = json.loads(recipe.model_dump_json(exclude_defaults=True), object_hook=relocated)
+    write_text(path, tomli_w.dumps(table | {"packing": recipe.packing}))

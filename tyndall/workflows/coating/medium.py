@@ -11,10 +11,10 @@ from tyndall.workflows.coating.box import Array, stack_of
 from tyndall.workflows.coating.inputs import Inputs
 from tyndall.workflows.coating.recipe import Layer, Particles, Recipe
 from tyndall.workflows.coating.sizes import core_ratios, size_classes
-from tyndall.workflows.coating.spheres import Spheres, scattering_moments
+from tyndall.workflows.coating.spheres import Spheres, crowded_moments, lone_moments
 
 PROPERTIES = {"n": "1", "mu_a_per_um": "um-1", "mu_s_per_um": "um-1", "g": "1"}
-_NEGLIGIBLE_PER_UM = 1e-7
+_ROUNDING_PER_UM = 1e-24  # Spheres of the host's own index scatter less than this, with a g that is noise.
 _NEGLIGIBLE_MOMENT = 1e-9
 _CLEAR_ENOUGH_K = 1e-2
 
@@ -34,7 +34,10 @@ class Medium:
 
 
 def packing_factor(volume_fraction: float) -> float:
-    """The paper's correction for dependent scattering. It jumps by 11.5% at a fraction of 0.08."""
+    """The paper's correction for dependent scattering. It jumps by 11.5% at a fraction of 0.08.
+
+    It raises the scattering of crowded pigment, which Maxwell's equations lower.
+    """
     return 1.0 + 1.5 * volume_fraction - 0.75 * volume_fraction**2 if volume_fraction > 0.08 else 1.0
 
 
@@ -54,30 +57,38 @@ def _stacked(arrays: list[Array]) -> Array:
 
 
 def effective_medium(layer: Layer, recipe: Recipe, inputs: Inputs, wavelength_um: Array) -> Medium:
-    """The sum over the particles. The layer's index is the host's alone, with no mixing rule."""
+    """The sum over the particles. The layer's index is the host's alone, with no mixing rule.
+
+    mu_a is (1 - f) alpha for the host, with alpha = 4 pi k / wavelength, plus what flows into the spheres.
+    """
     host = inputs.index(layer.host, wavelength_um)
     kinds = [_spheres(each, host, inputs, wavelength_um) for each in layer.particles if each.material]
-    absorption, scattering = np.zeros(len(host)), np.zeros((len(host), 2))  # mu_s times each moment
+    alpha = 4.0 * np.pi * host.imag / wavelength_um
+    absorption = np.zeros(len(host))
+    scattering = np.zeros((len(host), 2))  # mu_s times each moment
     for kind in kinds:
         optics = kind.optics(recipe.device)
         absorption += optics.q_abs @ kind.area_per_um
         scattering += (np.array([optics.q_sca, optics.q_sca * optics.g]) @ kind.area_per_um).T
-    absorption[absorption < _NEGLIGIBLE_PER_UM] = 0.0  # An absorbing host can make it negative.
 
-    all_orders, correlated = recipe.phase_function == "mie", recipe.packing == "percus-yevick"
-    if kinds and (all_orders or correlated):
-        scattering = scattering_moments(kinds, correlated, all_orders, recipe.device)
+    all_orders = recipe.phase_function == "mie"
+    if kinds and all_orders:
+        scattering = lone_moments(kinds, recipe.device)
+    if kinds and recipe.packing == "percus-yevick":
+        scattering = crowded_moments(kinds, scattering)
     if recipe.packing == "paper":
-        factor = packing_factor(round(sum(each.volume_fraction for each in layer.particles if each.material), 12))
-        absorption, scattering = factor * absorption, factor * scattering
+        factor = packing_factor(layer.sphere_fraction)
+        excess = np.maximum(absorption - layer.sphere_fraction * alpha, 0.0)  # Over that of the binder displaced.
+        absorption += (factor - 1.0) * excess
+        scattering *= factor
 
     for name in filter(None, (each.properties for each in layer.particles)):
         mu_a, mu_s, g = inputs.properties(name, wavelength_um)
         own = mu_s[:, None] * g[:, None] ** np.arange(MAX_MOMENTS if all_orders else 2)
         absorption, scattering = absorption + mu_a, _stacked([scattering, own]).sum(axis=1)
 
-    by_host = 4.0 * np.pi * host.imag * (1.0 - layer.volume_fraction) / wavelength_um
-    total = scattering[:, :1]
+    by_host = (1.0 - layer.volume_fraction) * alpha
+    total = np.where(scattering[:, :1] > _ROUNDING_PER_UM, scattering[:, :1], 0.0)
     moments = np.divide(scattering, total, out=np.zeros_like(scattering), where=total > 0)
     orders = np.flatnonzero(abs(moments).max(axis=0) > _NEGLIGIBLE_MOMENT).max(initial=1) + 1
     return Medium(host.real, absorption + by_host, total[:, 0], moments[:, :orders])

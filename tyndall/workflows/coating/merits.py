@@ -11,29 +11,32 @@ from tyndall.workflows.coating.box import Array
 from tyndall.workflows.coating.inputs import Inputs
 from tyndall.workflows.coating.medium import stack_and_properties
 from tyndall.workflows.coating.recipe import AIR, Recipe
-from tyndall.workflows.coating.solvers import quickest, solve
+from tyndall.workflows.coating.solar import LEAST_COVERAGE
+from tyndall.workflows.coating.solvers import quickest, solve, with_substrate
 from tyndall.workflows.coating.surrogate import OUTPUTS, Surrogate
 
 SOLAR = (*(f"solar_{name}" for name in OUTPUTS), "solar_coverage")
 COLOUR = ("cielab_l", "cielab_a", "cielab_b")
 THERMAL = ("thermal_emittance", "thermal_coverage", "window_emittance")
-MERITS = (*SOLAR, *COLOUR, *THERMAL)
+BAND = tuple(f"band_{name}" for name in OUTPUTS)
+MERITS = (*SOLAR, *COLOUR, *THERMAL, *BAND)
 
 TEMPERATURE_K = 300.0
 _THERMAL_UM, _WINDOW_UM, _VISIBLE_UM = (2.5, 100.0), (8.0, 13.0), (0.4, 0.7)
-_LEAST_COVERAGE = 0.6
+_LEAST_THERMAL_COVERAGE = 0.6
 _THERMAL_STEP = 0.005  # In the logarithm of the wavelength.
 
 
 def merits(recipe: Recipe, inputs: Inputs, shares: Array, surrogate: Surrogate | None) -> tuple[dict[str, float], str]:
-    """`MERITS` from rows of `OUTPUTS`, and why an emittance is missing. What cannot be had is NaN."""
+    """`MERITS` from the rows of `with_substrate`, and why an emittance is missing. What cannot be had is NaN."""
     wavelength = recipe.wavelengths.grid()
-    averages, coverage = inputs.sun(recipe.sun).averages(wavelength, shares)
+    in_band, coverage = inputs.sun(recipe.sun).averages(wavelength, shares)
+    solar = in_band if coverage >= LEAST_COVERAGE else np.full(3, np.nan)
     try:
         thermal, lack = _emittances(recipe, inputs, surrogate)
     except UserError as error:
         thermal, lack = [np.nan] * 3, str(error)
-    values = (*averages, coverage, *cielab(wavelength, shares[0]), *thermal)
+    values = (*solar, coverage, *cielab(wavelength, shares[0]), *thermal, *in_band)
     return dict(zip(MERITS, map(float, values), strict=True)), lack
 
 
@@ -82,11 +85,11 @@ def _emittances(recipe: Recipe, inputs: Inputs, surrogate: Surrogate | None) -> 
     grid = np.union1d(np.geomspace(low, high, int(np.log(high / low) / _THERMAL_STEP) + 2), _WINDOW_UM)
     stack = stack_and_properties(recipe, inputs, grid)[0]
     if surrogate and recipe.solver == "surrogate":
-        _, absorbed, transmitted = quickest(stack, surrogate)[0]
+        shares = quickest(stack, surrogate)[0]
     else:
-        columns = solve(stack, recipe.model_copy(update={"depth_bins": 0}), None)
-        absorbed, transmitted = columns["absorptance"], columns["transmittance"]
-    emitted = absorbed + transmitted * (stack.n_below.imag > 0)  # A substrate that absorbs emits as well.
+        columns = solve(stack, recipe.model_copy(update={"depth_bins": 0}), inputs, None)
+        shares = np.array([columns[name] for name in OUTPUTS])
+    emitted = with_substrate(shares, stack)[1]
 
     metres = grid * 1e-6
     photon = constants.h * constants.c / metres
@@ -96,6 +99,6 @@ def _emittances(recipe: Recipe, inputs: Inputs, surrogate: Surrogate | None) -> 
         np.trapezoid((planck * emitted)[at], grid[at]) / np.trapezoid(planck[at], grid[at]) for at in (grid > 0, window)
     )
     coverage = np.trapezoid(planck, metres) / (constants.sigma * TEMPERATURE_K**4)
-    if coverage < _LEAST_COVERAGE:
+    if coverage < _LEAST_THERMAL_COVERAGE:
         return [np.nan, coverage, in_window], f"the data cover only {low:.3g}-{high:.3g} um of the thermal range."
     return [whole, coverage, in_window], ""

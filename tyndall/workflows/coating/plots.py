@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tyndall.workflows.coating.measured import Measured
-from tyndall.workflows.coating.solar import Sun
+from tyndall.workflows.coating.solar import Sun, named_means
 from tyndall.workflows.coating.surrogate import OUTPUTS
 
 _COLOURS = dict(zip(OUTPUTS, ("#1f4e9c", "#b3261e", "#2e7d32"), strict=True))
@@ -36,9 +36,15 @@ def _sunlit(axes: Axes, wavelength: xr.DataArray, sun: Sun) -> None:
 
 
 def _share(axes: Axes, spectrum: xr.Dataset, name: str, label: str, colour: str | None = None) -> None:
-    label = f"{label}, solar {spectrum.attrs[f'solar_{name}']:.4f}".replace(", solar nan", "")
+    """One share of the whole sample, as in the figures of merit: what the substrate takes up is absorbed."""
+    band, means = named_means(spectrum.attrs)
+    mean = means[OUTPUTS.index(name)]
+    if np.isfinite(mean):
+        label = f"{label}, {band} {mean:.4f}"
+    moved = {"reflectance": 0, "absorptance": 1, "transmittance": -1}[name]
+    share = spectrum[name] + moved * spectrum.get("substrate_absorptance", 0.0)
     wavelength = spectrum["wavelength_um"]
-    axes.plot(wavelength, spectrum[name], color=colour, label=label, marker="." if wavelength.size < 20 else "")
+    axes.plot(wavelength, share, color=colour, label=label, marker="." if wavelength.size < 20 else "")
 
 
 def spectrum_figure(
@@ -56,6 +62,9 @@ def spectrum_figure(
             panels[0].plot(
                 measured.wavelength_um, measured.shares[name], ".", color="0.15", markersize=2, label=f"measured {name}"
             )
+    if "substrate_absorptance" in spectrum:
+        in_substrate = spectrum["substrate_absorptance"]
+        panels[0].plot(wavelength, in_substrate, ":", color=_COLOURS["absorptance"], label="absorbed in the substrate")
     panels[0].set(ylabel="share of the light", xlabel="")
     panels[0].set_title(_choices(spectrum), fontsize="medium")
     panels[0].legend(fontsize="small")
@@ -111,7 +120,7 @@ def spectra_figure(sims: Mapping[int, xr.Dataset], sun: Sun) -> Figure:
 def sweep_figure(sweep: xr.Dataset, merit: xr.DataArray) -> Figure:
     """The figure of merit along each key, through the best point. Beside it, a map over two keys or the spectra."""
     merit = merit.sortby([name for name in merit.dims if merit[name].dtype.kind in "if"] or [])
-    best, label = merit.fillna(-1).argmax(...), str(merit.name).replace("_", " ")
+    best, label = merit.fillna(-1).argmax(...), str(merit.name)
     assert isinstance(best, dict)
     smooth = [name for name in merit.dims if merit[name].dtype.kind in "if" and merit.sizes[name] > 1]
     count = merit.ndim + bool(smooth)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from tyndall.kernels.devices import Device
+from tyndall.kernels.mie.crowding import DENSEST
 from tyndall.kernels.transport.stack import MAX_INCIDENCE_DEG, MAX_LAYERS
 from tyndall.workflows.coating.box import Array
 from tyndall.workflows.config import Settings
@@ -16,7 +17,6 @@ Solver = Literal["adding-doubling", "monte-carlo", "surrogate"]
 Length = Annotated[float, Field(gt=0, le=1e7)]
 
 MAX_WAVELENGTHS = 20_000
-_DENSEST = 0.74  # No arrangement of equal spheres fills more.
 
 
 class Material(Settings):
@@ -119,6 +119,11 @@ class Layer(Settings):
     def volume_fraction(self) -> float:
         return round(sum(particles.volume_fraction for particles in self.particles), 12)
 
+    @property
+    def sphere_fraction(self) -> float:
+        """`volume_fraction` without the particles that are given by their `properties`."""
+        return round(sum(particles.volume_fraction for particles in self.particles if particles.material), 12)
+
     @model_validator(mode="after")
     def _room_for_the_particles(self) -> Self:
         if self.volume_fraction > 1:
@@ -134,7 +139,7 @@ class Recipe(Settings):
     light: Literal["beam", "diffuse"] = "beam"
     incidence_deg: float = Field(0.0, ge=0, le=MAX_INCIDENCE_DEG)
     phase_function: Literal["henyey-greenstein", "mie"] = "henyey-greenstein"
-    packing: Literal["paper", "none", "percus-yevick"] = "paper"
+    packing: Literal["percus-yevick", "none", "paper"] = "percus-yevick"
     sun: str = "global"
     solver: Solver = "adding-doubling"
     photons: int = Field(30_000, ge=2, le=10**9)
@@ -148,8 +153,6 @@ class Recipe(Settings):
             raise ValueError("diffuse light has no incidence_deg")
         if self.depth_bins and self.solver != "monte-carlo":
             raise ValueError(f"depth_bins needs the solver monte-carlo, not {self.solver}")
-        if self.packing == "percus-yevick" and max(layer.volume_fraction for layer in self.layers) > _DENSEST:
-            raise ValueError(f"percus-yevick packing holds up to a volume fraction of {_DENSEST}")
         return self
 
     @property
@@ -158,6 +161,14 @@ class Recipe(Settings):
         beam = f"beam at {self.incidence_deg:g} deg" if self.incidence_deg else "normal beam"
         light = "diffuse" if self.light == "diffuse" else beam
         return {"solver": self.solver, "light": light, "phase_function": self.phase_function, "packing": self.packing}
+
+    @property
+    def packing_note(self) -> str:
+        """Where the packing is used past its range. Empty if it is not."""
+        fraction = max(layer.sphere_fraction for layer in self.layers)
+        if self.packing != "percus-yevick" or fraction <= DENSEST:
+            return ""
+        return f"Equal spheres cannot fill over {DENSEST} of a layer, so the structure factor is held at that fraction."
 
     def materials(self) -> Iterator[tuple[str, Material]]:
         """Each material, with its key in the file."""

@@ -1,16 +1,21 @@
 """Sunlight: the ASTM G173-03 reference spectra, which span 0.28-4 um, or a user's own."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tyndall.workflows.coating.box import Array
+from tyndall.workflows.coating.surrogate import OUTPUTS
 from tyndall.workflows.lengths import WAVELENGTH, by_wavelength
 from tyndall.workflows.tables import read_table
 
 STANDARD = ("global", "direct")
+LEAST_COVERAGE = 0.98
+"""The share of the sun's power that a mean must cover to be called solar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,12 @@ class Sun:
     name: str
     wavelength_um: Array
     power: Array
+
+    def band(self, wavelength_um: Array) -> str:
+        """Where both ranges overlap, as a name such as "0.4-2.5 um". Empty if they do not."""
+        low = max(self.wavelength_um[0], wavelength_um[0])
+        high = min(self.wavelength_um[-1], wavelength_um[-1])
+        return f"{low:.4g}-{high:.4g} um" if low < high else ""
 
     def averages(self, wavelength_um: Array, spectra: Array) -> tuple[Array, float]:
         """Each row of `spectra` averaged where both ranges overlap, and the share of the sun's power that lies there.
@@ -34,6 +45,12 @@ class Sun:
             return np.full(len(spectra), np.nan), 0.0
         sums = [np.trapezoid(weight * np.interp(grid, wavelength_um, spectrum), grid) for spectrum in spectra]
         return np.array(sums) / covered, float(covered / np.trapezoid(self.power, own))
+
+
+def named_means(figures: Mapping[Any, Any]) -> tuple[str, list[float]]:
+    """The three means in sunlight among figures of merit, and what to call them: "solar", or else their band."""
+    name = "solar" if figures["solar_coverage"] >= LEAST_COVERAGE else figures["band"]
+    return name, [figures[f"band_{share}"] for share in OUTPUTS]
 
 
 @cache

@@ -1,7 +1,8 @@
 """From a recipe to its spectrum: materials, Mie theory, the layers' properties, then transport."""
 
 import logging
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
 from tyndall.workflows import outputs
-from tyndall.workflows.coating.fos.writer import table_path, write_table
+from tyndall.workflows.coating.fos.writer import check_replaceable, table_path, write_table
 from tyndall.workflows.coating.loading import Draft, Loaded, RecipeLike, load
 from tyndall.workflows.coating.medium import PROPERTIES, stack_and_properties
 from tyndall.workflows.coating.merits import MERITS, merits
 from tyndall.workflows.coating.recipe import Recipe
-from tyndall.workflows.coating.solvers import solve
+from tyndall.workflows.coating.solvers import answered, solve, with_substrate
 from tyndall.workflows.coating.surrogate import OUTPUTS, Surrogate, load_surrogate
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ def spectrum(
         results[number] = solved(loaded.sims[number], settings, surrogate, exact_if_needed=bool(loaded.fos))
         if len(recipes) > 1:
             progress("Sims", len(results), len(recipes))
+    warn_of_packing(recipes.values())
     dataset = _along_sim(results) if loaded.fos else results[1]
 
     if output:
@@ -86,6 +88,11 @@ def spectrum(
     return dataset
 
 
+def warn_of_packing(recipes: Iterable[Recipe]) -> None:
+    for note in {recipe.packing_note for recipe in recipes} - {""}:
+        warnings.warn(note, ResultWarning, stacklevel=3)
+
+
 def surrogate_for(solvers: set[str], model: str | Path | None) -> Surrogate | None:
     if "surrogate" in solvers:
         return load_surrogate(model)
@@ -99,7 +106,9 @@ def _check_outputs(loaded: Loaded, output: str | Path | None, plot: str | Path |
     outputs.check_output(plot, outputs.PICTURES)
     if folder and folder.is_dir():
         for number in loaded.sims:
-            outputs.check_output(table_path(folder, loaded.fos, number), (".txt",), loaded.files)
+            path = table_path(folder, loaded.fos, number)
+            outputs.check_output(path, (".txt",), loaded.files)
+            check_replaceable(path)
     elif folder and (folder.exists() or not folder.parent.is_dir()):
         raise UserError(f"{folder} is not a folder, and cannot be made.")
 
@@ -111,13 +120,20 @@ def solved(draft: Draft, recipe: Recipe, surrogate: Surrogate | None, exact_if_n
         stack, layers = stack_and_properties(recipe, draft.inputs, wavelength)
         if surrogate and recipe.solver == "surrogate":
             in_range, reasons = surrogate.covers(stack)
-            if exact_if_needed and not in_range.all():
+            has_result = answered(stack, recipe, draft.inputs, surrogate)
+            if exact_if_needed and not has_result.all():
                 log.info("%s: solved exactly by adding-doubling, not by the network: %s.", draft.name, reasons)
                 recipe = recipe.model_copy(update={"solver": "adding-doubling"})
-            elif not in_range.any():
+            elif not has_result.any():
                 raise UserError(f"The surrogate gives no result, because {reasons}. Use adding-doubling.")
-        columns = solve(stack, recipe, surrogate)
-    figures, lack = merits(recipe, draft.inputs, np.array([columns[name] for name in OUTPUTS]), surrogate)
+            elif count := np.count_nonzero(has_result & ~in_range):
+                message = "%s: crowding takes %d wavelengths out of the network's range. Adding-doubling solves those."
+                log.info(message, draft.name, count)
+        columns = solve(stack, recipe, draft.inputs, surrogate)
+    shares = with_substrate(np.array([columns[name] for name in OUTPUTS]), stack)
+    figures, lack = merits(recipe, draft.inputs, shares, surrogate)
+    if stack.n_below.imag.any():
+        columns = columns | {"substrate_absorptance": columns["transmittance"] - shares[2]}
 
     thickness = np.array([layer.thickness_um for layer in recipe.layers])
     dataset = xr.Dataset(
@@ -138,6 +154,8 @@ def solved(draft: Draft, recipe: Recipe, surrogate: Surrogate | None, exact_if_n
         **recipe.choices,
         sun=draft.inputs.sun(recipe.sun).name,
         **figures,
+        band=draft.inputs.sun(recipe.sun).band(wavelength),
+        packing_note=recipe.packing_note,
         emittance_note=lack,
         recipe=recipe.model_dump_json(exclude_none=True),
         tyndall_version=VERSION,
@@ -146,7 +164,7 @@ def solved(draft: Draft, recipe: Recipe, surrogate: Surrogate | None, exact_if_n
 
 def _along_sim(results: Mapping[int, xr.Dataset]) -> xr.Dataset:
     """What a Sim lacks, such as a second layer or another solver's errors, is NaN."""
-    own = (*MERITS, *CHOICES, "emittance_note", "recipe")
+    own = (*MERITS, *CHOICES, "packing_note", "emittance_note", "recipe")
     each = [
         result.drop_vars("in_range", errors="ignore").assign({name: result.attrs[name] for name in own})
         for result in results.values()

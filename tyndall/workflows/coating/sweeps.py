@@ -1,6 +1,7 @@
 """Spectra over a grid of recipe values, on any kind of cluster."""
 
 import itertools
+import logging
 import math
 import shutil
 import warnings
@@ -28,11 +29,13 @@ from tyndall.workflows.coating.loading import Draft, RecipeLike, load
 from tyndall.workflows.coating.medium import stack_and_properties
 from tyndall.workflows.coating.merits import MERITS, merits
 from tyndall.workflows.coating.recipe import Recipe
-from tyndall.workflows.coating.solvers import solve
-from tyndall.workflows.coating.spectra import surrogate_for
+from tyndall.workflows.coating.solvers import answered, solve, with_substrate
+from tyndall.workflows.coating.spectra import surrogate_for, warn_of_packing
 from tyndall.workflows.coating.surrogate import OUTPUTS, Surrogate
 from tyndall.workflows.config import Place, key_name
 from tyndall.workflows.spreading import Cluster, cluster_settings
+
+log = logging.getLogger(__name__)
 
 MAX_POINTS = 10**6
 MAX_VALUES = 10**8  # Points times wavelengths: the result then takes about 3 GB.
@@ -63,16 +66,25 @@ class _Grid:
         """Enough recipes to hold every value."""
         return [self.recipe(np.minimum(i, np.subtract(self.shape, 1))) for i in range(max(self.shape))]
 
-    def block(self, rows: range, _: np.random.SeedSequence) -> dict[str, list[Any]]:
+    def corners(self) -> list[Recipe]:
+        """Limits between values, such as the sum of the fractions, are first broken at these."""
+        ends = [
+            {values.index(min(values)), values.index(max(values))} if _numeric(values) else range(len(values))
+            for values in self.axes.values()
+        ]
+        return [self.recipe(index) for index in itertools.islice(itertools.product(*ends), 1024)]
+
+    def block(self, rows: range, seed: np.random.SeedSequence) -> dict[str, list[Any]]:
         """Every point has the recipe's own seed, so it equals that recipe's spectrum alone."""
         spectra, figures = [], []
         for row in rows:
             recipe = self.recipe(np.unravel_index(row, self.shape))
             with warnings.catch_warnings(action="ignore", category=ResultWarning):  # The driver sums them up.
                 stack = stack_and_properties(recipe, self.draft.inputs, recipe.wavelengths.grid())[0]
-                columns = solve(stack, recipe, self.surrogate)
+                columns = solve(stack, recipe, self.draft.inputs, self.surrogate)
                 shares = np.array([columns[name] for name in OUTPUTS])
-                figures.append(list(merits(recipe, self.draft.inputs, shares, self.surrogate)[0].values()))
+                found, _ = merits(recipe, self.draft.inputs, with_substrate(shares, stack), self.surrogate)
+            figures.append(list(found.values()))
             spectra.append([*shares, columns.get("error", columns.get("reflectance_error", np.nan * shares[0]))])
         return {"spectra": spectra, "merits": figures}
 
@@ -113,37 +125,53 @@ def sweep(
         raise UserError(f"A sweep holds up to {MAX_VALUES:.0e} points times wavelengths. Split it, or raise step_um.")
     solvers = {each.solver for each in samples}
     grid = _Grid(draft, axes, surrogate_for(set(solvers), model))
-    _check(grid, samples)
+    corners = grid.corners()
+    _check(grid, corners, samples)
     outputs.check_output(output, inputs=loaded.files)
     outputs.check_output(plot, outputs.PICTURES)
 
     files = [*loaded.inputs.paths.values(), *(sorted(Path(model).glob("*.*")) if model else [])]
-    identity = digest.of_value([repr(draft.table), repr(axes), [digest.of_file(path) for path in files], VERSION])
+    contents = [digest.of_file(path) for path in files]
+    identity = digest.of_value([repr(draft.table), repr(samples[0]), repr(axes), contents, VERSION])
     folder = (Path(output).parent if output else Path()).absolute() / f".sweep-{identity[:16]}"
     settings = cluster_settings(cluster)
     if samples[0].device == "cuda" and cluster is not None and not settings.gpus:
         settings = settings.model_copy(update={"gpus": 1})
     check_cluster(settings, folder)
     block_size = max(min(_BLOCK_SIZE[name] for name in solvers), -(-points // MAX_CHUNKS))
+    spent = folder.with_suffix(".spent")
     with locked(folder):
         database = SimulatedDatabase(folder, points, block_size, seed=0)
         build(database, Definition({}, {}, _layout(wavelength)), grid.block, settings, progress)
         dataset = _labelled(database.open()[["spectra", "merits"]].load(), grid, samples)
+        dataset.attrs["packing_note"] = max(recipe.packing_note for recipe in corners)
         if output:
             _write(dataset, Path(output))
         if plot:
             from tyndall.workflows.coating.plots import sweep_figure
 
             outputs.write_figure(sweep_figure(dataset, headline(dataset)), plot)
-    shutil.rmtree(folder, ignore_errors=True)
+        # Out of the way in one step: a later run must never go on from a folder that is half deleted.
+        shutil.rmtree(spent, ignore_errors=True)
+        folder.rename(spent)
+    shutil.rmtree(spent, ignore_errors=True)
+    warn_of_packing(corners)
     _warn(dataset, solvers)
     return dataset
 
 
 def headline(sweep: xr.Dataset) -> xr.DataArray:
-    """The figure of merit to show: the first that the sweep has, or else the mean reflectance."""
-    found = (sweep[name] for name in ("solar_reflectance", "window_emittance") if sweep[name].notnull().any())
-    return next(found, sweep["reflectance"].mean("wavelength_um").rename("mean_reflectance"))
+    """The figure of merit to show, named in words: the first that the sweep has, or else the mean reflectance."""
+    band = "band" if sweep.attrs["band"] == "varied" else sweep.attrs["band"]
+    candidates = {
+        "solar reflectance": sweep["solar_reflectance"],
+        f"{band} reflectance": sweep["band_reflectance"].where(sweep["solar_coverage"] > 0.5),
+        "window emittance": sweep["window_emittance"],
+    }
+    for name, merit in candidates.items():
+        if merit.notnull().any():
+            return merit.rename(name)
+    return sweep["reflectance"].mean("wavelength_um").rename("mean reflectance")
 
 
 def _axes(given: Mapping[Place, Any]) -> dict[Place, list[Any]]:
@@ -164,23 +192,15 @@ def _axes(given: Mapping[Place, Any]) -> dict[Place, list[Any]]:
     return axes
 
 
-def _check(grid: _Grid, samples: list[Recipe]) -> None:
-    """Limits between values, such as the sum of the fractions, are first broken at a corner of the grid."""
-    ends = [
-        {values.index(min(values)), values.index(max(values))} if _numeric(values) else range(len(values))
-        for values in grid.axes.values()
-    ]
-    corners = [grid.recipe(index) for index in itertools.islice(itertools.product(*ends), 1024)]
+def _check(grid: _Grid, corners: list[Recipe], samples: list[Recipe]) -> None:
     for recipe in corners + (samples if not all(map(_numeric, grid.axes.values())) else []):
         grid.draft.check(recipe)
     if grid.surrogate and all(recipe.solver == "surrogate" for recipe in samples):
-        stacks = (
-            stack_and_properties(each, grid.draft.inputs, each.wavelengths.grid())[0] for each in corners + samples
-        )
-        for stack in stacks:
-            in_range, reasons = grid.surrogate.covers(stack)
-            if in_range.any():
+        for recipe in corners + samples:
+            stack = stack_and_properties(recipe, grid.draft.inputs, recipe.wavelengths.grid())[0]
+            if answered(stack, recipe, grid.draft.inputs, grid.surrogate).any():
                 return
+        reasons = grid.surrogate.covers(stack)[1]
         raise UserError(f"{grid.draft.name}: The surrogate gives no result, because {reasons}. Use adding-doubling.")
 
 
@@ -211,7 +231,10 @@ def _labelled(rows: xr.Dataset, grid: _Grid, samples: list[Recipe]) -> xr.Datase
         )
         for name, (at, values) in zip(names, grid.axes.items(), strict=True)
     }
-    choices = [recipe.choices | {"sun": grid.draft.inputs.sun(recipe.sun).name} for recipe in samples]
+    choices = []
+    for recipe in samples:
+        sun = grid.draft.inputs.sun(recipe.sun)
+        choices.append(recipe.choices | {"sun": sun.name, "band": sun.band(rows["wavelength_um"].values)})
     return xr.Dataset(
         {name: (names, figures[..., i], {"units": "1"}) for i, name in enumerate(MERITS)}
         | {name: ([*names, "wavelength_um"], spectra[..., i, :], {"units": "1"}) for i, name in enumerate(_SPECTRA)},
@@ -227,7 +250,7 @@ def _write(dataset: xr.Dataset, path: Path) -> None:
         outputs.write_dataset(dataset, path)
         return
     table = dataset[list(MERITS)].to_dataframe(dataset["solar_reflectance"].dims)
-    choices = ("solver", "light", "phase_function", "packing", "sun")
+    choices = ("band", "solver", "light", "phase_function", "packing", "sun")
     outputs.write_table(table.assign(**{key: dataset.attrs[key] for key in choices if key not in dataset.dims}), path)
 
 
@@ -238,6 +261,9 @@ def _warn(dataset: xr.Dataset, solvers: set[Any]) -> None:
             f"{int(gaps.sum())} of {gaps.size} points lie partly outside the surrogate's range, and are NaN there."
         )
         warnings.warn(f"{message} Use adding-doubling for those.", ResultWarning, stacklevel=3)
+    if solvers == {"surrogate"} and (count := int(dataset["error"].count())):
+        message = "Crowding takes %d of %d cases out of the network's range. Adding-doubling solved those."
+        log.info(message, count, dataset["error"].size)
     if solvers == {"adding-doubling"} and (worst := float(dataset["error"].max())) > _UNSETTLED:
         warnings.warn(
             f"Adding-doubling did not settle everywhere: `error` reaches {worst:.1e}.", ResultWarning, stacklevel=3

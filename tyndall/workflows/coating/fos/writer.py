@@ -6,20 +6,43 @@ import numpy as np
 import xarray as xr
 
 from tyndall.core.atomic import write_text
+from tyndall.core.errors import UserError
 from tyndall.workflows.coating.fos.reader import FosFile
 from tyndall.workflows.coating.medium import PROPERTIES
+from tyndall.workflows.coating.solar import named_means
 from tyndall.workflows.coating.surrogate import OUTPUTS
+
+_SIGNATURE = "# Written by tyndall"
+_CHOICES = " {tyndall_version}: {solver}, {light}, {phase_function}, packing: {packing}. {packing_note}"
+_LAST_BYTES = 1000
 
 
 def table_path(folder: Path, fos: FosFile | None, sim: int) -> Path:
     return folder / f"{fos.prefix if fos else 'out'}{sim}.txt"
 
 
+def check_replaceable(path: Path) -> None:
+    """The user names only the folder, where FOS's own results may have the same names. Ours end in a signature."""
+    if not path.exists() and not path.is_symlink():
+        return
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - _LAST_BYTES, 0))
+            last_line = file.read().rstrip().rpartition(b"\n")[2]
+        if last_line.startswith(_SIGNATURE.encode()):
+            return
+    raise UserError(
+        f"{path} is in the way, and is not marked as written by tyndall. Move it, or choose another folder."
+    )
+
+
 def write_table(spectrum: xr.Dataset, sim: int, fos: FosFile | None, folder: Path) -> None:
-    """One Sim: its solar averages, R, A, T and each layer's properties to four decimals, and the input."""
+    """One Sim: its means in sunlight, R, A, T and each layer's properties to four decimals, the input and choices."""
     lines = [f"Sim {sim}", ""]
-    if np.isfinite(spectrum.attrs["solar_reflectance"]):
-        lines += [*(f"Solar {name[0].upper()}: {round(spectrum.attrs[f'solar_{name}'], 4)}" for name in OUTPUTS), ""]
+    band, means = named_means(spectrum.attrs)
+    if np.isfinite(means).all():
+        lines += [f"{band.capitalize()} {letter}: {round(mean, 4)}" for letter, mean in zip("RAT", means, strict=True)]
+        lines.append("")
     columns = {"WL": spectrum["wavelength_um"]} | {name[0].upper(): spectrum[name] for name in OUTPUTS}
     for number in spectrum["layer"].values:
         layer = spectrum.sel(layer=number)
@@ -32,4 +55,7 @@ def write_table(spectrum: xr.Dataset, sim: int, fos: FosFile | None, folder: Pat
     lines += ["", "Input file:"]
     for line in fos.lines if fos else ["".join(spectrum.attrs["recipe"].splitlines())]:
         lines += ["", line] if line.startswith("sim") else [line]
-    write_text(table_path(folder, fos, sim), "\n".join(lines) + "\n")
+    lines += ["", _SIGNATURE + _CHOICES.format(**spectrum.attrs).rstrip()]
+    path = table_path(folder, fos, sim)
+    check_replaceable(path)
+    write_text(path, "\n".join(lines) + "\n")

@@ -39,12 +39,13 @@ class Source:
 
 def check_range(name: str, low: float, high: float, wavelength: Array) -> None:
     if wavelength[0] < low * (1 - _ROUNDING):
-        clash, remedy = f"starts at {wavelength[0]:g}", f"Start at {low:.6g} um"
+        clash = f"starts at {wavelength[0]:g}"
     elif wavelength[-1] > high * (1 + _ROUNDING):
-        clash, remedy = f"stops at {wavelength[-1]:g}", f"Stop at {high:.6g} um"
+        clash = f"stops at {wavelength[-1]:g}"
     else:
         return
     raise UserError(
         f'"{name}" covers {low:.6g}-{high:.6g} um, but the spectrum {clash} um. '
-        f"{remedy}, or give a source that covers the range."
+        "Give a file that covers the range, or a page that does: "
+        f"`tyndall coating materials NAME --covering {wavelength[0]:g}:{wavelength[-1]:g}` lists them."
     )
