@@ -104,7 +104,7 @@ def verify(
     problems = pipeline.verify(loaded)
     print("\n".join(problems) or "The database is complete, and every checksum matches.", flush=True)
     if problems and not repair:
-        print(f"To compute these: tyndall verify --repair {job}")
+        print(f"To compute what is damaged or missing: tyndall verify --repair {job}")
         raise typer.Exit(1)
     if repair and (problems or stages.database_of(loaded).rejected()):
         with progress_bars() as progress:

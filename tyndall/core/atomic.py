@@ -70,9 +70,14 @@ def abandon(target: Path) -> None:
         _remove(path)
 
 
+def awaits_swap(target: Path) -> bool:
+    """Whether a finished folder has yet to take the place of `target`, which may then be absent."""
+    return _note(_followed(target)).exists()
+
+
 def check_reachable(target: Path) -> None:
     """Refuse a link to nowhere, unless it lacks its folder only because a swap was cut short."""
-    if not _note(_followed(target)).exists():
+    if not awaits_swap(target):
         ownership.check_reachable(target)
 
 

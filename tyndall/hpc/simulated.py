@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from tyndall.core.atomic import recover
 from tyndall.hpc.database import Database, Definition, Packing
 from tyndall.hpc.layout import Arrays, Layout
 from tyndall.hpc.runner import Task
@@ -31,13 +32,16 @@ class SimulatedDatabase(Database):
         self.samples = samples
         self.block_size = block_size
         self.seed = seed
-        header = self.store.header() or {}
-        self._chunk_rows = header.get("chunk_rows", block_size)
-        if frozen:
+        self._chunk_rows = self._stored_chunk_rows()
+        header = self.store.header()
+        if frozen and header:
             chunk_ends = [chunk * self._chunk_rows + rows for chunk, rows in self._held().items()]
             self.samples = min(samples, max([header["rows"], *chunk_ends]))
             self.blocks = -(-self.samples // block_size)
             self.outgrown = self.samples < samples
+
+    def _stored_chunk_rows(self) -> int:
+        return (self.store.header() or {}).get("chunk_rows", self.block_size)
 
     def _rows(self, index: int, size: int) -> range:
         return range(index * size, min((index + 1) * size, self.samples))
@@ -75,7 +79,7 @@ class SimulatedDatabase(Database):
         return {path: self.block_name(block) for block, path in self._waiting().items()}
 
     def missing(self) -> list[int]:
-        if not self.store.path.exists():
+        if self.store.header() is None:
             return list(range(self.blocks))
         # Parts first: one that is packed meanwhile then shows up in its chunk.
         done = {*self._waiting(), *(block for chunk in self._sealed() for block in self._blocks_of(chunk))}
@@ -93,7 +97,10 @@ class SimulatedDatabase(Database):
             self.parts.remove(self.parts.stored())
             self._chunk_rows = chunk_rows
             self._create(definition)
-        elif chunk_rows > self._chunk_rows:
+            return
+        recover(self.store.path)
+        self._chunk_rows = self._stored_chunk_rows()
+        if chunk_rows > self._chunk_rows:
             self._unpack(definition)
             self._chunk_rows = chunk_rows
             self.store.clear(*self._description(definition, finished=False))

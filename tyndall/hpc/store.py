@@ -24,7 +24,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.errors import ZarrUserWarning
 
 from tyndall.core import digest, ownership
-from tyndall.core.atomic import abandon, replacing, sync, write_text
+from tyndall.core.atomic import abandon, awaits_swap, replacing, sync, write_text
 from tyndall.core.errors import RunError
 from tyndall.core.version import check_stamp, stamp
 from tyndall.hpc.folder import check_mounted
@@ -65,7 +65,8 @@ class Store:
     def header(self) -> dict[str, Any] | None:
         """The group's attributes, or None if there is no database yet."""
         check_mounted(self.folder)
-        if not self.path.exists():
+        between_groups = awaits_swap(self.path) and self._spare_root.exists()  # As after a kill in `clear`.
+        if not self.path.exists() and not between_groups:
             return None
         header = self._root().get("attributes", {})
         check_stamp(header, FORMAT_VERSION, self.path)
@@ -107,18 +108,21 @@ class Store:
         self._withdraw_markers()
         self._spare_root.unlink(missing_ok=True)
         abandon(self.path)  # A killed run may have begun one, with other settings.
+        self._write_group(layout, header)
+
+    def _write_group(self, layout: Layout, header: Mapping[str, Any]) -> None:
         with replacing(self.path) as draft:
             for name, content in _metadata(layout, header).items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(content)
 
     def clear(self, layout: Layout, header: Mapping[str, Any]) -> None:
-        """Delete every chunk, so that their size can change. The group stays, so it is never taken for absent."""
+        """Delete every chunk, and give all arrays their new chunk size in one step."""
         self._withdraw_markers()
         for name in self._variables():
             with suppress(FileNotFoundError):
                 shutil.rmtree(self.path / name / "c")
-        self.describe(layout, header)
+        self._write_group(layout, header)
 
     def _withdraw_markers(self) -> None:
         markers = self._metadata_marker.parent
