@@ -89,14 +89,15 @@ def test_it_is_continuous_in_the_fraction(fraction):
     assert reduced(below) == pytest.approx(reduced(above), rel=1e-4)
 
 
-def test_past_the_densest_packing_the_structure_is_held_and_that_is_said():
+def test_past_the_densest_packing_the_structure_is_held_and_that_is_said(tmp_path):
     densest = coating.spectrum(paint(volume_fraction=0.74, step_um=0.5))
     with pytest.warns(ResultWarning, match="structure factor is held"):
-        full = coating.spectrum(paint(volume_fraction=1, step_um=0.5))
+        full = coating.spectrum(paint(volume_fraction=1, step_um=0.5), output=tmp_path / "full.csv")
     assert_allclose(full.mu_s_per_um, densest.mu_s_per_um / 0.74)
     assert_allclose(full.g, densest.g)
     assert densest.packing_note == ""
     assert "0.74" in full.packing_note
+    assert full.packing_note in (tmp_path / "full.csv").read_text()
     with pytest.warns(ResultWarning, match="structure factor is held"):
         coating.sweep(paint(step_um=0.5), {"volume_fraction": [0.5, 0.9], "diameter_um": [0.3, 0.4]})
 

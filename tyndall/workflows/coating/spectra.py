@@ -190,5 +190,8 @@ def write_spectrum(dataset: xr.Dataset, path: str | Path) -> None:
             wide[f"absorptance_layer_{layer}"] = here["layer_absorptance"].values.ravel()
         for place in range(dataset.sizes.get("depth_bin", 0)):
             wide[f"absorptance_layer_{layer}_bin_{place + 1}"] = here["depth_absorptance"].values[..., place].ravel()
-    choices = {name: np.repeat(np.asarray(getattr(dataset, name)), dataset.sizes["wavelength_um"]) for name in CHOICES}
+    said = list(CHOICES)
+    if np.any(np.asarray(dataset.packing_note) != ""):
+        said.append("packing_note")
+    choices = {name: np.repeat(np.asarray(getattr(dataset, name)), dataset.sizes["wavelength_um"]) for name in said}
     outputs.write_table(table.join(pd.DataFrame(wide | choices, table.index)), path)

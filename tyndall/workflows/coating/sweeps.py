@@ -250,7 +250,9 @@ def _write(dataset: xr.Dataset, path: Path) -> None:
         outputs.write_dataset(dataset, path)
         return
     table = dataset[list(MERITS)].to_dataframe(dataset["solar_reflectance"].dims)
-    choices = ("band", "solver", "light", "phase_function", "packing", "sun")
+    choices = ["band", "solver", "light", "phase_function", "packing", "sun"]
+    if dataset.attrs["packing_note"]:
+        choices.append("packing_note")
     outputs.write_table(table.assign(**{key: dataset.attrs[key] for key in choices if key not in dataset.dims}), path)
 
 
