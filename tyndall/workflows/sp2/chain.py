@@ -180,22 +180,22 @@ class Chain:
             narrow[soot] = np.where(band.saturated, np.nan, band.signal.max(axis=1))
         coloured = unless(~(narrow > 0), Reason.NO_NARROWBAND_SIGNAL, weighed)
 
-        crossing = height = error = end = np.full(len(counts), np.nan)
+        crossing = gap = height = error = end = np.full(len(counts), np.nan)
         fitted = unless(channels < 4, Reason.NO_SPLIT_DETECTOR, scatters)
         if fitted.any():
             reference = quiet & whole & ~soot & ~scattering.clipped
             # A coat may boil off before the gap, so that scattering falls before the core has crossed it.
             pulse_end = np.where(soot, np.fmax(scatter.fall, glow.fall), scatter.fall)
             key = f"{segment.geometry} {setup.sample_rate_hz or 0:.0f}"
-            crossing, beam = self._beam(trace(3, lead), scattering, scatter, pulse_end, reference, key)
+            crossing, gap, beam = self._beam(trace(3, lead), scattering, scatter, pulse_end, reference, key)
             crossing[~scatters] = np.nan
             fitted = unless(beam is None, Reason.TOO_FEW_SCATTERERS_FOR_A_BEAM_PROFILE, fitted)
             if beam:
                 gaussian = self.settings.profile == "gaussian"
                 level = self.settings.leo_level
                 glow_rise = np.where(soot, glow.rise, np.nan)
-                height, error, end = leo.fit(scattering.signal, crossing, beam, level, gaussian, glow_rise)
-        fitted = unless(np.isnan(crossing), Reason.NO_SPLIT_CROSSING, fitted)
+                height, error, end = leo.fit(scattering.signal, gap, beam, level, gaussian, glow_rise)
+        fitted = unless(np.isnan(gap), Reason.NO_SPLIT_CROSSING, fitted)
         fitted = unless(np.isnan(height), Reason.LEADING_EDGE_OUTSIDE_THE_RECORD, fitted)
         fitted = unless(soot & (glow.rise <= end), Reason.INCANDESCENT_IN_THE_LEADING_EDGE, fitted)
         edged = unless(height < 2 * error, Reason.LEADING_EDGE_LOST_IN_NOISE, fitted & weighed)
@@ -263,15 +263,20 @@ class Chain:
         pulse_end: NDArray,
         reference: NDArray,
         key: str,
-    ) -> tuple[NDArray, leo.Beam | None]:
-        """The crossings, and the beam from the brighter half of the `reference` particles."""
+    ) -> tuple[NDArray, NDArray, leo.Beam | None]:
+        """The crossings, the gaps, and the beam from the brighter half of the `reference` particles.
+
+        A crossing is the zero of the recorded split signal, about which the models' windows lie. A gap is that zero
+        with the AC coupling undone: the particle's true place in the beam, which LEO needs.
+        """
         rows, known = np.flatnonzero(reference), self.beams.get(key)
         if len(rows) > 2 * _FEWEST_SCATTERERS:
             rows = rows[scatter.height[rows] >= np.median(scatter.height[rows])]
             rows = rows[:: -(-len(rows) // _MOST_SCATTERERS)]
         own = len(rows) >= (min(ENOUGH_SCATTERERS, known.particles) if known else _FEWEST_SCATTERERS)
         if not (own or known):
-            return np.full(len(reference), np.nan), None
+            unknown = np.full(len(reference), np.nan)
+            return unknown, unknown, None
         noise = pulses.spread(split.signal[:, 0] + split.start)
         if known and not own:
             sign = known.polarity
@@ -282,9 +287,11 @@ class Chain:
             # With AC coupling all records have one baseline, while a record's first samples may hold signal.
             baseline = float(np.median(split.start[reference]))
             droop = leo.measure_droop(split, baseline, scattering, scatter, rows)
-        crossing = pulses.crossings(split.signal, split.start - baseline, sign, noise, pulse_end + 2, droop)
-        rows = rows[np.isfinite(crossing[rows])]
+        search = (split.signal, split.start - baseline, sign, noise, pulse_end + 2)
+        crossing = pulses.crossings(*search, 0.0)
+        gap = pulses.crossings(*search, droop)
+        rows = rows[np.isfinite(gap[rows])]
         if own and len(rows) >= _FEWEST_SCATTERERS:
-            measured = leo.measure_beam(scattering, scatter, crossing, rows, sign)
+            measured = leo.measure_beam(scattering, scatter, gap, rows, sign)
             known = self.beams[key] = replace(measured, droop=droop, split_baseline=baseline)
-        return crossing, known
+        return np.where(np.isnan(crossing), gap, crossing), gap, known
