@@ -79,7 +79,7 @@ def speed() -> None:
         "wavelength": (400, 1064),
         "fractal_dimension": (1.7, 2.9),
         "fraction_of_coating": (0, 90),
-        "equi_mobility_dia": (60, 700),
+        "equi_mobility_dia": (70, 400),
     }
     header, body = (
         pd.DataFrame({name: rng.uniform(*span, size).round(3) for name, span in columns.items()})

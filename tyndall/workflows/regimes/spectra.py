@@ -216,7 +216,7 @@ def optics(
     source = np.select([~known, beyond], ["none", f"given: {index}"], "AERONET").astype(object)
     variables["index_source"] = ("regime", axis), source, {"long_name": "where the index comes from"}
     dataset = xr.Dataset(variables, coordinates)
-    _warn(edges, known, held=assumed & ~beyond)
+    _warn(edges, known, held=bool(np.any(assumed & ~beyond)))
     if output and Path(output).suffix.lower() == ".csv":
         outputs.write_table(dataset.to_dataframe(["regime", axis]).set_index("name", append=True), output)
     elif output:
@@ -224,7 +224,7 @@ def optics(
     return dataset
 
 
-def _warn(edges_nm: NDArray, known: NDArray, held: NDArray) -> None:
+def _warn(edges_nm: NDArray, known: NDArray, held: bool) -> None:
     messages = []
     if not known.all():
         lacking = edges_nm[~known.all(axis=0)]
@@ -234,7 +234,7 @@ def _warn(edges_nm: NDArray, known: NDArray, held: NDArray) -> None:
             f"first at {first} nm. AERONET's holds from {VISIBLE_NM[0]:g} to {VISIBLE_NM[1]:,g} nm: "
             "give --index for the rest."
         )
-    if held.any():
+    if held:
         messages.append("Outside 440-1020 nm the index is held at its last value, which is an assumption.")
     if messages:
         warnings.warn(" ".join(messages), ResultWarning, stacklevel=3)

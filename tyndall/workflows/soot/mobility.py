@@ -1,6 +1,6 @@
 """An aggregate's mobility diameter from its number of monomers, and the reverse.
 
-The mobility diameter is that of the mean projected area (Rogak, Flagan and Nguyen 1993). Monomers hide each other
+The mobility diameter is that of the mean projected area (Rogak et al. 1993). Monomers hide each other
 more as the aggregate gets more compact, so it falls with the fractal dimension.
 """
 

@@ -140,8 +140,8 @@ def bulk(
             f"Up to {most:.1%} of the mass is outside the model's range, and is left out.", ResultWarning, stacklevel=2
         )
     if output and Path(output).suffix.lower() == ".csv":
-        choices = {name: dataset.attrs[name] for name in _CHOICES}
-        outputs.write_table(dataset.to_dataframe(dataset["g"].dims).assign(**choices), output)
+        recorded = {name: dataset.attrs[name] for name in _CHOICES}
+        outputs.write_table(dataset.to_dataframe(dataset["g"].dims).assign(**recorded), output)
     elif output:
         outputs.write_dataset(dataset, output)
     return dataset

@@ -160,12 +160,13 @@ def _particle(spheres: Spheres, soot: np.ndarray, shell: np.ndarray) -> Aggregat
 
 
 def _q_abs_with_clear_coating(particle: Aggregate, wavelength_nm: float, q_abs: float, solver: dict[str, Any]) -> float:
-    """What is left of `q_abs` if the shells have k = 0, and only act as lenses (Lack and Cappa 2010)."""
+    """What is left of `q_abs` if the shells have k = 0, and only act as lenses."""
     cleared = np.where(particle.core_radii_nm < particle.radii_nm, particle.m.real, particle.m)
     if (cleared == particle.m).all():
         return q_abs
     lenses = Aggregate(particle.centres_nm, particle.radii_nm, cleared, particle.core_radii_nm, particle.m_core)
-    return random_orientation(lenses, wavelength_nm, **(solver | {"angles_deg": None})).q_abs
+    without_angles = {key: value for key, value in solver.items() if key != "angles_deg"}
+    return random_orientation(lenses, wavelength_nm, **without_angles).q_abs
 
 
 def _solved(particle: Aggregate, wavelength_nm: float, compare: bool, solver: dict[str, Any]) -> dict[str, Any]:

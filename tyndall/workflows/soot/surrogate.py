@@ -65,7 +65,7 @@ class Surrogate:
     def q_abs_with_clear_coating(self, particles: Particles, q_abs: Array) -> Array:
         """What is left of these particles' `q_abs` if their coating has k = 0, so that it only acts as a lens.
 
-        The rest is the coating's own absorption (Lack and Cappa 2010).
+        The rest is the coating's own absorption.
         """
         absorbing = (particles["shell_k"] > 0) & (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
         cleared = {name: values[absorbing] for name, values in particles.items()}
