@@ -4,7 +4,7 @@ A block is one chunk, which its worker writes straight into the store. Past `MAX
 masses of small files, so blocks wait as parts, and many are packed into a chunk. A chunk's tag is its row count.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from tyndall.core.atomic import recover
-from tyndall.hpc.database import Database, Definition, Packing
+from tyndall.hpc.database import Database, Definition, Fault, Packing
 from tyndall.hpc.layout import Arrays, Layout
 from tyndall.hpc.runner import Task
 
@@ -142,6 +142,17 @@ class SimulatedDatabase(Database):
                 slices = [(waiting[block], range(len(self._rows(block, self.block_size)))) for block in blocks]
                 # A short last chunk keeps its parts, for when the database grows.
                 yield Packing(chunk, str(rows), slices, consumes=rows == self._chunk_rows)
+
+    def faults_at(self, rows: Iterable[int], reason: str) -> list[Fault]:
+        """What must go from a finished database, so that these rows are computed again."""
+        sealed = self._sealed()
+        waiting = self._waiting()
+        found = []
+        for chunk in sorted({int(row) // self._chunk_rows for row in rows}):
+            description = f"{self._chunk_name(chunk)}: {reason}"
+            parts = [waiting[block] for block in self._blocks_of(chunk) if block in waiting]
+            found += [Fault(description, record, True) for record in [*parts, self.store.marker(chunk, sealed[chunk])]]
+        return found
 
     def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
         keys = da.arange(dataset.sizes["row"], chunks=(dataset.chunksizes["row"],), dtype=np.uint64)

@@ -127,6 +127,8 @@ def read_slices(
     except UserError:
         raise
     except ValueError as error:
+        if "out of memory" in str(error):  # pandas gives this as a parser's error.
+            raise MemoryError(str(error)) from None
         raise UserError(f"{path} is not a whole CSV table in one encoding: {str(error).strip()[:200]}") from None
     if not found:
         raise UserError(f"{path} has no rows below its header.")

@@ -14,8 +14,9 @@ import xarray as xr
 from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.hpc import build
-from tyndall.hpc.database import Database, Definition
+from tyndall.hpc.database import Database, Definition, Fault
 from tyndall.hpc.lock import locked
+from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.workflows import guards, stages
 from tyndall.workflows.job import Job, load_job
 from tyndall.workflows.workflow import find_workflow
@@ -160,11 +161,23 @@ def open_database(job: JobLike) -> xr.Dataset:
     return database.open()
 
 
+def _faults(job: Job, database: Database) -> list[Fault]:
+    """Damaged bytes, or if there are none, rows that hold a fault of the machine in the place of a result."""
+    faults = database.faults()
+    find_spoiled = job.workflow.spoiled_rows
+    if faults or not find_spoiled or not isinstance(database, SimulatedDatabase):
+        return faults
+    definition = stages.stored_definition(job)
+    if not (definition and database.is_finished(definition)):
+        return []
+    return database.faults_at(find_spoiled(database.open()), "rows failed only for a lack of memory or of a GPU")
+
+
 def verify(job: JobLike) -> list[str]:
     """Check every stored byte against its checksum. Returns what is damaged or missing: nothing, if all is well."""
     job = as_job(job)
     definition, database = stages.stored_definition(job), stages.database_of(job)
-    problems = [fault.description for fault in database.faults()]
+    problems = list(dict.fromkeys(fault.description for fault in _faults(job, database)))
     if vanished := guards.vanished_files(job, database):
         problems.append(guards.describe_vanished(job, vanished))
     if missing := database.missing():
@@ -184,7 +197,7 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
     with locked(job.output):
         database = stages.database_of(job)
         guards.check_can_generate(job, database)
-        faults = database.faults()
+        faults = _faults(job, database)
         if job.outdated and any(fault.costs_blocks for fault in faults):
             raise guards.cannot_add_rows(job)
         for fault in faults:

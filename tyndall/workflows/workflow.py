@@ -1,6 +1,6 @@
 """What a workflow gives the job machinery, and the table of workflows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -91,6 +91,7 @@ class Workflow:
         further_files: other files that `finalize` reads. It runs again when they change.
         finalize: derived datasets by name, made once the rows are complete, and again when they change.
         train: stores one or several models in the folder that it is given.
+        spoiled_rows: the places of simulated rows that hold a fault of the machine, as earlier releases could store.
         report: the sections of report.html, given the model folder.
     """
 
@@ -107,6 +108,7 @@ class Workflow:
     read: Callable[..., Mapping[str, Any]] | None = None
     companions: Callable[[Any, Path], list[Path]] = lambda _settings, _path: []
     further_files: "Callable[[Job], list[Path]] | None" = None
+    spoiled_rows: "Callable[[xr.Dataset], Iterable[int]] | None" = None
     finalize: "Callable[[Stage], Mapping[str, xr.Dataset]] | None" = None
 
 

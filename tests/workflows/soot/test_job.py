@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import shutil
 
@@ -131,6 +132,23 @@ def test_stored_faults_of_the_machine_are_told_from_true_failures():
     rows = xr.Dataset({"failure": ("row", reasons), "q_abs": ("row", [1.0] + [np.nan] * 6)})
     assert simulation.spoiled_rows(rows).tolist() == [2, 3, 4, 5, 6]
     assert simulation.spoiled_rows(rows.isel(row=[0])).tolist() == []
+
+
+def test_repair_computes_the_rows_that_a_release_lost_to_low_memory(tmp_path, monkeypatch):
+    solve = simulation.solve_row
+    calls = itertools.count()
+
+    def as_released(point, seed, settings):
+        row = solve(point, seed, settings)
+        return row | {"q_abs": np.nan, "failure": "MemoryError"} if next(calls) == 3 else row
+
+    path = job(tmp_path, database={"samples": 6, "block_size": 2})
+    monkeypatch.setattr(simulation, "solve_row", as_released)
+    pipeline.generate(path)
+    assert pipeline.verify(path) == ["block 1 (rows 2-3): rows failed only for a lack of memory or of a GPU"]
+    pipeline.repair(path)
+    assert pipeline.open_database(path).q_abs.notnull().all()
+    assert next(calls) == 6 + 2
 
 
 def test_workers_make_the_same_rows_and_a_database_grows(tmp_path):

@@ -70,6 +70,7 @@ WORKFLOW = Workflow(
     layout=layout,
     simulate=simulation.simulate,
     read=archive.read,
+    spoiled_rows=simulation.spoiled_rows,
     train=train,
     report=report,
 )
