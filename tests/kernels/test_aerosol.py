@@ -39,3 +39,13 @@ def test_growth_conserves_number_and_keeps_the_mode_narrow():
 def test_a_fixed_sink_gives_exponential_decay():
     total = grown(1e-4)[0].sum(axis=1)
     assert total[60] / total[20] == pytest.approx(np.exp(-1e-4 * 40 * 600))
+
+
+def test_a_mode_that_shrinks_retraces_its_way_and_then_evaporates():
+    births = np.where(np.arange(144) < 6, 1.0, 0.0)
+    growth = np.where(np.arange(144) < 48, 4 / 3600, -4 / 3600)
+    number, _ = aerosol.grow(EDGES, births, growth, np.zeros((144, 65)), np.zeros((65, 65)), 50.0, 12)
+    on_the_way_up, on_the_way_down = (np.average(MIDDLES, weights=number[slot]) for slot in (30, 65))
+    assert on_the_way_down == pytest.approx(on_the_way_up, rel=0.03)
+    assert number[65].sum() == pytest.approx(3600)
+    assert number[-1].sum() < 1

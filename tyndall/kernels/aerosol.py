@@ -78,7 +78,8 @@ def grow(
 
     `births` (per s) and `growth` (nm/s) are by interval, and `loss` (per s) by interval and section. The particles
     also remove each other by `coagulation`. A step must not outgrow a section. Returns the number in each section
-    at each interval's middle, and the interval's mean flux through each edge.
+    at each interval's middle, and the interval's mean flux through each edge. Where `growth` is negative the
+    particles shrink, and those that leave the first section have evaporated.
     """
     intervals, sections = loss.shape
     width, middle = np.diff(edges_nm), 0.5 * (edges_nm[1:] + edges_nm[:-1])
@@ -98,11 +99,18 @@ def grow(
             for i in range(1, sections):
                 slope[i] = (number[i] / width[i] - number[i - 1] / width[i - 1]) / (middle[i] - middle[i - 1])
             flux[0] = births[interval]
+            flux[sections] = 0.0
             for i in range(sections):
                 # Van Leer's limiter. Plain upwind fluxes would smear the mode.
                 product = slope[i] * slope[i + 1]
                 limited = 2 * product / (slope[i] + slope[i + 1]) if product > 0 else 0.0
-                flux[i + 1] = growth[interval] * max(number[i] / width[i] + 0.5 * limited * (width[i] - advance), 0.0)
+                density = number[i] / width[i]
+                if advance >= 0:
+                    flux[i + 1] = growth[interval] * max(density + 0.5 * limited * (width[i] - advance), 0.0)
+                else:
+                    flux[i] = growth[interval] * max(density - 0.5 * limited * (width[i] + advance), 0.0)
+            if advance < 0:
+                flux[0] += births[interval]
             for i in range(sections):
                 number[i] = max(number[i] + (flux[i] - flux[i + 1]) * step_s, 0.0) * survival[i]
                 fluxes[interval, i] += flux[i] / steps

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.workflows.npf.scans import DIAMETERS_NM, SINKS
+from tyndall.workflows.npf.scans import DIAMETERS_NM, PER_DECADE, SINKS
 
 SLOTS = 144
+SLOT_H = 24 / SLOTS
 HOURS = (np.arange(SLOTS) + 0.5) * 24 / SLOTS
 LEAST_COVERAGE, MOST_MISSING_H, DAYTIME = 0.7, 4.0, (HOURS > 6) & (HOURS < 20)
 _LONGEST_STEP_H = 1.0
@@ -32,6 +33,23 @@ class Day:
         """The bins that most of the day's scans have."""
         measured = np.isfinite(self.dndlogdp)
         return np.flatnonzero(2 * measured.sum(axis=0) > measured.any(axis=1).sum())
+
+    def sizes_within(self, low_nm: float, high_nm: float) -> NDArray[np.intp]:
+        sizes = self.sizes
+        return sizes[(DIAMETERS_NM[sizes] >= 0.99 * low_nm) & (DIAMETERS_NM[sizes] <= 1.01 * high_nm)]
+
+    def number(self, sizes: NDArray) -> NDArray[np.float64]:
+        """(slot, size) numbers per cm3 in those bins, with straight lines across gaps."""
+        columns = self.dndlogdp[:, sizes].T / PER_DECADE
+        return np.column_stack(
+            [np.interp(HOURS, HOURS[np.isfinite(each)], each[np.isfinite(each)]) for each in columns]
+        )
+
+
+def run_above(series: NDArray, top: int, level: float) -> tuple[int, int]:
+    """The first and last slot of the run about `top` that stays above `level`."""
+    low = np.flatnonzero(series < level)
+    return int(low[low < top].max(initial=-1)) + 1, int(low[low > top].min(initial=SLOTS)) - 1
 
 
 def cut(rows: Mapping[str, NDArray], keep_flagged: bool = False) -> Iterator[Day]:

@@ -1,25 +1,27 @@
-"""Measuring an event: when it starts and ends, how fast it grows, and how fast particles form."""
+"""Measuring an event: when it starts and ends, how fast particles form, and how it ranks among days."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import gaussian_filter1d, grey_closing, median_filter
 
 from tyndall.kernels import aerosol
 from tyndall.workflows.config import RANGE, Settings
-from tyndall.workflows.npf.days import HOURS, SLOTS, Day
-from tyndall.workflows.npf.scans import DIAMETERS_NM, EDGES, PER_DECADE
+from tyndall.workflows.npf.days import HOURS, SLOT_H, Day, run_above
+from tyndall.workflows.npf.growth import METHOD, Declined, Growth, growth_rate
+from tyndall.workflows.npf.scans import DIAMETERS_NM, EDGES
 
-METHOD = "maximum concentration"
-_STEP_H = 24 / SLOTS
-_FEWEST_POINTS = 4
-_PROMINENCE = 2.5
-_RATES_NM_PER_H = (0.2, 40.0)
 _EDGE_SHARE = 0.15
-_BALANCED_BINS = 4
+_SIGNAL_TO_NOISE = 7.0
+_SHORTEST_H = 1.0
+_LONGEST_DIP_SLOTS = 5
+_LARGEST_NEW_NM = 25.0
+_BALANCED_BINS = 3
+_OCTAVE_BINS = 7
 
 Range = Annotated[list[Annotated[float, Field(ge=1, le=1000)]], RANGE]
 
@@ -32,72 +34,78 @@ class EventSettings(Settings):
     ranking_range_nm: Range | None = None
 
 
-def _within(day: Day, limits: Any) -> NDArray[np.intp]:
-    sizes = day.sizes
-    return sizes[(DIAMETERS_NM[sizes] >= 0.99 * limits[0]) & (DIAMETERS_NM[sizes] <= 1.01 * limits[1])]
+@dataclass(frozen=True)
+class _Burst:
+    """The first and last slot in which some sizes hold an event's particles, and their noise over its rise."""
+
+    first: int
+    last: int
+    noise_share: float
 
 
-def _bridged(day: Day, sizes: NDArray) -> NDArray:
-    """(slot, size) numbers, with straight lines across gaps."""
-    columns = day.dndlogdp[:, sizes].T / PER_DECADE
-    return np.column_stack([np.interp(HOURS, HOURS[np.isfinite(each)], each[np.isfinite(each)]) for each in columns])
+def _burst(day: Day, sizes: NDArray, growth: Growth | None) -> _Burst | None:
+    """Where the number in `sizes` stays above 15% of its rise, and above its noise. None if no rise stands out."""
+    total = day.number(sizes).sum(axis=1)
+    highest = median_filter(total, 5, mode="nearest").max()  # Only a spike goes higher.
+    number = gaussian_filter1d(total.clip(max=1.2 * highest), 2, mode="nearest")
+    # Over hours, an event outweighs a plume or a stray count. Taking a rise passes over yesterday's mode.
+    lasting = gaussian_filter1d(number, 5, mode="nearest")
+    lowest = np.minimum.accumulate(lasting)
+    possible = _passing_slots(sizes, growth)
+    rise = (lasting - lowest) * possible
+    top = int(rise.argmax())
+    base = lowest[top]
+    start, end = run_above(lasting, top, base + rise[top] / 2)
+    quiet, noise = _outside(number, start, end)
+    if rise[top] <= _SIGNAL_TO_NOISE * noise:
+        return None
+
+    top = start + int((number * possible)[start : end + 1].argmax())
+    height = number[top] - base
+    if height <= 0:
+        return None
+    level = base + np.clip(quiet + 3 * noise - base, _EDGE_SHARE * height, height / 2)
+    first, last = run_above(grey_closing(number, _LONGEST_DIP_SLOTS, mode="nearest"), top, level)
+    # A dip is bridged only on the way to more of the event, and not to a bump of noise.
+    certain = first + np.flatnonzero(number[first : last + 1] >= min(max(level, quiet + 6 * noise), number[top]))
+    first = run_above(number, certain[0], level)[0]
+    last = run_above(number, certain[-1], level)[1]
+    if (last + 1 - first) * SLOT_H < _SHORTEST_H:
+        return None
+    return _Burst(first, last, noise / rise.max())
 
 
-def _span(series: NDArray, top: int, level: float) -> tuple[int, int]:
-    """The first and last slot of the run about `top` that stays above `level`."""
-    low = np.flatnonzero(series < level)
-    return int(low[low < top].max(initial=-1)) + 1, int(low[low > top].min(initial=SLOTS)) - 1
+def _passing_slots(sizes: NDArray, growth: Growth | None) -> NDArray[np.bool_]:
+    """When a peak in `sizes` could be the growing mode's. Particles are born for hours before its centre moves."""
+    if growth is None:
+        return np.ones(len(HOURS), bool)
+    passages = growth.passages
+    from_h, to_h = passages.hours[0] + (DIAMETERS_NM[sizes[[0, -1]]] - passages.diameter_nm[0]) * passages.hours_per_nm
+    return (from_h - 4 < HOURS) & (min(to_h + 1, growth.stop_h) > HOURS)
 
 
-def _peak(series: NDArray) -> tuple[int, float]:
-    """The top of the largest rise, which passes over a mode left from the day before, and the level it rose from."""
-    top = int(np.argmax(series - np.minimum.accumulate(series)))
-    return top, float(series[: top + 1].min())
+def _outside(number: NDArray, start: int, end: int) -> tuple[float, float]:
+    """A series' quiet level and its scatter about its course, from the hours before and after a peak."""
+    hour = round(1 / SLOT_H)
+    sides = [side for side in (number[: max(start - hour, 0)], number[end + 1 + hour :]) if len(side) >= hour]
+    if sum(map(len, sides)) < 4 * hour:
+        sides = [number]
+    scatter = np.concatenate([side - gaussian_filter1d(side, hour, mode="nearest") for side in sides])
+    return float(min(map(np.median, sides))), float(scatter.std())
 
 
-def _passages(number: NDArray) -> NDArray:
-    """For each size, the hours of its peak and of its half rise. NaN where no clear mode passes within the day."""
-    found = np.full((number.shape[1], 2), np.nan)
-    for i, series in enumerate(gaussian_filter1d(number, 5, axis=0, mode="nearest").T):
-        top, base = _peak(series)
-        first, last = _span(series, top, level := base + 0.3 * (series[top] - base))
-        if series[top] > _PROMINENCE * base and first > 0 and last < SLOTS - 1:
-            # The centre of the peak is steadier than its top.
-            weights = series[first : last + 1] - level
-            peak = HOURS[first : last + 1] @ weights / weights.sum()
-            found[i] = peak, HOURS[_span(series, top, (series[top] + base) / 2)[0]]
-    return found
+def _last_slot(day: Day, octave: NDArray, burst: _Burst, growth: Growth) -> int:
+    """A mode that stalls, shrinks or is replaced keeps the octave full, but formation is over by then.
 
-
-def growth_rate(day: Day, limits: Any) -> dict[str, Any]:
-    """The slope of diameter on the time of each size's peak.
-
-    The uncertainty joins the fit's standard error with half the difference from the slope of the half-rise times.
+    If the first bins had emptied before, the end is when their last particles would have left the octave.
     """
-    if len(sizes := _within(day, limits)) < _FEWEST_POINTS:
-        return {"growth_declined": "too few sizes in the range"}
-    (peaks, rises), diameter = _passages(_bridged(day, sizes)).T, DIAMETERS_NM[sizes]
-    if (used := np.isfinite(peaks)).sum() < _FEWEST_POINTS:
-        return {"growth_declined": "no mode passes through the range"}
-    first, second = (np.flatnonzero(used)[each] for each in np.triu_indices(used.sum(), 1))
-    apart = peaks - diameter * np.median((peaks[second] - peaks[first]) / (diameter[second] - diameter[first]))
-    apart = abs(apart - np.median(apart[used]))
-    used &= apart <= max(3 * np.median(apart[used]), 0.5)  # Other peaks are another mode's, or a plume's.
-    diameter, peaks, rises = diameter[used], peaks[used], rises[used]
-    if len(peaks) < _FEWEST_POINTS or np.ptp(peaks) < 2 * _STEP_H:
-        return {"growth_declined": "nothing grows"}
-    (slope, _), covariance = np.polyfit(diameter, peaks, 1, cov=True)
-    error = np.sqrt(covariance[0, 0])
-    if slope < 3 * error or not _RATES_NM_PER_H[0] < 1 / slope < _RATES_NM_PER_H[1]:
-        return {"growth_declined": "nothing grows"}
-    return {
-        "growth_rate_nm_per_h": 1 / slope,
-        "growth_rate_error_nm_per_h": np.hypot(error, (slope - np.polyfit(diameter, rises, 1)[0]) / 2) / slope**2,
-        "growth_method": METHOD,
-        "growth_from_nm": diameter[0],
-        "growth_to_nm": diameter[-1],
-        "growth_points": len(peaks),
-    }
+    end_h = growth.stop_h
+    smallest = _burst(day, octave[:_BALANCED_BINS], growth)
+    if smallest and HOURS[smallest.last] < growth.stop_h:
+        way_nm = 10 ** EDGES[octave[-1] + 1] - DIAMETERS_NM[octave[:_BALANCED_BINS]].mean()
+        end_h = max(end_h, HOURS[smallest.last] + way_nm / growth.rate_nm_per_h)
+    end_h = max(end_h, HOURS[burst.first] + _SHORTEST_H)
+    return min(burst.last, int(end_h / SLOT_H))
 
 
 @cache
@@ -105,38 +113,72 @@ def _coagulation(air: aerosol.Air) -> NDArray:
     return aerosol.coagulation_cm3_per_s(DIAMETERS_NM, DIAMETERS_NM, air)
 
 
-def formation(day: Day, diameter_nm: float, growth_nm_per_h: float, air: aerosol.Air) -> dict[str, Any]:
-    """The event's span, and the mean rate at which particles reach that size, or the smallest measured, during it.
-
-    The span is where the first octave stays above 15% of its rise. The rate is the change in number in the first
-    four bins, plus their loss to coagulation, plus what grows out of them. In so narrow a range, little else
-    happens to a particle. What was there before the event is taken off.
-    """
-    sizes = _within(day, (diameter_nm, np.inf))
-    if len(sizes) < _BALANCED_BINS:
-        return {}
-    octave, sizes = sizes[DIAMETERS_NM[sizes] <= 2.01 * DIAMETERS_NM[sizes[0]]], sizes[:_BALANCED_BINS]
-    smallest = gaussian_filter1d(_bridged(day, octave).sum(axis=1), 2, mode="nearest")
-    top, base = _peak(smallest)
-    first, last = _span(smallest, top, base + _EDGE_SHARE * (smallest[top] - base))
-    if last - first < 2:
-        return {}
-    new = gaussian_filter1d(_bridged(day, sizes), 1, axis=0, mode="nearest")
+def _formation_per_cm3_s(day: Day, sizes: NDArray, first: int, growth: Growth, air: aerosol.Air) -> NDArray:
+    """By slot, J = dN/dt + CoagS N + GR N / width (Kulmala et al. 2012), without what was there before `first`."""
+    new = gaussian_filter1d(day.number(sizes), 1, axis=0, mode="nearest")
     new -= np.quantile(new[: first + 1], 0.25, axis=0)
-    sink = _bridged(day, day.sizes) @ _coagulation(air)[np.ix_(day.sizes, sizes)]
-    leaving = growth_nm_per_h / 3600 * new[:, -1] / np.diff(10**EDGES)[sizes[-1]]
-    rate = (np.gradient(new.sum(axis=1), 3600 * _STEP_H) + (sink * new).sum(axis=1) + leaving)[first : last + 1].mean()
+    change = np.gradient(new.sum(axis=1), 3600 * SLOT_H)
+    sink = day.number(day.sizes) @ _coagulation(air)[np.ix_(day.sizes, sizes)]
+    leaving = growth.rate_nm_per_h / 3600 * new[:, -1] / np.diff(10**EDGES)[sizes[-1]]
+    return change + (sink * new).sum(axis=1) + leaving * (growth.stop_h > HOURS)
+
+
+def _smallest_burst(day: Day, diameter_nm: float, growth: Growth | None) -> tuple[NDArray, _Burst] | None:
+    """The octave from `diameter_nm`, and the event in it. If noise hides that, the first octave where it is plain.
+
+    The first in which it merely shows would not do: there the start and the end are still in the noise.
+    """
+    sizes = day.sizes_within(diameter_nm, np.inf)
+    faint = []
+    for place in range(len(sizes) - _BALANCED_BINS + 1):
+        octave = sizes[place : place + _OCTAVE_BINS]
+        if place and DIAMETERS_NM[octave[0]] > _LARGEST_NEW_NM:
+            break
+        burst = _burst(day, octave, growth)
+        if burst is None:
+            continue
+        if place == 0 or 3 * burst.noise_share < _EDGE_SHARE:
+            return octave, burst
+        faint.append((octave, burst))
+    return min(faint, key=lambda each: each[1].noise_share, default=None)
+
+
+def formation(day: Day, diameter_nm: float, growth: Growth | None, air: aerosol.Air) -> dict[str, Any]:
+    """The event's span, and the mean rate at which particles reach the smallest size that shows it.
+
+    The rate is the balance of three bins: in so narrow a range, little else happens to a particle.
+    """
+    found = _smallest_burst(day, diameter_nm, growth)
+    if found is None:
+        return {}
+    octave, burst = found
+    last = burst.last
+    rate = np.nan
+    if growth:
+        last = _last_slot(day, octave, burst, growth)
+        rates = _formation_per_cm3_s(day, octave[:_BALANCED_BINS], burst.first, growth, air)
+        rate = rates[burst.first : last + 1].mean()
     return {
-        "start_h": first * _STEP_H,
-        "end_h": (last + 1) * _STEP_H,
+        "start_h": burst.first * SLOT_H,
+        "end_h": (last + 1) * SLOT_H,
         "formation_rate_per_cm3_s": rate if rate > 0 else np.nan,
-        "formation_at_nm": 10 ** EDGES[sizes[0]],
+        "formation_at_nm": 10 ** EDGES[octave[0]],
     }
 
 
 def measure(day: Day, settings: EventSettings, air: aerosol.Air) -> dict[str, Any]:
+    """The columns of a day's event. Those that cannot be measured are left out."""
     growth = growth_rate(day, settings.growth_range_nm)
-    return formation(day, settings.formation_nm, growth.get("growth_rate_nm_per_h", np.nan), air) | growth
+    if isinstance(growth, Declined):
+        return formation(day, settings.formation_nm, None, air) | {"growth_declined": growth.reason}
+    return formation(day, settings.formation_nm, growth, air) | {
+        "growth_rate_nm_per_h": growth.rate_nm_per_h,
+        "growth_rate_error_nm_per_h": growth.error_nm_per_h,
+        "growth_method": METHOD,
+        "growth_from_nm": growth.passages.diameter_nm[0],
+        "growth_to_nm": growth.passages.diameter_nm[-1],
+        "growth_points": len(growth.passages.hours),
+    }
 
 
 def nanoparticle_rise(day: Day, limits: Any) -> dict[str, Any]:
@@ -144,8 +186,9 @@ def nanoparticle_rise(day: Day, limits: Any) -> dict[str, Any]:
     if not len(day.sizes):
         return {}
     limits = limits or ([2.5, 5.0] if DIAMETERS_NM[day.sizes[0]] < 3.7 else [10.0, 20.0])
-    if not len(sizes := _within(day, limits)):
+    sizes = day.sizes_within(*limits)
+    if not len(sizes):
         return {}
-    number, daytime = median_filter(_bridged(day, sizes).sum(axis=1), 13, mode="nearest"), (HOURS > 6) & (HOURS < 18)
-    rise = number[daytime].max() - np.median(number[(HOURS < 6) | (HOURS > 21)])
+    number = median_filter(day.number(sizes).sum(axis=1), 13, mode="nearest")
+    rise = number[(HOURS > 6) & (HOURS < 18)].max() - np.median(number[(HOURS < 6) | (HOURS > 21)])
     return {"nanoparticle_rise_per_cm3": rise, "ranking_range": f"{limits[0]:g} to {limits[1]:g} nm"}

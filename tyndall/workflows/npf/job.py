@@ -50,6 +50,8 @@ def imagenet_weights(settings: TrainSettings) -> Path:
         return Path(cached)
     try:
         return Path(hf_hub_download(HUB_WEIGHTS, "model.safetensors"))
+    except MemoryError:
+        raise
     except Exception as error:  # The hub's client has errors of many kinds, from its own HTTP library too.
         raise UserError(
             f"{HUB_WEIGHTS} could not be fetched from the Hugging Face hub ({type(error).__name__}). Download its "
@@ -84,7 +86,7 @@ def finalize(stage: Stage) -> dict[str, xr.Dataset]:
 
 
 WORKFLOW = Workflow(
-    physics_version=1,
+    physics_version=2,
     database_settings=blocks.NpfSettings,
     train_settings=TrainSettings,
     example=Path(__file__).parent / "example",

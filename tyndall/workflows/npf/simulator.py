@@ -3,9 +3,10 @@
 The class follows from the outcome. Ranges are wide on purpose, from the Arctic to a city.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from tyndall.kernels import aerosol
-from tyndall.workflows.npf.days import HOURS, SLOTS
+from tyndall.workflows.npf.days import HOURS, SLOT_H, SLOTS
 from tyndall.workflows.npf.labels import BAD, CLASS_1, CLASS_2, CLASS_3, NONEVENT, UNDEFINED
 from tyndall.workflows.npf.scans import Scans, scans_of
 
@@ -22,7 +23,6 @@ _PER_DECADE = 24
 _EDGES = np.log10(2.0) + np.arange(66) / _PER_DECADE
 _NM = 10 ** ((_EDGES[1:] + _EDGES[:-1]) / 2)
 _STEPS = 12  # Of 50 s in each slot, so that the fastest growth stays within the narrowest section.
-_SLOT_H = 24 / SLOTS
 
 
 class Dice:
@@ -38,7 +38,7 @@ class Dice:
 
     def wander(self, deviation: float, hours: float, slots: int = SLOTS) -> NDArray:
         """A factor whose logarithm is red noise that forgets in about that many hours."""
-        memory, kicks = np.exp(-_SLOT_H / hours), self.random.standard_normal(slots)
+        memory, kicks = np.exp(-SLOT_H / hours), self.random.standard_normal(slots)
         kicks[1:] *= np.sqrt(1 - memory**2)
         return np.exp(deviation * lfilter([1], [1, -memory], kicks))
 
@@ -58,9 +58,37 @@ class Instrument:
         return cls(10**channels, int(dice.random.choice([10, 20, 30, 60], p=[0.5, 0.1, 0.1, 0.3])))
 
 
+FateKind = Literal["grows", "stalls", "shrinks", "is replaced", "jumps"]
+
+
+@dataclass(frozen=True)
+class Fate:
+    """What becomes of an event's mode once it has reached `at_nm`, or at 20:00 if it is slower than that.
+
+    It shrinks at `shrinking` times the rate at which it grew. A mode that replaces it stays at `next_nm`, and has
+    `next_share` of its number. A mode that "jumps" never grows: it stands at a smaller size until it is replaced.
+    """
+
+    kind: FateKind = "grows"
+    at_nm: float = np.inf
+    shrinking: float = 0.0
+    next_nm: float = 50.0
+    next_share: float = 0.0
+
+    @classmethod
+    def draw(cls, dice: Dice, kind: FateKind) -> "Fate":
+        return cls(kind, dice.spread(15, 45), dice.uniform(0.3, 1), dice.spread(15, 60), dice.spread(0.3, 3))
+
+
+GROWS = Fate()
+
+
 @dataclass(frozen=True)
 class Simulated:
-    """`flux` is the true formation rate by (slot, edge), and `track_nm` the size of the particles born at its peak."""
+    """`flux` is the true formation rate by (slot, edge), and `track_nm` the size of the particles born at its peak.
+
+    The track stays at the largest size that they reach.
+    """
 
     scans: Scans
     label: str
@@ -78,8 +106,9 @@ class Simulated:
         return float(np.interp(np.log10(diameter_nm), _EDGES, mean))
 
     def growth_rate(self, low_nm: float, high_nm: float) -> float:
+        growing = slice(int(self.track_nm.argmax()) + 1)
         sizes = np.clip([low_nm, high_nm], 0, self.track_nm[-1])
-        hours = np.interp(sizes, self.track_nm, HOURS)
+        hours = np.interp(sizes, self.track_nm[growing], HOURS[growing])
         return float(np.diff(sizes)[0] / np.diff(hours)[0]) if hours[1] > hours[0] else np.nan
 
 
@@ -123,10 +152,19 @@ def _coagulation() -> NDArray:
     return aerosol.coagulation_cm3_per_s(_NM, _NM, aerosol.Air())
 
 
-def _event(
-    dice: Dice, scale: float, background: NDArray, hours: NDArray, start: float
-) -> tuple[NDArray, NDArray, NDArray, float]:
-    """New particles over the last day of `hours`: their dN/dlogDp, flux and track, and how unsteady they are."""
+@dataclass(frozen=True)
+class _Event:
+    """The new particles by slot, and the mode that comes in their place, if any does."""
+
+    dndlogdp: NDArray
+    flux: NDArray
+    track_nm: NDArray
+    unsteady: float
+    successor: NDArray | float = 0.0
+
+
+def _event(dice: Dice, scale: float, background: NDArray, hours: NDArray, start: float, fate: Fate = GROWS) -> _Event:
+    """New particles over the last day of `hours`. The fate draws no number, so it leaves the rest of a day alone."""
     length, unsteady = dice.uniform(2, 8), dice.spread(0.08, 0.8)
     sink = np.resize(background, (len(hours), len(_NM))) / _PER_DECADE @ _coagulation()
     births = dice.spread(0.1, 12) * scale / 1500 * np.sin(np.pi * ((hours - start) / length).clip(0, 1)) ** 2
@@ -135,8 +173,13 @@ def _event(
     loss = sink + dice.uniform(0, 0.15) / 3600
     if dice.chance(0.3):  # Another air mass comes, or rain.
         loss += (hours > start + dice.uniform(3, 12))[:, None] * 2 / 3600
+    track = 2 + np.cumsum(growth * (hours > start + length / 2)) * SLOT_H
+    turned = (track > fate.at_nm) | (hours > 20)
+    if fate.kind != "grows":
+        track = np.minimum(track, track[~turned][-1])
+        births[turned] = 0.0
+        growth[turned] *= -fate.shrinking if fate.kind == "shrinks" else 0.0
     number, flux = aerosol.grow(10**_EDGES, births, growth / 3600, loss, _coagulation(), 600 / _STEPS, _STEPS)
-    track = 2 + np.cumsum(growth * (hours > start + length / 2)) * _SLOT_H
     patches = dice.wander(unsteady, dice.spread(0.3, 2))[:, None]  # The air that passes is not all alike.
     if dice.chance(0.2):  # The event is upwind or aloft, and its air reaches the inlet for a few hours.
         unsteady, middle = 1.0, start + dice.uniform(2, 7)
@@ -144,7 +187,21 @@ def _event(
     # Real particles do not all grow at one rate, so their mode is wider than this model's.
     blur = _PER_DECADE * dice.spread(0.03, 0.25)
     number, flux = (gaussian_filter1d(each[-SLOTS:], blur, axis=1) * patches for each in (number, flux))
-    return number * _PER_DECADE, flux, track[-SLOTS:], unsteady
+    event = _Event(number * _PER_DECADE, flux, track[-SLOTS:], unsteady)
+    if fate.kind in ("is replaced", "jumps"):
+        return _replaced(event, hours[turned][0], fate)
+    return event
+
+
+def _replaced(event: _Event, hour: float, fate: Fate) -> _Event:
+    """Within about half an hour, another air mass takes the place of the event's."""
+    gone = expit((HOURS - hour) / 0.15)
+    number = event.dndlogdp.sum(axis=1) / _PER_DECADE
+    successor = _mode(fate.next_share * np.interp(hour, HOURS, number) * gone, fate.next_nm, 1.4)
+    if fate.kind == "jumps":
+        standing = _mode(number * (1 - gone), min(fate.at_nm, fate.next_nm) / 1.8, 1.4)
+        return _Event(standing, np.zeros_like(event.flux), np.zeros(SLOTS), event.unsteady, successor)
+    return replace(event, dndlogdp=event.dndlogdp * (1 - gone[:, None]), successor=successor)
 
 
 def _arrival(dice: Dice, scale: float) -> NDArray:
@@ -179,8 +236,8 @@ def _label(new: NDArray, old: NDArray, noise: NDArray, instrument: Instrument, u
     People draw the lines in different places, so the thresholds vary from day to day.
     """
     threshold, contrast = dice.spread(0.8, 3.5), _standing_out(new, old, 0.0, 3.0)
-    shown_h = (_standing_out(new, old, noise, instrument.diameter_nm[0]) > threshold).sum() * _SLOT_H
-    hours = len(visible := np.flatnonzero(contrast > threshold)) * _SLOT_H
+    shown_h = (_standing_out(new, old, noise, instrument.diameter_nm[0]) > threshold).sum() * SLOT_H
+    hours = len(visible := np.flatnonzero(contrast > threshold)) * SLOT_H
     if min(hours, shown_h) < 0.7:
         return NONEVENT
     if shown_h < dice.uniform(1, 3.5):
@@ -232,22 +289,27 @@ def _spoil(values: NDArray, diameter_nm: NDArray, dice: Dice) -> float:
     return share
 
 
-def simulate_day(random: np.random.Generator, date: np.datetime64, instrument: Instrument | None = None) -> Simulated:
+def simulate_day(
+    random: np.random.Generator, date: np.datetime64, instrument: Instrument | None = None, fate: Fate = GROWS
+) -> Simulated:
+    """A day with or without an event. From one state of `random`, each `fate` gives the same air up to its turn."""
     dice = Dice(random)
     instrument, scale = instrument or Instrument.draw(dice), dice.spread(30, 6000)
     old = _background(dice, scale)
     if dice.chance(0.2):  # Yesterday's event is still growing.
-        old += _event(dice, scale, old, np.concatenate([HOURS - 24, HOURS]), dice.uniform(-17, -9))[0]
-    new, flux, track, unsteady = np.zeros_like(old), np.zeros((SLOTS, len(_EDGES))), np.zeros(SLOTS), 0.4
+        old += _event(dice, scale, old, np.concatenate([HOURS - 24, HOURS]), dice.uniform(-17, -9)).dndlogdp
+    event = _Event(np.zeros_like(old), np.zeros((SLOTS, len(_EDGES))), np.zeros(SLOTS), 0.4)
     source = scale * (dice.spread(2, 30) if dice.chance(0.35) else 1.0)  # In clean air an event dwarfs all else.
     if dice.chance(0.45):
         start = dice.uniform(5, 14) if dice.chance(0.92) else dice.uniform(0, 20)
-        new, flux, track, unsteady = _event(dice, source, old, HOURS, start)
+        event = _event(dice, source, old, HOURS, start, fate)
     elif dice.chance(0.8):
-        new = _arrival(dice, source)
+        event = replace(event, dndlogdp=_arrival(dice, source))
+    new = event.dndlogdp
+    old += event.successor
     # The dN/dlogDp of one count, which is larger for small particles. In clean air most channels count nothing.
     quantum = scale * (dice.spread(0.05, 3) if dice.chance(0.4) else dice.spread(0.001, 0.05))
-    label = _label(new, old, quantum * (1 + (20 / _NM) ** 1.6) / 3, instrument, unsteady, dice)
+    label = _label(new, old, quantum * (1 + (20 / _NM) ** 1.6) / 3, instrument, event.unsteady, dice)
 
     air = (old + new + _plumes(dice, scale)) * (mixing := dice.wander(dice.spread(0.03, 0.4), 0.7)[:, None])
     size, per_scan = instrument.diameter_nm, instrument.minutes // 10
@@ -263,4 +325,4 @@ def simulate_day(random: np.random.Generator, date: np.datetime64, instrument: I
     if quantum < 0.3 * scale and dice.chance(0.2) and _spoil(values, size, dice) > 0.3:
         label = BAD
     time = date + (np.arange(len(values)) * instrument.minutes + instrument.minutes // 2).astype("m8[m]")
-    return Simulated(scans_of(Path("simulated"), time, size, values), label, flux * mixing, track, lossy)
+    return Simulated(scans_of(Path("simulated"), time, size, values), label, event.flux * mixing, event.track_nm, lossy)

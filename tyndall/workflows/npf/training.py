@@ -10,7 +10,6 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.npf import labels, learning
-from tyndall.workflows.npf.blocks import RECOVERED
 from tyndall.workflows.npf.classifier import CLASSIFIER, SHIPPED, Classifier, smallest_nm
 from tyndall.workflows.npf.scoring import scores
 from tyndall.workflows.outputs import write_table
@@ -129,7 +128,6 @@ def _fit(stage: Stage, folder: Path) -> None:
             name: scores(days.y[tested], each[tested], groups[tested], is_event, is_quiet)
             for name, each in chances.items()
         },
-        "recovery": _recovery(stage) if simulated else {},
     }
     model.save(folder / CLASSIFIER, notes)
     log.info("%s", verdict(notes))
@@ -153,17 +151,3 @@ def verdict(notes: Any) -> str:
         )
         text += f" A simpler model wins on these data: {TITLES[best]}, with {simpler[best]:.2f}. {advice}"
     return text
-
-
-def _recovery(stage: Stage) -> dict[str, Any]:
-    found = {}
-    for name in RECOVERED:
-        truth = stage.rows[f"true_{name}"].to_numpy()
-        ratio = stage.rows[name].to_numpy() / np.where(truth > 0, truth, np.nan)
-        if len(ratio := ratio[np.isfinite(ratio)]):
-            found[name] = {
-                "events": len(ratio),
-                "median_ratio": float(np.median(ratio)),
-                "median_error": float(np.median(abs(ratio - 1))),
-            }
-    return found
