@@ -1,7 +1,9 @@
+import shutil
 import warnings
 
 import pytest
 
+from tests.project import require
 from tyndall import ResultWarning
 
 
@@ -13,3 +15,24 @@ def quiet():
 @pytest.fixture(scope="session")
 def real(data):
     return data / "npf"
+
+
+@pytest.fixture
+def browser(tmp_path):
+    require(shutil.which("chromedriver") and shutil.which("chromium"), "needs chromium and chromium-driver")
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in (
+        "headless",
+        "no-sandbox",
+        "disable-dev-shm-usage",
+        "disable-background-networking",
+        "host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE localhost",
+    ):
+        options.add_argument(f"--{flag}")
+    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path / "saved")})
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver

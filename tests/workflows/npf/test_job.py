@@ -1,5 +1,3 @@
-import shutil
-
 import pandas as pd
 import pytest
 
@@ -55,27 +53,6 @@ def test_simulated_days(tmp_path):
     assert len(notes["classes"]) == 6 and notes["scores"]["bands"]["auc"][0] > 0.75
     page = (tmp_path / "out" / "report.html").read_text()
     assert "Scores (simulated)" in page and "class_1 + class_2" in page and "growth_rate_nm_per_h" in page
-
-
-@pytest.fixture
-def browser(tmp_path):
-    require(shutil.which("chromedriver") and shutil.which("chromium"), "needs chromium and chromium-driver")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "headless",
-        "no-sandbox",
-        "disable-dev-shm-usage",
-        "disable-background-networking",
-        "host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE localhost",
-    ):
-        options.add_argument(f"--{flag}")
-    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path / "saved")})
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 def test_a_review_in_a_browser_saves_labels_that_the_job_trains_on(browser, tmp_path):

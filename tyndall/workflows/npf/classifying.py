@@ -68,8 +68,9 @@ def classify(
             `growth_range_nm`, `formation_nm` and `ranking_range_nm`.
     """
     paths, settings = find_files(files, reading.NAMES), from_keywords(describing.DaySettings, options, "npf")
-    outputs.check_output(output, inputs=[*paths, *([Path(labels)] if labels else [])])
-    outputs.check_output(report, (".html",))
+    inputs = [*paths, Path(labels)] if labels else paths
+    outputs.check_output(output, inputs=inputs)
+    outputs.check_output(report, (".html",), inputs)
     given, classifier = read_labels(labels, settings.date_order) if labels else None, Classifier(model)
     with spreading(cluster) as spread, TemporaryDirectory() as folder:
         count, months = _by_month(read_each(partial(_as_table, settings), paths, spread, progress), Path(folder))
@@ -82,15 +83,12 @@ def classify(
         dataset = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)).to_xarray()
         for name, unit in (describing.DAY_COLUMNS | describing.EVENT_COLUMNS).items():
             dataset[name].attrs["units"] = unit
+        dataset.attrs["settings"] = settings.model_dump_json()
         outputs.write_dataset(dataset, output)
     if report:
         from tyndall.workflows.npf import review
         from tyndall.workflows.report import render
 
-        write_text(
-            Path(report),
-            render(
-                "New particle formation", review.sections(table, days["plot"].to_numpy(), classifier.classes, given)
-            ),
-        )
+        sections = review.sections(table, days["plot"].to_numpy(), classifier.classes, given, paths[0].parent)
+        write_text(Path(report), render("New particle formation", sections))
     return table

@@ -2,8 +2,10 @@
 
 import base64
 import calendar
+import hashlib
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,6 +43,13 @@ def _png(shades: NDArray[np.uint8]) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
+def _mark(date: pd.Timestamp, plot: NDArray[np.uint8]) -> str | None:
+    """A digest of a day's data alone, by which the page knows its station. An empty day could be any station's."""
+    if not plot.any():
+        return None
+    return hashlib.sha256(f"{date:%Y-%m-%d}".encode() + plot.tobytes()).hexdigest()[:12]
+
+
 def _facts(day: pd.Series) -> str:
     facts = [f"{name[2:]} {value:.2f}" for name, value in day.filter(regex="^p_").items() if value >= 0.05]
     facts += [f"bad: {day['bad_reason']}"] * bool(pd.notna(day["bad_reason"]) and day["bad_reason"])
@@ -54,9 +63,12 @@ def _facts(day: pd.Series) -> str:
 
 
 def sections(
-    table: pd.DataFrame, plots: NDArray[np.uint8], classes: Sequence[str], given: pd.Series | None
+    table: pd.DataFrame, plots: NDArray[np.uint8], classes: Sequence[str], given: pd.Series | None, folder: Path
 ) -> list[Section]:
-    """`table` is that of `classify`, with a plot for each row. The `given` labels are kept in the saved file."""
+    """`table` is that of `classify`, with a plot for each row. The `given` labels are kept in the saved file.
+
+    `folder` is where the days come from. It helps the page to tell stations apart: see review_labels.html.
+    """
     known = {} if given is None else dict(zip(given.index.strftime("%Y-%m-%d"), given, strict=True))
     keyed = list(dict.fromkeys([*classes, names.UNDEFINED, names.BAD]))
     every = dict.fromkeys([*keyed, *known.values()])
@@ -74,6 +86,7 @@ def sections(
     days = [
         {
             "date": f"{date:%Y-%m-%d}",
+            "mark": _mark(date, plot),
             "model": day["label"],
             "confidence": day["confidence"],
             "facts": _facts(day),
@@ -91,7 +104,7 @@ def sections(
                 "given": known,
                 "keyed": keyed[:9],
                 "colours": colours,
-                "id": digest.of_value([days[:50], known]),
+                "folder": digest.of_value(str(folder.resolve()))[:12],
             },
             sizes=[
                 (nm, 100 * (np.log10(nm) - low) / (high - low))

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
 from tyndall.workflows.confusion import class_table, draw_confusion
 from tyndall.workflows.npf import review
+from tyndall.workflows.npf.blocks import RECOVERED
 from tyndall.workflows.npf.classifier import Classifier
 from tyndall.workflows.npf.labels import CLASS_1, CLASS_2
 from tyndall.workflows.npf.training import DAYS, TITLES, given_labels, verdict
@@ -22,7 +24,7 @@ def sections(stage: Stage, folder: Path) -> list[Section]:
     classifier = Classifier(folder)
     found = score_sections(classifier.notes)
     if stage.job.database.samples:
-        return found
+        return [*found, _rates_section(stage.rows)]
     table = pd.read_csv(
         folder / DAYS,
         index_col="date",
@@ -31,7 +33,8 @@ def sections(stage: Stage, folder: Path) -> list[Section]:
         na_values=[""],
         dtype={"label": str},
     )
-    shown = review.sections(table, stage.products["days"]["plot"].to_numpy(), classifier.classes, given_labels(stage))
+    plots = stage.products["days"]["plot"].to_numpy()
+    shown = review.sections(table, plots, classifier.classes, given_labels(stage), stage.job.output)
     return [*found, *shown] if stage.job.train.labels else [*shown, *found]
 
 
@@ -64,7 +67,7 @@ def score_sections(notes: Any) -> list[Section]:
         draw_confusion(axes, counts, shown)
         axes.set_title(f"accuracy {np.trace(counts) / counts.sum():.2f}")
     table = pd.concat([class_table(*matrix) for matrix in matrices]).drop_duplicates("Class")
-    found = [
+    return [
         Section("Scores" + " (simulated)" * notes["simulated"], text, pd.DataFrame(rows)),
         Section(
             "By class",
@@ -73,13 +76,16 @@ def score_sections(notes: Any) -> list[Section]:
             figure,
         ),
     ]
-    if notes["recovery"]:
-        recovered = [
-            (name, each["events"], f"{each['median_ratio']:.2f}", f"{each['median_error']:.0%}")
-            for name, each in notes["recovery"].items()
-        ]
-        table = pd.DataFrame(recovered, columns=["Quantity", "Events", "Median of measured / true", "Median error"])
-        found.append(
-            Section("Rates against the truth (simulated)", "Classes 1 and 2, seen through a sound inlet.", table)
-        )
-    return found
+
+
+def _rates_section(rows: xr.Dataset) -> Section:
+    recovered = []
+    for name in RECOVERED:
+        truth = rows[f"true_{name}"].to_numpy()
+        ratio = rows[name].to_numpy() / np.where(truth > 0, truth, np.nan)
+        ratio = ratio[np.isfinite(ratio)]
+        if len(ratio):
+            recovered.append((name, len(ratio), f"{np.median(ratio):.2f}", f"{np.median(abs(ratio - 1)):.0%}"))
+    table = pd.DataFrame(recovered, columns=["Quantity", "Events", "Median of measured / true", "Median error"])
+    text = "Classes 1 and 2, seen through a sound inlet, as they were measured when the database was made."
+    return Section("Rates against the truth (simulated)", text, table)
