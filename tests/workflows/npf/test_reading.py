@@ -1,8 +1,10 @@
 import csv
+import errno
 import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -99,8 +101,29 @@ def test_what_is_not_a_distribution_is_named(real, tmp_path):
             npf.read(path)
 
 
+@pytest.mark.parametrize(
+    ("library", "function", "fault", "raised"),
+    [
+        (xr, "open_dataset", OSError(errno.EIO, "Input/output error"), OSError),
+        (xr, "open_dataset", RuntimeError("NetCDF: I/O failure"), OSError),
+        (xr, "open_dataset", RuntimeError("NetCDF: Memory allocation (malloc) failure"), MemoryError),
+        (pd, "read_csv", pd.errors.ParserError("Error tokenizing data. C error: out of memory"), MemoryError),
+    ],
+)
+def test_a_fault_of_the_machine_is_not_blamed_on_the_file(tmp_path, monkeypatch, library, function, fault, raised):
+    def fail(*arguments, **options):
+        raise fault
+
+    samples.quiet_days().rename_axis(index="time", columns="diameter").stack().to_xarray().to_netcdf(tmp_path / "a.nc")
+    (tmp_path / "b.nas").write_text(samples.ebas())
+    monkeypatch.setattr(library, function, fail)
+    with pytest.raises(raised):
+        npf.read(tmp_path)
+
+
 def test_label_lists(real, tmp_path):
-    listed, table = npf.read_labels(next(real.glob("raw/labels/*"))), npf.read_labels(real / "hyytiala_labels.csv")
+    listed = npf.read_labels(real / "raw/labels/DMPS_Event_Classification.txt")
+    table = npf.read_labels(real / "hyytiala_labels.csv")
     counts = {"undefined": 2921, "nonevent": 2516, "class_3": 921, "class_2": 632, "bad": 305, "class_1": 127}
     assert listed.value_counts().to_dict() == counts and listed.to_dict() == table.reindex(listed.index).to_dict()
     (tmp_path / "a.csv").write_text(

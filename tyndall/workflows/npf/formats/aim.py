@@ -13,6 +13,7 @@ import pandas as pd
 from tyndall.core.errors import UserError
 from tyndall.workflows.dates import parse_times
 from tyndall.workflows.frames import MAX_COLUMNS, numbers_in, split_line
+from tyndall.workflows.npf.formats.faults import raise_if_passing
 from tyndall.workflows.npf.scans import DATE_REMEDY, ReadSettings, Scans, scans_of
 from tyndall.workflows.text import read_text
 
@@ -116,6 +117,7 @@ def _table(lines: list[str], before: int, start: int, stop: int, path: Path) -> 
             low_memory=False,
         )[1:].set_axis(list(rows_by_line))
     except ValueError as error:
+        raise_if_passing(error)
         raise UserError(f"{path}: its table is garbled ({str(error)[:100]}).") from None
     words = frame[when + status].fillna("").astype("str").apply(lambda column: column.str.strip())
     values = numbers_in(frame[sizes].set_axis([f"channel {i + 1}" for i in range(len(sizes))], axis=1), path)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.frames import MAX_COLUMNS, numbers_in
+from tyndall.workflows.npf.formats.faults import raise_if_passing
 from tyndall.workflows.npf.scans import ReadSettings, Scans, scans_of
 from tyndall.workflows.text import read_text
 
@@ -51,6 +52,7 @@ def read(path: Path, _: ReadSettings) -> Iterator[Scans]:
             low_memory=False,
         )
     except (ValueError, IndexError, OverflowError) as error:
+        raise_if_passing(error)
         raise UserError(f"{path} is not a whole NASA-Ames file: {str(error).strip()[:100]}.") from None
     descriptions = lines[12 : 12 + count]
     sizes = {

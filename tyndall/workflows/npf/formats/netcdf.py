@@ -10,6 +10,7 @@ import xarray as xr
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.frames import ROWS
+from tyndall.workflows.npf.formats.faults import raise_if_passing
 from tyndall.workflows.npf.scans import ReadSettings, Scans, scans_of
 
 _PREFERRED = ("merged_dn_dlogdp", "smps_dn_dlogdp", "dn_dlogdp", "dndlogdp")
@@ -46,6 +47,7 @@ def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
     except UserError:
         raise
     except (OSError, ValueError, RuntimeError, OverflowError) as error:
+        raise_if_passing(error)
         raise UserError(f"{path} cannot be read as NetCDF: {str(error)[:200]}") from None
 
 
