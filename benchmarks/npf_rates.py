@@ -9,7 +9,7 @@ from tyndall.workflows.npf.blocks import MEASURED_FATES, NpfSettings, measured_b
 from tyndall.workflows.npf.simulator import Dice, Fate, simulate_day
 
 DAYS = 12_000
-SEED = 2718  # The method was developed on other seeds.
+SEED = 31_415  # The method was developed on other seeds.
 DATE = np.datetime64("2020-01-01")
 
 

@@ -23,6 +23,7 @@ _FEWEST_POINTS = 4
 _PASSAGES = 15
 _LEAST_GROWTH = 1.3  # The mode's last diameter in the range over its first.
 _STALL_SLOWING = 3.0
+_LEAST_EVENNESS = 0.28
 _RATES_NM_PER_H = (0.2, 40.0)
 _HOUR = round(1 / SLOT_H)
 
@@ -52,6 +53,15 @@ class Passages:
     def crookedness(self) -> float:
         """How far the points lie from the line, as a share of its duration."""
         return float(np.quantile(abs(self.residuals_h), 0.75)) / self.duration_h
+
+    @property
+    def evenness(self) -> float:
+        """The mean time from size to size over the quickest two thirds of the way, against that over all of it.
+
+        It is 1 for steady growth, and near 0 for a mode that passes most sizes in a moment and stands at the rest.
+        """
+        steps_h = np.sort(np.diff(self.hours))
+        return float(steps_h[: 2 * len(steps_h) // 3].mean() / steps_h.mean())
 
     @property
     def is_growth(self) -> bool:
@@ -85,7 +95,9 @@ def growth_rate(day: Day, limits_nm: Sequence[float]) -> Growth | Declined:
         if passages is None:
             continue
         brisk = _before_stall(passages)
-        if any(_jumps(track, each, excess.diameter_nm[0]) for each in (passages, brisk)):
+        if brisk.evenness < _LEAST_EVENNESS or any(
+            _jumps(track, each, excess.diameter_nm[0]) for each in (passages, brisk)
+        ):
             reason = ONLY_JUMPS
         elif brisk.is_growth:
             growing.append((track, brisk))
@@ -134,7 +146,7 @@ def _before_stall(passages: Passages) -> Passages:
 def _jumps(track: Track, passages: Passages, smallest_nm: float) -> bool:
     """Whether the mode stands at one size and then at another, as when the air changes, in one step or in several."""
     start_h, end_h = passages.hours[[0, -1]]
-    crossing_h = end_h - start_h
+    crossing_h = min(end_h - start_h, 1.3 * passages.duration_h)  # Noise draws out the first and last passage.
     at_end, soon, later = np.interp([end_h, end_h + 0.75, end_h + 2], track.hours, track.diameter_nm)
     if later - max(at_end, soon) > max(0.06 * soon, 0.3 / passages.hours_per_nm):
         return False  # It grows on.
@@ -148,10 +160,8 @@ def _jumps(track: Track, passages: Passages, smallest_nm: float) -> bool:
     # At the first size, a mode that is still out of sight only seems to stand. That is weaker evidence.
     in_sight_h = SLOT_H * np.count_nonzero(stood_nm > 1.01 * smallest_nm)
     one_step = crossing_h < min(in_sight_h / 1.3, 2.0) or crossing_h < min(stood_h / 1.3, 0.8)
-    # On stairs, most sizes are passed in a moment, and the time goes in standing at the rest.
-    steps_h = np.sort(np.diff(passages.hours))
-    evenness = steps_h[: 2 * len(steps_h) // 3].mean() / steps_h.mean()
-    stairs = (in_sight_h > 1.5 and evenness < 0.5) or (stood_h > 1.5 and evenness < 0.42)
+    evenness = passages.evenness
+    stairs = (in_sight_h > 1.5 and evenness < 0.55) or (stood_h > 1.5 and evenness < 0.42)
     return bool(one_step or stairs)
 
 

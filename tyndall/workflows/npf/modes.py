@@ -48,7 +48,7 @@ class Excess:
         # A mode is smooth in size and noise is not, however often the instrument scans.
         roughness = np.sort((steady - smooth) ** 2, axis=0)[:-_SPIKE_SLOTS]
         noise = gaussian_filter1d(np.sqrt(roughness.mean(axis=0)), 1, mode="nearest")
-        measured = np.isfinite(day.dndlogdp[:, sizes]).any(axis=1)
+        measured = np.isfinite(day.dndlogdp[:, sizes]).sum(axis=1) > 0
         clear = (smooth > _SIGNAL_TO_NOISE * noise) & (smooth > background / 2) & measured[:, None]
         return cls(DIAMETERS_NM[sizes], number, smooth.clip(min=0), noise, clear, measured)
 
