@@ -20,7 +20,7 @@ from benchmarks.tmatrix import WAVELENGTH_NM, soot
 from tyndall.core.errors import UserError
 from tyndall.kernels import mie
 from tyndall.kernels.aggregates import fractal
-from tyndall.kernels.devices import check_device
+from tyndall.kernels.backend.devices import check_device
 from tyndall.kernels.selfcheck import describe_cpu
 from tyndall.kernels.sobol import sobol
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
@@ -166,7 +166,7 @@ def main() -> None:
         check_device("cuda")
     except UserError as error:
         sys.exit(str(error))
-    from tyndall.kernels import gpu
+    from tyndall.kernels.backend import gpu
 
     print(f"GPU: {gpu.names()[0]}\nCPU: {describe_cpu()}, {numba.get_num_threads()} cores\n")
     passed = check(gpu.SIMULATED)

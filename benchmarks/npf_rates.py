@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 
-from tyndall.workflows.npf.blocks import MEASURED_FATES, NpfSettings, measured_beside_truth
+from tyndall.workflows.npf.job.blocks import MEASURED_FATES, NpfSettings, measured_beside_truth
 from tyndall.workflows.npf.simulator import Dice, Fate, simulate_day
 
 DAYS = 12_000

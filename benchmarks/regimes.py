@@ -10,7 +10,7 @@ import xarray as xr
 
 from benchmarks.timing import DATA, command_cost
 from tyndall.workflows import pipeline
-from tyndall.workflows.regimes.synthetic import write_merra2
+from tyndall.workflows.regimes.job.example import write_merra2
 
 
 def network() -> None:

@@ -23,8 +23,8 @@ from benchmarks.tmatrix import ONE_CORE
 from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 from tyndall.workflows import soot
 from tyndall.workflows.soot.box import Box, Particles
-from tyndall.workflows.soot.simulation import OUTPUTS, SootSettings, solve_row
-from tyndall.workflows.soot.training import errors
+from tyndall.workflows.soot.job.blocks import OUTPUTS, SootSettings, solve_row
+from tyndall.workflows.soot.job.train import errors
 
 # The range of monomers, the number of points, the aggregates at each, and whether the materials are the default ones.
 GROUPS = (((2, 30), 24, 16, False), ((30, 300), 40, 12, False), ((900, 1000), 4, 6, False), ((2, 300), 24, 8, True))

@@ -6,7 +6,7 @@ import numpy as np
 
 from tyndall.core.errors import ResultWarning
 from tyndall.kernels.aggregates import fractal, projected_area
-from tyndall.workflows.soot.mobility import FRACTAL_DIMENSIONS, MONOMERS
+from tyndall.workflows.soot.science.mobility import FRACTAL_DIMENSIONS, MONOMERS
 
 
 def exposed_share(monomers: int, fractal_dimension: float) -> float:

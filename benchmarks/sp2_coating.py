@@ -7,7 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import coatings, instrument, records
+from tyndall.workflows.sp2 import instrument
+from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.science import coatings
 
 CORES = 2000
 SCATTERERS = 500
@@ -22,7 +24,7 @@ def error_and_share_sized(mean_coat_nm: float, boils_k: float, folder: Path) -> 
     conditions = instrument.Conditions(shell_boils_k=boils_k)
     counts, flags = instrument.record(np.append(cores, np.zeros(SCATTERERS)), diameters, conditions, random)
     seconds = 1.7e9 + np.arange(len(counts))
-    (folder / "soot.sp2b").write_bytes(records.encode(counts, seconds, instrument.SAMPLE_RATE_HZ, flags))
+    (folder / "soot.sp2b").write_bytes(sp2b.encode(counts, seconds, instrument.SAMPLE_RATE_HZ, flags))
     instrument.calibration().save(folder / "calibration.json")
 
     table = sp2.process(folder, calibration=folder / "calibration.json")[:CORES]

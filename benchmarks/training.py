@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.hpc.build import build
-from tyndall.workflows import stages
-from tyndall.workflows.coating.surrogate import INPUTS, OUTPUTS, load_surrogate
-from tyndall.workflows.job import load_job
+from tyndall.workflows.coating.predictor import INPUTS, OUTPUTS, load_surrogate
+from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.file import load_job
 
 JOB = """
 workflow = "coating"

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from tests.project import snapshot, tyndall
 from tests.reference import ROOT
 from tyndall.workflows import coating
-from tyndall.workflows.job import load_job
+from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.workflow import WORKFLOWS
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tyndall.workflows.regimes.synthetic import write_inputs
 
 from tyndall.surrogates.base import load_model
 from tyndall.workflows import pipeline, sp2
 from tyndall.workflows.npf.simulator import Instrument, simulate_day
-from tyndall.workflows.regimes.synthetic import write_inputs
 
 SOOT = "samples = 128\nblock_size = 64\nbox = { monomers = [1, 6] }\n[train]\n"
 JOBS = {

@@ -11,7 +11,8 @@ from distributed import Client
 from tests.project import command, snapshot, tyndall, wait_until
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import Workers
-from tyndall.workflows import pipeline, stages
+from tyndall.workflows import pipeline
+from tyndall.workflows.jobs import stages
 
 LOCAL = {"kind": "local", "workers": 2}
 

@@ -17,8 +17,9 @@ from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.slurm import commands
-from tyndall.workflows import coating, pipeline, stages, submission
-from tyndall.workflows.job import load_job, load_profile
+from tyndall.workflows import coating, pipeline, submission
+from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.file import load_job, load_profile
 from tyndall.workflows.status import job_status
 
 

@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.kernels import strict_cupy
 from tests.reference import errors, peaked_moments, shares, table
 from tyndall import ResultWarning, UserError
-from tyndall.kernels import gpu, mie, tmatrix
+from tyndall.kernels import mie, tmatrix
 from tyndall.kernels.aggregates import fractal
+from tyndall.kernels.backend import gpu
 from tyndall.kernels.mie import sphere_threads
 from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo, photon_threads
 

@@ -11,8 +11,8 @@ import xarray as xr
 from tests.project import require, toml, tyndall
 from tests.reference import ROOT
 from tyndall import UserError
-from tyndall.kernels.devices import check_device
-from tyndall.workflows.job import load_job
+from tyndall.kernels.backend.devices import check_device
+from tyndall.workflows.jobs.file import load_job
 
 
 def has_gpu():

@@ -10,7 +10,8 @@ import pytest
 from tests.project import require
 from tests.reference import assert_unbiased, errors, shares
 from tyndall import UserError
-from tyndall.kernels import devices, mie, transport
+from tyndall.kernels import mie, transport
+from tyndall.kernels.backend import devices
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def built(monkeypatch):
     try:
         from cuda.core import Linker, LinkerOptions, ObjectCode
 
-        from tyndall.kernels import gpu
+        from tyndall.kernels.backend import gpu
     except ImportError as error:
         require(False, f"needs the cuda13 extra: {error}")
     programs = {}
@@ -68,7 +69,7 @@ def test_mie_kernels(built, x):
 @pytest.mark.parametrize("layers", [1, 3])
 def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(built, monkeypatch, layers):
     """The simulator is too slow to see a small bias, and has Python's rules for integers instead of numba's."""
-    from tyndall.kernels import gpu
+    from tyndall.kernels.backend import gpu
     from tyndall.kernels.transport import photon_threads
 
     @numba.njit

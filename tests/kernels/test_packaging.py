@@ -28,7 +28,7 @@ def test_a_kernel_is_cached_and_an_edit_to_its_formulas_is_noticed(tmp_path):
 def test_an_edit_changes_the_cache_key_only_of_the_kernels_that_use_it(tmp_path):
     shutil.copytree(ROOT / "tyndall", tmp_path / "tyndall", ignore=shutil.ignore_patterns("__pycache__"))
     code = (
-        "from pathlib import Path; from tyndall.kernels.sources import source_digest\n"
+        "from pathlib import Path; from tyndall.kernels.backend.sources import source_digest\n"
         "for name in 'mie/sphere_lanes', 'transport/photon_lanes':\n"
         "    print(source_digest(Path(f'tyndall/kernels/{name}.py').resolve()))"
     )

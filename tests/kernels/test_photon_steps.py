@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
-from tyndall.kernels.lanes import load, store
+from tyndall.kernels.backend.lanes import load, store
 from tyndall.kernels.transport import fastmath, fresnel, photon
 
 EVERY_DRAW = ((np.arange(2**23) + 0.5) / 2**23).astype(np.float32)

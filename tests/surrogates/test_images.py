@@ -4,11 +4,11 @@ import pytest
 
 from tests.project import require
 from tyndall import UserError
-from tyndall.surrogates import checkpoint
 from tyndall.surrogates.base import load_model
 from tyndall.surrogates.cnn import CNN, fit_cnn
-from tyndall.surrogates.image_settings import Schedule
 from tyndall.surrogates.resnet import ResNet, fit_resnet, read_weights
+from tyndall.surrogates.training import checkpoint
+from tyndall.surrogates.training.schedule import Schedule
 from tyndall.workflows.npf.job import TrainSettings, imagenet_weights
 
 

@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.project import wait_until
 from tests.reference import ROOT
 from tyndall import UserError
-from tyndall.surrogates import batches
 from tyndall.surrogates.base import load_model
-from tyndall.surrogates.blocks import Blocks
+from tyndall.surrogates.data import batches
+from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.mlp import MLPSettings
-from tyndall.surrogates.mlp_training import Network, fit_mlp
+from tyndall.surrogates.training.mlp import Network, fit_mlp
 
 SMALL = MLPSettings(hidden=[24, 24], epochs=40, batch_size=100, learning_rate=0.02)
 

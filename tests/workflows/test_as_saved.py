@@ -8,10 +8,11 @@ import pytest
 from tests.workflows.npf import samples
 from tests.workflows.test_garbled import AERONET, FILES
 from tyndall import UserError
-from tyndall.workflows import frames, npf, regimes, soot, sp2
-from tyndall.workflows.coating.materials.files import read_source
-from tyndall.workflows.dates import parse_times
-from tyndall.workflows.job import load_job
+from tyndall.io import frames
+from tyndall.io.dates import parse_times
+from tyndall.workflows import npf, regimes, soot, sp2
+from tyndall.workflows.coating.io.materials.files import read_source
+from tyndall.workflows.jobs.file import load_job
 
 TABLES = {
     "n,k": (

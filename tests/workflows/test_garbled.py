@@ -12,8 +12,9 @@ from tests.workflows.coating.test_fos import INPUT
 from tests.workflows.npf import samples
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import npf, regimes, sp2
-from tyndall.workflows.coating.loading import load
-from tyndall.workflows.sp2 import instrument, records
+from tyndall.workflows.coating.io.recipes import load
+from tyndall.workflows.sp2 import instrument
+from tyndall.workflows.sp2.io import sp2b as records
 
 AIM_HEAD = "Channels/Decade,64\nUnits,dw/dlogDp\nWeight,Number\n"
 AIM_ROWS = [

@@ -6,7 +6,7 @@ from tests.project import snapshot, toml
 from tyndall import UserError
 from tyndall.surrogates.base import load_model
 from tyndall.workflows import pipeline
-from tyndall.workflows.job import load_job
+from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.status import job_status
 
 JOB = 'workflow = "coating"\noutput = "out"\n[database]\nsamples = 100\n'

@@ -10,7 +10,8 @@ import xarray as xr
 from tests.project import snapshot
 from tyndall import RunError, UserError
 from tyndall.core.ownership import INVENTORY
-from tyndall.workflows import outputs, pipeline
+from tyndall.io import write
+from tyndall.workflows import pipeline
 from tyndall.workflows.status import job_status
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
@@ -22,15 +23,15 @@ PRECIOUS = xr.Dataset({"precious": ("t", [1.0, 2.0])})
 def refused(target, folder):
     before = snapshot(folder)
     with pytest.raises(UserError, match=r"[Cc]hoose another"):
-        outputs.write_dataset(RESULT, target)
+        write.write_dataset(RESULT, target)
     assert snapshot(folder) == before
 
 
 @pytest.mark.parametrize("name", ["result.csv", "result.nc", "result.zarr"])
 def test_a_plain_file_and_an_earlier_result_are_replaced(tmp_path, name):
     (tmp_path / name).write_text("anything")
-    outputs.write_dataset(PRECIOUS, tmp_path / name)
-    outputs.write_dataset(RESULT, tmp_path / name)
+    write.write_dataset(PRECIOUS, tmp_path / name)
+    write.write_dataset(RESULT, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
     if name != "result.csv":
         xr.testing.assert_identical(xr.load_dataset(tmp_path / name), RESULT)
@@ -43,7 +44,7 @@ def test_someone_elses_zarr_store_is_kept(tmp_path):
 
 
 def test_a_result_that_was_added_to_or_saved_again_is_kept(tmp_path):
-    outputs.write_dataset(RESULT, tmp_path / "result.zarr")
+    write.write_dataset(RESULT, tmp_path / "result.zarr")
     (2 * xr.open_zarr(tmp_path / "result.zarr")).to_zarr(tmp_path / "derived.zarr")
     PRECIOUS.to_zarr(tmp_path / "result.zarr", mode="a")
     refused(tmp_path / "result.zarr", tmp_path)

@@ -98,7 +98,8 @@ def verify(
     repair: Annotated[bool, typer.Option("--repair", help="Redo damaged, missing and left-out blocks.")] = False,
 ) -> None:
     """Check the database's checksums. The exit status is 1 if anything is damaged or missing."""
-    from tyndall.workflows import pipeline, stages
+    from tyndall.workflows import pipeline
+    from tyndall.workflows.jobs import stages
 
     loaded = pipeline.load_job(job, cluster)
     problems = pipeline.verify(loaded)

@@ -22,7 +22,7 @@ def submit(
 ) -> None:
     """Do the work of `run` as Slurm batch jobs, and return at once."""
     from tyndall.workflows import submission
-    from tyndall.workflows.job import load_job
+    from tyndall.workflows.jobs.file import load_job
 
     loaded = load_job(job, cluster, database=device, train=device)
     if dry_run:

@@ -51,7 +51,7 @@ def process(
 ) -> None:
     """The kind, size and optics of each particle in .sp2b files."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.closure import describe
+    from tyndall.workflows.sp2.science.closure import describe
 
     with progress_bars() as progress:
         summary = sp2.process_to_file(files, output, model=model, progress=progress, **_chain_options(context.params))
@@ -90,8 +90,8 @@ def report(
 ) -> None:
     """Concentrations over time, diurnal cycles, and histograms of size and lag."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.closure import describe
-    from tyndall.workflows.sp2.products import describe_coating
+    from tyndall.workflows.sp2.commands.report import describe_coating
+    from tyndall.workflows.sp2.science.closure import describe
 
     with progress_bars() as progress:
         options: dict[str, Any] = {
@@ -140,7 +140,7 @@ def watch(
 ) -> None:
     """Process particles as they are written, until Ctrl-C. Started again, it goes on where it stopped."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.closure import describe
+    from tyndall.workflows.sp2.science.closure import describe
 
     options = _chain_options(context.params)
     for rows in sp2.watch(folder, output, interval_s=None if once else interval_s, model=model, **options):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tyndall.kernels.jit import kernel
+from tyndall.kernels.backend.jit import kernel
 
 _GAS, _BOLTZMANN = 8.314462, 1.380649e-23
 _DENSITY = 1000.0

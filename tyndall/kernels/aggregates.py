@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tyndall.core.errors import ResultWarning, UserError, suggestion
-from tyndall.kernels.checks import whole_number
-from tyndall.kernels.jit import inline, kernel
+from tyndall.kernels.backend.checks import whole_number
+from tyndall.kernels.backend.jit import inline, kernel
 
 Method = Literal["cluster-cluster", "particle-cluster"]
 Array = NDArray[np.float64]

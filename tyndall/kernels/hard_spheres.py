@@ -7,9 +7,9 @@ identity less a matrix U V^T of rank two, so the work is linear in the number of
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.complex_lanes import join, norm
-from tyndall.kernels.jit import inline, kernel
-from tyndall.kernels.lanes import Lanes, floor, full_like, load, maximum, store, where
+from tyndall.kernels.backend.complex_lanes import join, norm
+from tyndall.kernels.backend.jit import inline, kernel
+from tyndall.kernels.backend.lanes import Lanes, floor, full_like, load, maximum, store, where
 from tyndall.kernels.mie.sums import ROW, WIDTH, get, put
 
 ROWS_PER_SIZE = 4

@@ -6,7 +6,7 @@ import llvmlite.binding
 import numba
 
 from tyndall.kernels import mie, transport
-from tyndall.kernels.devices import Device
+from tyndall.kernels.backend.devices import Device
 
 
 @dataclass(frozen=True)

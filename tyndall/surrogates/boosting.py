@@ -11,7 +11,7 @@ from pydantic import Field
 
 from tyndall.core.errors import UserError
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
-from tyndall.surrogates.blocks import Blocks, labels_in
+from tyndall.surrogates.data.blocks import Blocks, labels_in
 
 if TYPE_CHECKING:
     from distributed import Client

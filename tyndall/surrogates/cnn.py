@@ -18,9 +18,9 @@ from tyndall.core import digest
 from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.base import Model, Rows
-from tyndall.surrogates.checkpoint import Checkpoint
-from tyndall.surrogates.image_settings import Schedule
-from tyndall.surrogates.mlp_training import devices
+from tyndall.surrogates.training.checkpoint import Checkpoint
+from tyndall.surrogates.training.mlp import devices
+from tyndall.surrogates.training.schedule import Schedule
 
 log = logging.getLogger(__name__)
 

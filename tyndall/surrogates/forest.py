@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
-from tyndall.surrogates.blocks import Blocks
+from tyndall.surrogates.data.blocks import Blocks
 
 if TYPE_CHECKING:
     from distributed import Client

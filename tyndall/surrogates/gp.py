@@ -14,7 +14,7 @@ from pydantic import Field
 from scipy import linalg, optimize
 
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
-from tyndall.surrogates.blocks import Blocks
+from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.krr import gaussian_kernel, normal_equations, slices
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from tyndall.core.errors import UserError
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
-from tyndall.surrogates.blocks import Blocks
+from tyndall.surrogates.data.blocks import Blocks
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -28,7 +28,7 @@ def fit(x: Rows, y: Rows, settings: LearnerSettings, client: "Client | None" = N
         case BoostingSettings():
             return fit_boosting(x, y, settings, client)
         case MLPSettings():
-            from tyndall.surrogates.mlp_training import fit_mlp
+            from tyndall.surrogates.training.mlp import fit_mlp
 
             return fit_mlp(x, y, settings)
     raise TypeError(f"No learner takes {type(settings).__name__}.")

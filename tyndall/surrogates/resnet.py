@@ -17,8 +17,8 @@ from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.base import Model
 from tyndall.surrogates.cnn import descend, in_batches
-from tyndall.surrogates.image_settings import Schedule
 from tyndall.surrogates.logistic import fit_logistic
+from tyndall.surrogates.training.schedule import Schedule
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 _BLOCKS = [

@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.surrogates.base import LearnerSettings, Rows
-from tyndall.surrogates.blocks import Blocks
+from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.learners import fit
 
 if TYPE_CHECKING:

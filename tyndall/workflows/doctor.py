@@ -9,7 +9,7 @@ from importlib import metadata
 from tyndall.core.errors import UserError
 from tyndall.core.version import VERSION
 from tyndall.hpc.settings import available_cores
-from tyndall.kernels.devices import check_device
+from tyndall.kernels.backend.devices import check_device
 from tyndall.kernels.selfcheck import Check, check_kernels, describe_cpu
 
 _PACKAGES = "numpy scipy numba numba-cuda cupy-cuda12x cupy-cuda13x dask zarr xarray jax flax scikit-learn lightgbm"
@@ -39,7 +39,7 @@ def diagnose() -> Diagnosis:
     except UserError as error:
         gpus = f"none: {error.__cause__ or 'no NVIDIA driver or device was found'}"
     else:
-        from tyndall.kernels import gpu
+        from tyndall.kernels.backend import gpu
 
         gpus = "; ".join(gpu.names())
         checks["cuda"] = check_kernels("cuda", _SIMULATED_PHOTONS) if gpu.SIMULATED else check_kernels("cuda")

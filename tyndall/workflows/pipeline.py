@@ -17,8 +17,8 @@ from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition, Fault
 from tyndall.hpc.lock import locked
 from tyndall.hpc.simulated import SimulatedDatabase
-from tyndall.workflows import guards, stages
-from tyndall.workflows.job import Job, load_job
+from tyndall.workflows.jobs import guards, stages
+from tyndall.workflows.jobs.file import Job, load_job
 from tyndall.workflows.workflow import find_workflow
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ def _check_machines(job: Job) -> None:
 
         check_cluster(job.cluster, job.output)
     elif job.database.uses_gpu:
-        from tyndall.kernels.devices import check_device
+        from tyndall.kernels.backend.devices import check_device
 
         check_device("cuda")
 

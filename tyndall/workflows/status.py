@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from tyndall.core.errors import RunError
 from tyndall.hpc import build
 from tyndall.hpc.slurm import commands
-from tyndall.workflows import guards, stages, submission
-from tyndall.workflows.job import Job
+from tyndall.workflows import submission
+from tyndall.workflows.jobs import guards, stages
+from tyndall.workflows.jobs.file import Job
 from tyndall.workflows.pipeline import JobLike, as_job
 
 

@@ -26,8 +26,9 @@ from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings, Resources
 from tyndall.hpc.slurm import commands
 from tyndall.hpc.slurm.script import SLOT, batch_script
-from tyndall.workflows import guards, pipeline, stages
-from tyndall.workflows.job import Job, job_from_table
+from tyndall.workflows import pipeline
+from tyndall.workflows.jobs import guards, stages
+from tyndall.workflows.jobs.file import Job, job_from_table
 from tyndall.workflows.pipeline import JobLike, as_job
 
 # A review is cancelled first, so that it cannot start when the work that it waits for is cancelled.

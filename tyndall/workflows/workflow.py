@@ -13,13 +13,13 @@ from pydantic import BaseModel, Field, model_validator
 from tyndall.core.errors import UserError, suggestion
 from tyndall.core.progress import Progress
 from tyndall.hpc.layout import Layout
-from tyndall.workflows.config import Settings
+from tyndall.io.config import Settings
 
 if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
-    from tyndall.workflows.job import Job
+    from tyndall.workflows.jobs.file import Job
     from tyndall.workflows.report import Section
 
 WORKFLOWS = {

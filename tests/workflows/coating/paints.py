@@ -1,7 +1,7 @@
 """Recipes that several tests share."""
 
-from tyndall.workflows.coating.loading import load
-from tyndall.workflows.coating.medium import stack_and_properties
+from tyndall.workflows.coating.io.recipes import load
+from tyndall.workflows.coating.science.medium import stack_and_properties
 
 SHARES = ["reflectance", "absorptance", "transmittance"]
 

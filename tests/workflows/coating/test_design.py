@@ -8,7 +8,7 @@ from tests.project import tyndall
 from tests.workflows.coating.paints import paint
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import coating
-from tyndall.workflows.coating.measured import read_measured
+from tyndall.workflows.coating.io.measured import read_measured
 
 PAINT = paint(host={"n": 1.49, "k": 2e-6})
 

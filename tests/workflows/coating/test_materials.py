@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from tests.project import tyndall
 from tyndall import UserError
 from tyndall.workflows import coating
-from tyndall.workflows.coating.inputs import Inputs
-from tyndall.workflows.coating.recipe import Material
+from tyndall.workflows.coating.io.inputs import Inputs
+from tyndall.workflows.coating.science.recipe import Material
 
 CLEAN = "0.4 1.5 0.01\n0.6 1.4 2e-2\n0.8 1.2 0\n"
 

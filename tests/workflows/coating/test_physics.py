@@ -10,7 +10,7 @@ from tyndall import UserError
 from tyndall.kernels import mie
 from tyndall.kernels.transport import Stack, adding_doubling
 from tyndall.workflows import coating
-from tyndall.workflows.coating.merits import cielab
+from tyndall.workflows.coating.science.merits import cielab
 
 GREEN = {"wavelengths": {"start_um": 0.55, "stop_um": 0.55}, "packing": "none"}
 INDEX = {"n": 2.4, "k": 0.02}

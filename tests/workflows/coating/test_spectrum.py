@@ -10,7 +10,7 @@ from tests.workflows.coating.paints import SHARES
 from tyndall import ResultWarning, UserError
 from tyndall.kernels.transport import Stack, adding_doubling
 from tyndall.workflows import coating
-from tyndall.workflows.coating.solar import standard_sun
+from tyndall.workflows.coating.io.solar import standard_sun
 
 
 def layer(thickness, host, *particles):

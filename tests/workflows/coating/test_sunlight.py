@@ -11,8 +11,8 @@ from tests.workflows.coating.paints import SHARES, paint
 from tyndall import UserError
 from tyndall.cli.coating import app
 from tyndall.workflows import coating
+from tyndall.workflows.coating.io.solar import standard_sun
 from tyndall.workflows.coating.plots import spectrum_figure
-from tyndall.workflows.coating.solar import standard_sun
 
 EXAMPLE = ROOT / "tyndall" / "workflows" / "coating" / "example" / "paint.toml"
 ON_GRAPHITE = ROOT / "tests" / "data" / "on_graphite.toml"

@@ -9,10 +9,11 @@ from tests.project import toml
 from tests.reference import ROOT, fresh_slabs, shares, slabs, table
 from tyndall import ResultWarning
 from tyndall.kernels.transport import Stack, adding_doubling
-from tyndall.workflows import coating, pipeline, stages
+from tyndall.workflows import coating, pipeline
 from tyndall.workflows.coating.box import Box, stack_of
-from tyndall.workflows.coating.surrogate import SHIPPED
-from tyndall.workflows.job import load_job
+from tyndall.workflows.coating.predictor import SHIPPED
+from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.file import load_job
 
 
 def test_the_shipped_model_on_the_broad_and_paint_rows():

@@ -16,7 +16,7 @@ from tests.workflows.coating.paints import SHARES, paint
 from tyndall import ResultWarning, UserError
 from tyndall.cli.values import grid
 from tyndall.workflows import coating
-from tyndall.workflows.coating import sweeps
+from tyndall.workflows.coating.commands import sweep
 
 PAINT = paint(30, step_um=0.3)
 VARY = {"diameter_um": np.array([0.5, 0.2, 0.3]), "host": [1.4, "SiO2/Franta"], "packing": ["paper", "none"]}
@@ -60,8 +60,8 @@ def test_the_command_on_local_workers_gives_the_same(tmp_path):
 
 def test_a_stopped_sweep_goes_on_unless_its_inputs_changed(tmp_path, monkeypatch):
     recipe, vary = paint(30, "binder.txt", 0.3), {"thickness_um": range(1, 13)}
-    solved, solve = [], sweeps.solve
-    monkeypatch.setattr(sweeps, "solve", lambda *args: solved.append(1) or solve(*args))
+    solved, solve = [], sweep.solve
+    monkeypatch.setattr(sweep, "solve", lambda *args: solved.append(1) or solve(*args))
 
     def interrupt(stage, done, total):
         if done == 2:
@@ -105,8 +105,8 @@ def test_a_kill_at_any_rename_or_deletion_loses_no_finished_block(tmp_path, monk
         expected = coating.sweep(PAINT, vary, output=work / "s.nc", progress=note)
     assert {blocks for _, blocks in states} == {0, 1, 2}
 
-    solved, solve = [], sweeps.solve
-    monkeypatch.setattr(sweeps, "solve", lambda *args: solved.append(1) or solve(*args))
+    solved, solve = [], sweep.solve
+    monkeypatch.setattr(sweep, "solve", lambda *args: solved.append(1) or solve(*args))
     for folder, blocks in states:
         solved.clear()
         was_written = (folder / "s.nc").exists()

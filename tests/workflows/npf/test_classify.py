@@ -10,10 +10,11 @@ from tests.reference import ROOT
 from tests.workflows.npf import samples
 from tyndall import ResultWarning
 from tyndall.workflows import npf, pipeline
-from tyndall.workflows.npf import blocks, events
-from tyndall.workflows.npf.classifier import SHIPPED
-from tyndall.workflows.npf.days import HOURS, cut
-from tyndall.workflows.npf.scans import SINKS, gridded, scans_of
+from tyndall.workflows.npf.job import blocks
+from tyndall.workflows.npf.predictor import SHIPPED
+from tyndall.workflows.npf.science import events
+from tyndall.workflows.npf.science.days import HOURS, cut
+from tyndall.workflows.npf.science.scans import SINKS, gridded, scans_of
 
 SETTINGS = blocks.NpfSettings(samples=1)
 

@@ -8,9 +8,10 @@ import pytest
 from scipy.special import expit
 
 from tyndall.workflows import npf, pipeline
-from tyndall.workflows.npf import blocks, events
-from tyndall.workflows.npf.days import cut
-from tyndall.workflows.npf.scans import gridded, scans_of
+from tyndall.workflows.npf.job import blocks
+from tyndall.workflows.npf.science import events
+from tyndall.workflows.npf.science.days import cut
+from tyndall.workflows.npf.science.scans import gridded, scans_of
 from tyndall.workflows.npf.simulator import Dice, Fate, simulate_day
 
 SETTINGS = blocks.NpfSettings(samples=1)

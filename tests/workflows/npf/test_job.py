@@ -4,9 +4,9 @@ import pytest
 from tests.project import require, toml, wait_until
 from tyndall import UserError
 from tyndall.workflows import npf, pipeline
-from tyndall.workflows.npf.classifier import Classifier
 from tyndall.workflows.npf.job import TrainSettings, imagenet_weights
-from tyndall.workflows.npf.training import verdict
+from tyndall.workflows.npf.job.train import verdict
+from tyndall.workflows.npf.predictor import Classifier
 
 
 def run(folder, database, **train):

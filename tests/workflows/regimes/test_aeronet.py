@@ -6,9 +6,9 @@ import pytest
 
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import regimes
-from tyndall.workflows.regimes import clustering
-from tyndall.workflows.regimes.aeronet import RADII_UM, VOLUMES, WAVELENGTHS_NM
-from tyndall.workflows.regimes.clustering import find_regimes
+from tyndall.workflows.regimes.commands import cluster
+from tyndall.workflows.regimes.commands.cluster import find_regimes
+from tyndall.workflows.regimes.io.aeronet import RADII_UM, VOLUMES, WAVELENGTHS_NM
 
 
 def lines_of(folder, pattern="*"):
@@ -159,14 +159,14 @@ def test_dust_in_the_infrared_with_a_table_of_indices_is_opacs(iberia, tmp_path)
 
 
 def test_the_scan_scores_one_without_noise(iberia, monkeypatch):
-    monkeypatch.setattr(clustering, "TESTS", {"none": 0.0})
+    monkeypatch.setattr(cluster, "TESTS", {"none": 0.0})
     found = find_regimes(iberia[0].retrievals.drop(columns="regime"), 5, runs=3)
     assert found.scan["none"].tolist() == [1] * 9
 
 
 def test_every_row_takes_part_in_the_stability_tests(aeronet, monkeypatch):
-    monkeypatch.setattr(clustering, "TESTS", {"none": 0.0, "noise_5": 0.05})
-    monkeypatch.setattr(clustering, "SCANNED", [])
+    monkeypatch.setattr(cluster, "TESTS", {"none": 0.0, "noise_5": 0.05})
+    monkeypatch.setattr(cluster, "SCANNED", [])
     found = regimes.cluster(aeronet / "iberia_lev20_daily", 4, features="asymmetry,modes", runs=3)
     assert len(found.retrievals) > 20_000
     assert found.scan.loc[4, "none"] == 1

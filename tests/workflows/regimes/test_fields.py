@@ -8,9 +8,9 @@ from pvlib.solarposition import get_solarposition
 
 from tyndall import RunError, UserError
 from tyndall.workflows import regimes
-from tyndall.workflows.regimes.collocation import NO_TIME, OUTSIDE, collocate
-from tyndall.workflows.regimes.synthetic import write_merra2
-from tyndall.workflows.regimes.variables import sums
+from tyndall.workflows.regimes.job.example import write_merra2
+from tyndall.workflows.regimes.science.collocation import NO_TIME, OUTSIDE, collocate
+from tyndall.workflows.regimes.science.variables import sums
 
 DAY = pd.Timestamp("2021-07-01")
 LAT, LON = np.arange(-2, 41, 0.5), np.arange(-180, 180, 0.625)

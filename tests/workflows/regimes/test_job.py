@@ -7,9 +7,9 @@ from tests.project import toml
 from tyndall import ResultWarning, UserError
 from tyndall.surrogates.base import load_model
 from tyndall.workflows import pipeline, regimes
-from tyndall.workflows.regimes import mapping
-from tyndall.workflows.regimes.synthetic import LAT, LON, write_merra2
-from tyndall.workflows.regimes.variables import MASSES
+from tyndall.workflows.regimes.commands import map as mapping
+from tyndall.workflows.regimes.job.example import LAT, LON, write_merra2
+from tyndall.workflows.regimes.science.variables import MASSES
 
 
 def run(folder, database, **train):

@@ -13,11 +13,12 @@ from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.kernels.tmatrix import average
 from tyndall.kernels.tmatrix.system import NoRoomForLUError
-from tyndall.workflows import pipeline, soot, stages
-from tyndall.workflows.job import load_job
-from tyndall.workflows.soot import simulation
+from tyndall.workflows import pipeline, soot
+from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.soot.box import INPUTS, Box
-from tyndall.workflows.soot.surrogate import SHIPPED
+from tyndall.workflows.soot.job import blocks as simulation
+from tyndall.workflows.soot.predictor import SHIPPED
 
 
 def job(folder, output="out", database=None, **tables):

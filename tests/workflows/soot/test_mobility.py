@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from tyndall import UserError
 from tyndall.kernels.aggregates import fractal, projected_area
 from tyndall.workflows import soot
-from tyndall.workflows.soot.mobility import LAWS, PROJECTED_AREA, mobility_curves
+from tyndall.workflows.soot.science.mobility import LAWS, PROJECTED_AREA, mobility_curves
 
 
 def predict(options=None, **columns):

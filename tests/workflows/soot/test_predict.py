@@ -11,11 +11,12 @@ from numpy.testing import assert_allclose
 from benchmarks.soot import fresh_points
 from tests.project import tyndall
 from tyndall import ResultWarning, UserError
+from tyndall.io import frames
 from tyndall.kernels import mie
-from tyndall.workflows import frames, soot
+from tyndall.workflows import soot
 from tyndall.workflows.soot.box import Box
-from tyndall.workflows.soot.simulation import SootSettings, solve_row
-from tyndall.workflows.soot.training import errors
+from tyndall.workflows.soot.job.blocks import SootSettings, solve_row
+from tyndall.workflows.soot.job.train import errors
 
 CLEAN = (
     "wavelength,fractal_dimension,fraction_of_coating,number_of_primary_particles\n530,1.8,0,100\n1000,2.5,50.5,20\n"

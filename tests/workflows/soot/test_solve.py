@@ -8,8 +8,8 @@ from tests.project import tyndall
 from tyndall import UserError
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 from tyndall.workflows import soot
-from tyndall.workflows.soot.growing import spheres_of
-from tyndall.workflows.soot.positions import read_positions
+from tyndall.workflows.soot.commands.aggregate import spheres_of
+from tyndall.workflows.soot.io.positions import read_positions
 
 DIMER = np.array([[0, 0, -15], [0, 0, 15]])
 

@@ -4,7 +4,8 @@ import pytest
 from tyndall import ResultWarning, UserError
 from tyndall.kernels.sp2 import optics
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import instrument, records
+from tyndall.workflows.sp2 import instrument
+from tyndall.workflows.sp2.io import sp2b
 
 # The median core in nm, the cores' geometric standard deviation, and the mean of the exponential coats in nm.
 POPULATIONS = {"bare": (100, 1.6, 0), "traffic": (60, 1.7, 10), "aged": (110, 1.6, 35)}
@@ -67,7 +68,7 @@ def test_coats_that_boil_off_before_the_gap_are_sized(tmp_path, intensity_w_per_
     diameters = np.append(180 + 2 * coats, random.uniform(220, 330, 200))
     conditions = instrument.Conditions(intensity_w_per_m2=intensity_w_per_m2)
     counts, flags = instrument.record(cores, diameters, conditions, random)
-    (tmp_path / "a.sp2b").write_bytes(records.encode(counts, 1.7e9 + np.arange(600.0), 2.5e6, flags))
+    (tmp_path / "a.sp2b").write_bytes(sp2b.encode(counts, 1.7e9 + np.arange(600.0), 2.5e6, flags))
     true_heights = instrument._COUNTS_PER_NM2 * optics.cross_sections_nm2(cores, diameters, 1.95 + 0.96j, 1.5)[0]
     ratios = sp2.process(tmp_path)["leo_height"].to_numpy() / true_heights
     assert ratios[:400].reshape(4, 100).mean(axis=1) == pytest.approx(1, abs=tolerance)

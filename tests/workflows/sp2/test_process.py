@@ -9,7 +9,8 @@ import xarray as xr
 from tests.project import tyndall
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import instrument, records
+from tyndall.workflows.sp2 import instrument
+from tyndall.workflows.sp2.io import sp2b
 
 
 def test_the_real_file_closes_and_every_gap_has_a_reason(mosaic):
@@ -52,7 +53,7 @@ def test_four_channels_and_the_other_polarity(day, tmp_path):
     path = min(day[0].glob("*.sp2b"))
     counts = sp2.read_sp2b(path)["counts"].values[..., :4].copy()
     counts[..., 3] = ~counts[..., 3]
-    (tmp_path / "a.sp2b").write_bytes(records.encode(counts, 1.7e9 + np.arange(500.0), 2.5e6, 16))
+    (tmp_path / "a.sp2b").write_bytes(sp2b.encode(counts, 1.7e9 + np.arange(500.0), 2.5e6, 16))
     four, eight = sp2.process(tmp_path, ini=next(day[0].glob("*.ini"))), sp2.process(path)
     plain = ~eight["low_gain"] & (eight["kind"] == "scattering")
     assert (four["crossing_sample"] - eight["crossing_sample"])[plain].abs().median() < 0.01

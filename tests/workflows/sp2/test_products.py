@@ -7,7 +7,8 @@ import xarray as xr
 
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import instrument, records
+from tyndall.workflows.sp2 import instrument
+from tyndall.workflows.sp2.io import sp2b
 
 MIDNIGHT = pd.Timestamp("2024-06-01").timestamp()
 
@@ -22,10 +23,10 @@ def station(day, tmp_path):
     def write(saved=lambda second, soot: second >= 0, ini="", **columns):
         seconds, soot = np.arange(0.25, 7200, 0.5), np.arange(14_400) % 2 == 0
         kept = saved(seconds, soot)
-        content = records.encode(pair[1 - soot[kept]], MIDNIGHT + seconds[kept], 2.5e6, 16)
+        content = sp2b.encode(pair[1 - soot[kept]], MIDNIGHT + seconds[kept], 2.5e6, 16)
         (tmp_path / "20240601x001.sp2b").write_bytes(content)
         (tmp_path / "20240601000000.ini").write_text(instrument.INI + ini)
-        hk = {"Duty Cycle (%)": 100, "Timestamp": MIDNIGHT + records.EPOCH_S + np.arange(20_000), "Num of Particles": 2}
+        hk = {"Duty Cycle (%)": 100, "Timestamp": MIDNIGHT + sp2b.EPOCH_S + np.arange(20_000), "Num of Particles": 2}
         hk |= {"Chamber Pressure (mBar)": 506.625, "Sample Flow LFE (vccm)": 120, "Chamber Temp (C)": 0} | columns
         frame = pd.DataFrame({name: values for name, values in hk.items() if values is not None})
         frame.to_csv(tmp_path / "20240601000000.hk", sep="\t", index=False, na_rep="NaN")

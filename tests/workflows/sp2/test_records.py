@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import records
+from tyndall.workflows.sp2.io import sp2b
 
 START = pd.Timestamp("2019-12-16 12:00")
 
@@ -83,7 +83,7 @@ def scratch(tmp_path_factory):
 def test_damage_costs_only_its_records_and_never_gives_a_wrong_date(scratch, place, removed, added, piece):
     scratch.write_bytes(WHOLE[:place] + added + WHOLE[place + removed :])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "SEGMENT_BYTES", piece)
+        patch.setattr(sp2b, "SEGMENT_BYTES", piece)
         found = sp2.read_sp2b(scratch)
     seconds = (found["time"].values - START.to_datetime64()) / np.timedelta64(1, "s")
     which = np.round(seconds / 5).astype(int)

@@ -10,7 +10,8 @@ import pytest
 
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
-from tyndall.workflows.sp2 import live_table, records, watching
+from tyndall.workflows.sp2.commands import watch
+from tyndall.workflows.sp2.io import live_table, sp2b
 
 RECORD_BYTES = 1658
 
@@ -58,8 +59,8 @@ def remains_at_each_rename(folder, output, monkeypatch):
 
 @pytest.mark.parametrize(("segment_records", "batches"), [(10_000, 3), (50, 5)], ids=["whole files", "in segments"])
 def test_a_kill_at_any_rename_changes_nothing(live, tmp_path, monkeypatch, segment_records, batches):
-    monkeypatch.setattr(records, "SEGMENT_BYTES", RECORD_BYTES * segment_records)
-    monkeypatch.setattr(watching, "_RECENT_BYTES", RECORD_BYTES * segment_records // 2)
+    monkeypatch.setattr(sp2b, "SEGMENT_BYTES", RECORD_BYTES * segment_records)
+    monkeypatch.setattr(watch, "_RECENT_BYTES", RECORD_BYTES * segment_records // 2)
     output = tmp_path / "out" / "particles.csv"
     remains = remains_at_each_rename(live, output, monkeypatch)
     assert len(remains) == 2 * (1 + 2 * batches)
@@ -128,7 +129,7 @@ def test_a_table_of_the_first_release_goes_on_and_its_torn_row_is_kept(live, tmp
 @pytest.mark.parametrize("fault", [MemoryError(), OSError(errno.EIO, os.strerror(errno.EIO))], ids=repr)
 @pytest.mark.parametrize("interval_s", [None, 0.01])
 def test_a_file_is_read_again_after_a_passing_fault(live, tmp_path, monkeypatch, fault, interval_s):
-    read = records._read
+    read = sp2b._read
     calls = count(1)
 
     def fail_in_the_last_file(file, *args):
@@ -136,7 +137,7 @@ def test_a_file_is_read_again_after_a_passing_fault(live, tmp_path, monkeypatch,
             raise fault
         return read(file, *args)
 
-    monkeypatch.setattr(records, "_read", fail_in_the_last_file)
+    monkeypatch.setattr(sp2b, "_read", fail_in_the_last_file)
     output = tmp_path / "particles.csv"
     batches = sp2.watch(live, output, interval_s=interval_s)
     assert len(next(batches)) + len(next(batches)) == 150

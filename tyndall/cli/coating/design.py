@@ -36,7 +36,7 @@ def sweep(
 ) -> None:
     """Spectra and figures of merit at every combination of some recipe values."""
     from tyndall.workflows import coating
-    from tyndall.workflows.coating.sweeps import headline
+    from tyndall.workflows.coating.commands.sweep import headline
 
     if cluster and workers is not None:
         raise UserError("Give --cluster or --workers, not both. A profile has its own `workers`.")
@@ -81,7 +81,7 @@ def optimize(
 ) -> None:
     """The recipe within bounds with the highest solar reflectance, the thinnest coat, or the closest spectrum."""
     from tyndall.workflows import coating
-    from tyndall.workflows.coating.solar import named_means
+    from tyndall.workflows.coating.io.solar import named_means
 
     with progress_bars() as progress:
         result = coating.optimize(

@@ -65,7 +65,7 @@ def spectrum(
 
 
 def print_merits(figures: dict[Any, Any]) -> None:
-    from tyndall.workflows.coating.solar import named_means
+    from tyndall.workflows.coating.io.solar import named_means
 
     band, means = named_means(figures)
     if math.isnan(means[0]):
@@ -96,7 +96,7 @@ def print_choices(figures: dict[Any, Any]) -> None:
 
 
 def _coverage(figures: dict[Any, Any]) -> str:
-    from tyndall.workflows.coating.solar import LEAST_COVERAGE
+    from tyndall.workflows.coating.io.solar import LEAST_COVERAGE
 
     covered = f"The range covers {figures['solar_coverage']:.1%} of the power in {figures['sun']} sunlight."
     if figures["solar_coverage"] < LEAST_COVERAGE:
@@ -117,12 +117,13 @@ def compare(
     device: options.Device = None,
 ) -> None:
     """The solar averages by all three solvers, and by a model of your own if one is given."""
-    from tyndall.workflows import coating, outputs
-    from tyndall.workflows.coating.loading import load
-    from tyndall.workflows.coating.solar import named_means
-    from tyndall.workflows.coating.spectra import solved, warn_of_packing
+    from tyndall.io import write
+    from tyndall.workflows import coating
+    from tyndall.workflows.coating.commands.spectrum import solved, warn_of_packing
+    from tyndall.workflows.coating.io.recipes import load
+    from tyndall.workflows.coating.io.solar import named_means
 
-    outputs.check_output(plot, outputs.PICTURES)
+    write.check_output(plot, write.PICTURES)
     draft = load(recipe, by_key(changes), materials, sim, photons=photons, seed=seed, device=device, depth_bins=0).only
     draft.check(draft.recipe())
     runs = {"adding-doubling": None, "monte-carlo": None, "surrogate": coating.load_surrogate()}
@@ -145,7 +146,7 @@ def compare(
     if plot:
         from tyndall.workflows.coating.plots import spectrum_figure
 
-        outputs.write_figure(spectrum_figure(exact, draft.inputs.sun(draft.recipe().sun), results), plot)
+        write.write_figure(spectrum_figure(exact, draft.inputs.sun(draft.recipe().sun), results), plot)
         print(f"Plot: {plot}")
 
 

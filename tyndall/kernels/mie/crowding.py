@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.complex_lanes import join, norm
+from tyndall.kernels.backend.complex_lanes import join, norm
+from tyndall.kernels.backend.jit import in_threads, inline, kernel
+from tyndall.kernels.backend.lanes import Lanes, full_like, load, maximum, minimum, store
 from tyndall.kernels.hard_spheres import ROWS_PER_SIZE, baxter_factors, dressed_intensity, sine_and_cosine
-from tyndall.kernels.jit import in_threads, inline, kernel
-from tyndall.kernels.lanes import Lanes, full_like, load, maximum, minimum, store
 from tyndall.kernels.mie import sphere_lanes
 from tyndall.kernels.mie.series import angular_functions
 from tyndall.kernels.mie.spheres import mean_irradiance

@@ -6,9 +6,9 @@ such as psi'/psi, and `step` is the order divided by the argument.
 
 import numpy as np
 
-from tyndall.kernels.complex_lanes import dot, join, norm
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes
+from tyndall.kernels.backend.complex_lanes import dot, join, norm
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes
 
 
 @inline

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.complex_lanes import norm
-from tyndall.kernels.jit import in_threads, inline, kernel
-from tyndall.kernels.lanes import store
+from tyndall.kernels.backend.complex_lanes import norm
+from tyndall.kernels.backend.jit import in_threads, inline, kernel
+from tyndall.kernels.backend.lanes import store
 from tyndall.kernels.mie.series import orders_reached, recurrence_start
 from tyndall.kernels.mie.sums import (
     ROW,

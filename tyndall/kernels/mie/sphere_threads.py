@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels import gpu
-from tyndall.kernels.complex_lanes import norm
-from tyndall.kernels.gpu import cuda
+from tyndall.kernels.backend import gpu
+from tyndall.kernels.backend.complex_lanes import norm
+from tyndall.kernels.backend.gpu import cuda
 from tyndall.kernels.mie.series import orders_reached, recurrence_start
 from tyndall.kernels.mie.sums import SUMS, Core, get, like, psi_slopes, put, sum_amplitudes, sum_series, through_shell
 

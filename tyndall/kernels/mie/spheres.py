@@ -8,9 +8,9 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tyndall.kernels.checks import broadcast, finite, require
-from tyndall.kernels.devices import Device, check_device, moved, namespace
-from tyndall.kernels.jit import in_threads
+from tyndall.kernels.backend.checks import broadcast, finite, require
+from tyndall.kernels.backend.devices import Device, check_device, moved, namespace
+from tyndall.kernels.backend.jit import in_threads
 from tyndall.kernels.mie import sphere_lanes, sums
 from tyndall.kernels.mie.sums import Core
 
@@ -145,7 +145,7 @@ def _on_cpu(inputs: list[NDArray], cosines: NDArray, inherent: bool) -> list[NDA
 
 
 def _on_gpu(inputs: list[NDArray], cosines: NDArray, inherent: bool) -> list[NDArray]:
-    from tyndall.kernels import gpu
+    from tyndall.kernels.backend import gpu
     from tyndall.kernels.mie import sphere_threads
 
     home, batch = namespace(*inputs), max(gpu.batch_bytes() // (_GPU_BYTES_PER_SPHERE + 64 * cosines.size), 1)

@@ -7,9 +7,9 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from tyndall.kernels.complex_lanes import ComplexLanesType, join, norm
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, full_like, load, store, where
+from tyndall.kernels.backend.complex_lanes import ComplexLanesType, join, norm
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes, full_like, load, store, where
 from tyndall.kernels.mie.series import (
     angular_functions,
     asymmetry_term,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.jit import inline, kernel
+from tyndall.kernels.backend.jit import inline, kernel
 from tyndall.kernels.sp2.optics import SMALLEST_NM, Tables, look_up
 
 _GAS, _AIR_K, _AIR_PA = 8.314462, 293.0, 101325.0

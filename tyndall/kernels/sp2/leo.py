@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.jit import kernel
+from tyndall.kernels.backend.jit import kernel
 from tyndall.kernels.sp2.pulses import Peaks, Trace, resampled, spread
 
 FWHM_PER_SIGMA = 2.3548200450309493

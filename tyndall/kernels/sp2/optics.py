@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tyndall.kernels import mie
-from tyndall.kernels.jit import inline, kernel
+from tyndall.kernels.backend.jit import inline, kernel
 from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 
 WAVELENGTH_NM = 1064.0

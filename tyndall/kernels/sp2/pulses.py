@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from tyndall.kernels.jit import inline, kernel
+from tyndall.kernels.backend.jit import inline, kernel
 
 NOMINAL_GAIN = 10.0
 _GAIN_SIGNAL = 3000.0  # Counts of high gain, far above its noise.

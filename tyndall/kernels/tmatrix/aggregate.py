@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.checks import finite, require
+from tyndall.kernels.backend.checks import finite, require
 
 MAX_SPHERES = 20_000
 OVERLAP = 1e-3

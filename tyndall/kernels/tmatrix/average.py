@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tyndall.core.errors import UserError
 from tyndall.core.memory import memory_limit
-from tyndall.kernels.checks import finite, require, whole_number
-from tyndall.kernels.devices import Device, check_device
+from tyndall.kernels.backend.checks import finite, require, whole_number
+from tyndall.kernels.backend.devices import Device, check_device
 from tyndall.kernels.tmatrix.aggregate import Aggregate
 from tyndall.kernels.tmatrix.convergence import Converged, accuracy_for, converge
 from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Array, Modes
@@ -85,7 +85,7 @@ def random_orientation(
     if angles is not None:
         require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
 
-    gpu = import_module("tyndall.kernels.gpu") if device == "cuda" else None
+    gpu = import_module("tyndall.kernels.backend.gpu") if device == "cuda" else None
     memory = memory_gb * 1e9 if memory_gb else 0.9 * min(memory_limit(), gpu.free_bytes() if gpu else np.inf)
     accuracy = _AT_A_GIVEN_ORDER if order or len(particle) == 1 else accuracy_for(tolerance)
     system = System(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.devices import namespace
-from tyndall.kernels.jit import kernel
+from tyndall.kernels.backend.devices import namespace
+from tyndall.kernels.backend.jit import kernel
 from tyndall.kernels.tmatrix.neighbours import COLUMNS
 
 Operator = Callable[[NDArray], NDArray]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from tyndall.kernels.devices import moved
+from tyndall.kernels.backend.devices import moved
 from tyndall.kernels.tmatrix.modes import Array, full_grid
 from tyndall.kernels.tmatrix.system import System
 from tyndall.kernels.tmatrix.waves import full_band, responses

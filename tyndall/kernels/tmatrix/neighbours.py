@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from tyndall.kernels.jit import in_threads, kernel
-from tyndall.kernels.lanes import full_like, load, store
+from tyndall.kernels.backend.jit import in_threads, kernel
+from tyndall.kernels.backend.lanes import full_like, load, store
 from tyndall.kernels.tmatrix.modes import Modes
 from tyndall.kernels.tmatrix.translation import ROWS, near_blocks
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from tyndall.kernels.jit import in_threads, inline, kernel
+from tyndall.kernels.backend.jit import in_threads, inline, kernel
 from tyndall.kernels.tmatrix.modes import Modes, azimuthal, components, full_grid
 
 ROWS = 4

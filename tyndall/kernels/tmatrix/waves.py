@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.linalg import get_lapack_funcs
 
-from tyndall.kernels.devices import moved, namespace
+from tyndall.kernels.backend.devices import moved, namespace
 from tyndall.kernels.tmatrix.modes import Array, Modes, gauss
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.devices import namespace
+from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport import walk
 from tyndall.kernels.transport.light import enter_as_beam, enter_diffusely
 from tyndall.kernels.transport.phase import CHANCES, versine_quantiles

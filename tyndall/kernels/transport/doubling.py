@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
-from tyndall.kernels.devices import namespace
+from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport.fresnel import absorbing_face, dielectric_face
 from tyndall.kernels.transport.stack import Response, Stack
 from tyndall.kernels.transport.streams import Array, Streams, scattering_matrices, streams_in

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, bits_of, from_bits, to_float, word
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes, bits_of, from_bits, to_float, word
 
 _ONE = 0x3F800000
 _ROOT_HALF = 0x3F3504F3

@@ -1,7 +1,7 @@
 """Reflection of unpolarised light at a flat face. `ratio` is the index beyond the face over the index before it."""
 
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, maximum, sqrt, where
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes, maximum, sqrt, where
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.devices import namespace
+from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport.phase import CHANCES
 
 _RINGS = 1024

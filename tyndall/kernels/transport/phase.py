@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from tyndall.kernels.devices import namespace
+from tyndall.kernels.backend.devices import namespace
 
 MAX_MOMENTS = 4096
 STEPS = 1024

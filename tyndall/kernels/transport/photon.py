@@ -6,8 +6,8 @@ Each `u` is a uniform draw. Depth is the share of its layer's thickness that lie
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, floor, gather, maximum, minimum, sqrt, where
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes, floor, gather, maximum, minimum, sqrt, where
 from tyndall.kernels.transport.fastmath import azimuth_cosine, negative_log, sech_deficit
 from tyndall.kernels.transport.phase import STEPS
 

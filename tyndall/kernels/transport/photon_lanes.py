@@ -5,8 +5,8 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from tyndall.kernels.jit import in_threads, inline, kernel
-from tyndall.kernels.lanes import Lanes, count, full_like, load, store, to_double, where, without_first
+from tyndall.kernels.backend.jit import in_threads, inline, kernel
+from tyndall.kernels.backend.lanes import Lanes, count, full_like, load, store, to_double, where, without_first
 from tyndall.kernels.transport.cases import Cases
 from tyndall.kernels.transport.fastmath import first_seed, next_word
 from tyndall.kernels.transport.walk import (

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.kernels import gpu
-from tyndall.kernels.devices import moved, namespace
-from tyndall.kernels.gpu import cuda
+from tyndall.kernels.backend import gpu
+from tyndall.kernels.backend.devices import moved, namespace
+from tyndall.kernels.backend.gpu import cuda
 from tyndall.kernels.transport.cases import Cases
 from tyndall.kernels.transport.fastmath import State, first_seed, next_word
 from tyndall.kernels.transport.walk import (

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.checks import broadcast, finite, require
-from tyndall.kernels.devices import namespace
+from tyndall.kernels.backend.checks import broadcast, finite, require
+from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport.phase import MAX_MOMENTS, ring_chances
 
 MAX_LAYERS = 100

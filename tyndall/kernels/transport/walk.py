@@ -4,8 +4,8 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from tyndall.kernels.jit import inline
-from tyndall.kernels.lanes import Lanes, floor, from_bits, full_like, maximum, minimum, where
+from tyndall.kernels.backend.jit import inline
+from tyndall.kernels.backend.lanes import Lanes, floor, from_bits, full_like, maximum, minimum, where
 from tyndall.kernels.transport.fastmath import State, uniform
 from tyndall.kernels.transport.fresnel import absorbing_face, dielectric_face
 from tyndall.kernels.transport.photon import (

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from tyndall.workflows.lazy import exports
+from tyndall.core.lazy import exports
 
 if TYPE_CHECKING:
-    from tyndall.workflows.coating.design import optimize as optimize
-    from tyndall.workflows.coating.materials.catalogue import search_materials as search_materials
-    from tyndall.workflows.coating.spectra import spectrum as spectrum
-    from tyndall.workflows.coating.surrogate import Surrogate as Surrogate
-    from tyndall.workflows.coating.surrogate import load_surrogate as load_surrogate
-    from tyndall.workflows.coating.sweeps import sweep as sweep
+    from tyndall.workflows.coating.commands.optimize import optimize as optimize
+    from tyndall.workflows.coating.commands.spectrum import spectrum as spectrum
+    from tyndall.workflows.coating.commands.sweep import sweep as sweep
+    from tyndall.workflows.coating.io.materials.catalogue import search_materials as search_materials
+    from tyndall.workflows.coating.predictor import Surrogate as Surrogate
+    from tyndall.workflows.coating.predictor import load_surrogate as load_surrogate
 
 _HOMES = {
     "Surrogate": "surrogate",

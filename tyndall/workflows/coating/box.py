@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from tyndall.io.config import RANGE, Settings
 from tyndall.kernels.sobol import sobol
 from tyndall.kernels.transport import Stack
-from tyndall.workflows.config import RANGE, Settings
 
 Array = NDArray[np.float64]
 

@@ -7,9 +7,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tyndall.workflows.coating.measured import Measured
-from tyndall.workflows.coating.solar import Sun, named_means
-from tyndall.workflows.coating.surrogate import OUTPUTS
+from tyndall.workflows.coating.io.measured import Measured
+from tyndall.workflows.coating.io.solar import Sun, named_means
+from tyndall.workflows.coating.predictor import OUTPUTS
 
 _COLOURS = dict(zip(OUTPUTS, ("#1f4e9c", "#b3261e", "#2e7d32"), strict=True))
 _WAVELENGTH = "wavelength (\N{MICRO SIGN}m)"

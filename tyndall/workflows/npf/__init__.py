@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from tyndall.workflows.lazy import exports
+from tyndall.core.lazy import exports
 
 if TYPE_CHECKING:
-    from tyndall.workflows.npf.classifying import classify as classify
-    from tyndall.workflows.npf.labels import read_labels as read_labels
-    from tyndall.workflows.npf.reading import read as read
+    from tyndall.workflows.npf.commands.classify import classify as classify
+    from tyndall.workflows.npf.io.files import read as read
+    from tyndall.workflows.npf.io.labels import read_labels as read_labels
 
 _HOMES = {"classify": "classifying", "read": "reading", "read_labels": "labels"}
 __all__ = [*_HOMES]

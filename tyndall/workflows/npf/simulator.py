@@ -15,9 +15,9 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from tyndall.kernels import aerosol
-from tyndall.workflows.npf.days import HOURS, SLOT_H, SLOTS
-from tyndall.workflows.npf.labels import BAD, CLASS_1, CLASS_2, CLASS_3, NONEVENT, UNDEFINED
-from tyndall.workflows.npf.scans import Scans, scans_of
+from tyndall.workflows.npf.io.labels import BAD, CLASS_1, CLASS_2, CLASS_3, NONEVENT, UNDEFINED
+from tyndall.workflows.npf.science.days import HOURS, SLOT_H, SLOTS
+from tyndall.workflows.npf.science.scans import Scans, scans_of
 
 _PER_DECADE = 24
 _EDGES = np.log10(2.0) + np.arange(66) / _PER_DECADE

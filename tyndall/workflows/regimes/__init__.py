@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from tyndall.workflows.lazy import exports
+from tyndall.core.lazy import exports
 
 if TYPE_CHECKING:
-    from tyndall.workflows.regimes.aeronet import read_aeronet as read_aeronet
-    from tyndall.workflows.regimes.clustering import assign as assign
-    from tyndall.workflows.regimes.clustering import cluster as cluster
-    from tyndall.workflows.regimes.grids import open_fields as open_fields
-    from tyndall.workflows.regimes.mapping import map as map
-    from tyndall.workflows.regimes.series import read_series as read_series
-    from tyndall.workflows.regimes.spectra import mie_optics as mie_optics
-    from tyndall.workflows.regimes.spectra import optics as optics
+    from tyndall.workflows.regimes.commands.cluster import assign as assign
+    from tyndall.workflows.regimes.commands.cluster import cluster as cluster
+    from tyndall.workflows.regimes.commands.map import map as map
+    from tyndall.workflows.regimes.commands.optics import mie_optics as mie_optics
+    from tyndall.workflows.regimes.commands.optics import optics as optics
+    from tyndall.workflows.regimes.io.aeronet import read_aeronet as read_aeronet
+    from tyndall.workflows.regimes.io.grids import open_fields as open_fields
+    from tyndall.workflows.regimes.io.series import read_series as read_series
 
 _HOMES = {
     "assign": "clustering",

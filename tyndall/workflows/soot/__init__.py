@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from tyndall.workflows.lazy import exports
+from tyndall.core.lazy import exports
 
 if TYPE_CHECKING:
-    from tyndall.workflows.soot.growing import aggregate as aggregate
-    from tyndall.workflows.soot.populations import bulk as bulk
-    from tyndall.workflows.soot.prediction import predict as predict
-    from tyndall.workflows.soot.prediction import predict_to_file as predict_to_file
-    from tyndall.workflows.soot.solving import solve as solve
-    from tyndall.workflows.soot.surrogate import load_surrogate as load_surrogate
+    from tyndall.workflows.soot.commands.aggregate import aggregate as aggregate
+    from tyndall.workflows.soot.commands.bulk import bulk as bulk
+    from tyndall.workflows.soot.commands.predict import predict as predict
+    from tyndall.workflows.soot.commands.predict import predict_to_file as predict_to_file
+    from tyndall.workflows.soot.commands.solve import solve as solve
+    from tyndall.workflows.soot.predictor import load_surrogate as load_surrogate
 
 _HOMES = {
     "aggregate": "growing",

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tyndall.io.config import RANGE, Settings
 from tyndall.kernels.aggregates import MAX_MONOMERS, PREFACTOR
 from tyndall.kernels.sobol import sobol
-from tyndall.workflows.config import RANGE, Settings
-from tyndall.workflows.soot.particle import Array, law_radius, outer_radius_nm
+from tyndall.workflows.soot.science.particle import Array, law_radius, outer_radius_nm
 
 INPUTS = {
     "monomers": "number of spheres",

@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from tyndall.workflows.lazy import exports
+from tyndall.core.lazy import exports
 
 if TYPE_CHECKING:
-    from tyndall.workflows.sp2.acquisition import read_ini as read_ini
-    from tyndall.workflows.sp2.calibrating import calibrate as calibrate
-    from tyndall.workflows.sp2.campaign import simulate as simulate
-    from tyndall.workflows.sp2.housekeeping import read_hk as read_hk
-    from tyndall.workflows.sp2.processing import process as process
-    from tyndall.workflows.sp2.processing import process_to_file as process_to_file
-    from tyndall.workflows.sp2.products import report as report
-    from tyndall.workflows.sp2.reading import iter_sp2b as iter_sp2b
-    from tyndall.workflows.sp2.reading import read_sp2b as read_sp2b
-    from tyndall.workflows.sp2.watching import watch as watch
+    from tyndall.workflows.sp2.commands.calibrate import calibrate as calibrate
+    from tyndall.workflows.sp2.commands.process import process as process
+    from tyndall.workflows.sp2.commands.process import process_to_file as process_to_file
+    from tyndall.workflows.sp2.commands.report import report as report
+    from tyndall.workflows.sp2.commands.simulate import simulate as simulate
+    from tyndall.workflows.sp2.commands.watch import watch as watch
+    from tyndall.workflows.sp2.io.dataset import iter_sp2b as iter_sp2b
+    from tyndall.workflows.sp2.io.dataset import read_sp2b as read_sp2b
+    from tyndall.workflows.sp2.io.hk import read_hk as read_hk
+    from tyndall.workflows.sp2.io.ini import read_ini as read_ini
 
 _HOMES = {
     "calibrate": "calibrating",

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 
 from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 from tyndall.kernels.sp2 import heating, optics
-from tyndall.workflows.sp2.calibrating import PSL_INDEX, fit_points
-from tyndall.workflows.sp2.calibration import Calibration
+from tyndall.workflows.sp2.commands.calibrate import PSL_INDEX, fit_points
+from tyndall.workflows.sp2.science.calibration import Calibration
 
 SAMPLE_RATE_HZ, SAMPLES, PRE_TRIGGER = 2.5e6, 100, 25
 INI = (

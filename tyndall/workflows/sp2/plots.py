@@ -6,9 +6,9 @@ import xarray as xr
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from tyndall.workflows.sp2.calibration import Calibration
-from tyndall.workflows.sp2.chain import INTERNAL_LAG_US
-from tyndall.workflows.sp2.closure import describe
+from tyndall.workflows.sp2.science.calibration import Calibration
+from tyndall.workflows.sp2.science.chain import INTERNAL_LAG_US
+from tyndall.workflows.sp2.science.closure import describe
 
 _LABELS = {"bc_mass_ng_per_m3": "BC mass (ng/m³)", "bc_number_fraction": "BC number fraction"}
 

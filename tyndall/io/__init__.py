@@ -1,0 +1,1 @@
+"""The files that users bring and get: tables, dates, settings and results."""

@@ -1,0 +1,42 @@
+"""Choosing between the CPU and a GPU. Nothing here touches the CUDA driver until a GPU is asked for."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from tyndall.core.errors import UserError, suggestion
+
+Device = Literal["cpu", "cuda"]
+
+
+def namespace(*arrays: Any) -> ModuleType:
+    """CuPy if any of these is a CuPy array, and otherwise NumPy."""
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy and any(isinstance(array, cupy.ndarray) for array in arrays) else np
+
+
+def moved(array: Any, xp: ModuleType) -> Any:
+    """The array in that namespace. One that is there already is not copied."""
+    return array.get() if xp is np and namespace(array) is not np else xp.asarray(array)
+
+
+def check_device(device: str, xp: ModuleType = np) -> None:
+    """Refuse a device that is not here, or that is not where the arrays of `xp` are. There is no falling back."""
+    if device not in get_args(Device):
+        raise UserError(f'device cannot be "{device}". {suggestion(str(device), get_args(Device))}')
+    if device == "cpu":
+        if xp is not np:
+            raise UserError('This runs on the CPU, but was given CuPy arrays. Pass device="cuda", or `array.get()`.')
+        return
+    try:
+        gpu = import_module("tyndall.kernels.backend.gpu")
+    except ImportError as error:
+        raise UserError(
+            f'The device is "cuda", but its libraries are missing ({error}). '
+            "In tyndall's folder, run pip install '.[cuda13]', or '.[cuda12]' for an older driver."
+        ) from error
+    if not gpu.available():
+        raise UserError('The device is "cuda", but this machine has no usable NVIDIA GPU. Use a GPU node, or "cpu".')

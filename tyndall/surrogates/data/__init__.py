@@ -1,0 +1,1 @@
+"""Rows in memory or in Dask: blocks, batches and scores."""

@@ -1,0 +1,1 @@
+"""Training a network: the loop, its optimiser, its schedule and its checkpoints."""

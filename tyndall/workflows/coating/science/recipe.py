@@ -1,0 +1,181 @@
+"""The recipe file: what a coating is made of, and how to compute its spectrum. docs/coating.md explains each key."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from tyndall.io.config import Settings
+from tyndall.kernels.backend.devices import Device
+from tyndall.kernels.mie.crowding import DENSEST
+from tyndall.kernels.transport.stack import MAX_INCIDENCE_DEG, MAX_LAYERS
+from tyndall.workflows.coating.box import Array
+
+Solver = Literal["adding-doubling", "monte-carlo", "surrogate"]
+Length = Annotated[float, Field(gt=0, le=1e7)]
+
+MAX_WAVELENGTHS = 20_000
+
+
+class Material(Settings):
+    """`n` is a number, a file or a database page. A `k` given here replaces the source's."""
+
+    n: float | str
+    k: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, given: Any) -> Any:
+        return given if isinstance(given, dict) else {"n": given}
+
+    @field_validator("n")
+    @classmethod
+    def _number_in_quotes(cls, n: float | str) -> float | str:
+        return float(n) if isinstance(n, str) and re.fullmatch(r"\d+(\.\d*)?", n) else n
+
+    @field_validator("k")
+    @classmethod
+    def _sign(cls, k: float | None) -> float | None:
+        if k is not None and k < 0:
+            raise ValueError(f"{k:g} has the wrong sign. An index is n + ik here, so k >= 0 absorbs")
+        return k
+
+
+AIR = Material(n=1.0)
+
+
+class Wavelengths(Settings):
+    start_um: Length = 0.28
+    stop_um: Length = 2.5
+    step_um: Length = 0.01
+
+    @model_validator(mode="after")
+    def _a_usable_grid(self) -> Self:
+        if self.stop_um < self.start_um:
+            raise ValueError(f"stop_um is {self.stop_um:g}, which is below start_um, {self.start_um:g}")
+        if (self.stop_um - self.start_um) / self.step_um > MAX_WAVELENGTHS:
+            raise ValueError(f"a spectrum has up to {MAX_WAVELENGTHS:,} wavelengths, so raise step_um")
+        return self
+
+    def grid(self) -> Array:
+        """Equal steps from the start. The last point is the stop, even if that makes its step short."""
+        steps = int(np.ceil((self.stop_um - self.start_um) / self.step_um - 1e-6))
+        return np.append(np.round(self.start_um + self.step_um * np.arange(steps), 12), self.stop_um)
+
+
+class Particles(Settings):
+    """Spheres of one kind, or else the `properties` that they give the layer.
+
+    With a core, `material` and the diameters are the shell's.
+    """
+
+    material: Material | None = None
+    volume_fraction: float = Field(ge=0, le=1)
+    diameter_um: float | None = Field(None, ge=2e-4, le=1e4)
+    diameter_std_um: float = Field(0.0, ge=0, le=1e4)
+    geometric_std: float | None = Field(None, ge=1, le=4)
+    sizes: str | None = None
+    weighting: Literal["number", "volume"] | None = None
+    core: Material | None = None
+    core_diameter_um: Length | None = None
+    core_ratio: float | None = Field(None, ge=0, le=1)
+    shell_um: float | None = Field(None, ge=0, le=1e4)
+    properties: str | None = None
+
+    def _given(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
+    @model_validator(mode="after")
+    def _one_description(self) -> Self:
+        if self.properties is not None:
+            if others := self._given(*sorted(type(self).model_fields.keys() - {"properties", "volume_fraction"})):
+                raise ValueError(f"`properties` takes only a volume_fraction, and no `{others[0]}`")
+            return self
+        if self.material is None:
+            raise ValueError("`material` is missing")
+        if len(self._given("diameter_um", "sizes")) != 1:
+            raise ValueError("give either `diameter_um` or a file of `sizes`")
+        if len(spreads := self._given("diameter_std_um", "geometric_std", "sizes")) > 1:
+            raise ValueError(f"give `{spreads[0]}` or `{spreads[1]}`, not both")
+        if self._given("geometric_std", "sizes") and not self.weighting:
+            raise ValueError(f'`{spreads[0]}` needs a `weighting`: is the distribution by "number" or by "volume"')
+        if len(self._given("core_diameter_um", "core_ratio", "shell_um")) != (self.core is not None):
+            raise ValueError("`core` and one of `core_diameter_um`, `core_ratio` and `shell_um` go together")
+        if self.core_diameter_um and self.sizes:
+            raise ValueError("with `sizes`, give the core by `core_ratio` or `shell_um`")
+        if self.diameter_um and max(self.core_diameter_um or 0, 2 * (self.shell_um or 0)) > self.diameter_um:
+            raise ValueError("the core or shell does not fit in diameter_um, which is the outer diameter")
+        return self
+
+
+class Layer(Settings):
+    thickness_um: float = Field(ge=0, le=1e7)
+    host: Material
+    particles: list[Particles] = Field([], max_length=1000)
+
+    @property
+    def volume_fraction(self) -> float:
+        return round(sum(particles.volume_fraction for particles in self.particles), 12)
+
+    @property
+    def sphere_fraction(self) -> float:
+        """`volume_fraction` without the particles that are given by their `properties`."""
+        return round(sum(particles.volume_fraction for particles in self.particles if particles.material), 12)
+
+    @model_validator(mode="after")
+    def _room_for_the_particles(self) -> Self:
+        if self.volume_fraction > 1:
+            raise ValueError(f"the volume fractions sum to {self.volume_fraction:g}, and can fill at most 1")
+        return self
+
+
+class Recipe(Settings):
+    layers: list[Layer] = Field(min_length=1, max_length=MAX_LAYERS)
+    above: Material = AIR
+    below: Material = AIR
+    wavelengths: Wavelengths = Wavelengths()
+    light: Literal["beam", "diffuse"] = "beam"
+    incidence_deg: float = Field(0.0, ge=0, le=MAX_INCIDENCE_DEG)
+    phase_function: Literal["henyey-greenstein", "mie"] = "henyey-greenstein"
+    packing: Literal["percus-yevick", "none", "paper"] = "percus-yevick"
+    sun: str = "global"
+    solver: Solver = "adding-doubling"
+    photons: int = Field(30_000, ge=2, le=10**9)
+    seed: int = Field(0, ge=0, lt=2**63)
+    depth_bins: int = Field(0, ge=0, le=1000)
+    device: Device = "cpu"
+
+    @model_validator(mode="after")
+    def _choices_fit(self) -> Self:
+        if self.light == "diffuse" and self.incidence_deg:
+            raise ValueError("diffuse light has no incidence_deg")
+        if self.depth_bins and self.solver != "monte-carlo":
+            raise ValueError(f"depth_bins needs the solver monte-carlo, not {self.solver}")
+        return self
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The physics that a result rests on, in words."""
+        beam = f"beam at {self.incidence_deg:g} deg" if self.incidence_deg else "normal beam"
+        light = "diffuse" if self.light == "diffuse" else beam
+        return {"solver": self.solver, "light": light, "phase_function": self.phase_function, "packing": self.packing}
+
+    @property
+    def packing_note(self) -> str:
+        """Where the packing is used past its range. Empty if it is not."""
+        fraction = max(layer.sphere_fraction for layer in self.layers)
+        if self.packing != "percus-yevick" or fraction <= DENSEST:
+            return ""
+        return f"Equal spheres cannot fill over {DENSEST} of a layer, so the structure factor is held at that fraction."
+
+    def materials(self) -> Iterator[tuple[str, Material]]:
+        """Each material, with its key in the file."""
+        for i, layer in enumerate(self.layers):
+            yield f"layers[{i}].host", layer.host
+            for j, particles in enumerate(layer.particles):
+                for key in ("material", "core"):
+                    if material := getattr(particles, key):
+                        yield f"layers[{i}].particles[{j}].{key}", material
+        yield from (("above", self.above), ("below", self.below))

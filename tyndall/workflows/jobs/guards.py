@@ -1,0 +1,74 @@
+"""Checks that stop a job before it can lose anything: other people's files, vanished inputs, older physics."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tyndall.core.atomic import check_reachable
+from tyndall.core.errors import UserError
+from tyndall.hpc.database import Database
+from tyndall.hpc.folder import check_free, is_occupied
+from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.file import Job
+
+_NAMES_SHOWN = 20
+_REPORT_SIGNATURE = re.compile(rb"<h2>Settings</h2>\s*<p>A database of [\d,]+ rows, .* of training by tyndall ")
+
+
+def check_replaceable(job: Job) -> None:
+    """A job replaces its own results, and never what someone else put in their place."""
+    check_free(job.output)
+    for folder in (job.model_folder, job.finalized_folder):
+        check_reachable(folder)
+        if is_occupied(folder) and not _is_result_folder(folder):
+            raise UserError(f"{job.path}: {folder} was not made by a job. Move it, or choose another `output`.")
+    check_reachable(job.report_file)
+    if job.report_file.exists() and not _is_report(job.report_file):
+        raise UserError(f"{job.path}: {job.report_file} was not made by a job. Move it, or choose another `output`.")
+
+
+def _is_result_folder(folder: Path) -> bool:
+    return (folder / stages.PROVENANCE).is_file()
+
+
+def _is_report(path: Path) -> bool:
+    return path.is_file() and _REPORT_SIGNATURE.search(path.read_bytes()) is not None
+
+
+def vanished_files(job: Job, database: Database) -> list[str]:
+    """The files that went into the job's results and that it still asks for, but that are no longer there."""
+    further = stages.provenance(job.finalized_folder).get(stages.FURTHER_FILES, [])
+    return database.vanished + [name for name in further if not (job.folder / name).is_file()]
+
+
+def describe_vanished(job: Job, names: Sequence[str]) -> str:
+    """Which files are gone, and the two ways on."""
+    lines = list(names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        lines.append(f"and {len(names) - _NAMES_SHOWN:,} more, which `tyndall.workflows.status.job_status` lists")
+    listed = "".join(f"\n  {line}" for line in lines)
+    return (
+        f"{job.path}: {len(names):,} of the job's input files have vanished:{listed}\n"
+        "The database and the model are unchanged. Bring the files back, as by mounting their disk. "
+        "To go on without their data, add --drop-missing to `tyndall run`, `generate` or `submit`."
+    )
+
+
+def check_none_vanished(job: Job, database: Database) -> None:
+    if names := vanished_files(job, database):
+        raise UserError(describe_vanished(job, names))
+
+
+def check_can_generate(job: Job, database: Database) -> None:
+    """Refuse to go on without vanished files, or to put today's rows beside those of earlier physics."""
+    check_none_vanished(job, database)
+    if job.outdated and (database.outgrown or database.missing()):
+        raise cannot_add_rows(job)
+
+
+def cannot_add_rows(job: Job) -> UserError:
+    return UserError(
+        f"{job.path}: the database in {job.output} was made with an earlier version of the {job.name} physics, so "
+        "rows cannot be added to it or computed again. `tyndall train` and `verify` still work on it. For today's "
+        "rows, choose another `output`."
+    )

@@ -1,0 +1,1 @@
+"""The physics and statistics of `soot`, which its commands and its job share."""
