@@ -1,4 +1,4 @@
-"""Remakes the table of projected areas in tyndall/workflows/soot/mobility.py: `python -m benchmarks.soot_mobility`."""
+"""Remakes the table of projected areas in tyndall/workflows/soot/science/mobility.py: `python -m benchmarks.soot_mobility`."""
 
 import warnings
 

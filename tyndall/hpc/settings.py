@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
+
+from tyndall.core.choices import STRICT
 
 Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$", description="a name without spaces")]
 Walltime = Annotated[
@@ -21,7 +23,7 @@ DEFAULT_JOBS = 4
 class Resources(BaseModel):
     """What one Slurm job asks for. Whatever is unset is left to the site's defaults."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = STRICT
 
     partition: Word | None = None
     account: Word | None = None

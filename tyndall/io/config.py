@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
+from tyndall.core.choices import STRICT
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.text import read_text
 
@@ -19,7 +20,7 @@ _URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = STRICT
 
 
 def _rising(bounds: list[float]) -> list[float]:

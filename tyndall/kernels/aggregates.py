@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tyndall.core.errors import ResultWarning, UserError, suggestion
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import whole_number
 from tyndall.kernels.backend.jit import inline, kernel
 
 Method = Literal["cluster-cluster", "particle-cluster"]
-Array = NDArray[np.float64]
 
 MAX_MONOMERS = 5000
 PREFACTOR = 1.2

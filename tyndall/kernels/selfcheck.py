@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import llvmlite.binding
 import numba
 
+from tyndall.core.choices import Device
 from tyndall.kernels import mie, transport
-from tyndall.kernels.backend.devices import Device
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
+from tyndall.core.choices import STRICT
 from tyndall.core.errors import UserError
 from tyndall.surrogates import model_file
 
@@ -29,7 +30,7 @@ _PREDICTION_ROWS = 2**12  # Keeps the intermediate arrays in the CPU's cache, an
 
 
 class LearnerSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = STRICT
 
 
 def is_lazy(rows: Rows) -> bool:

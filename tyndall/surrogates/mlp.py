@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 from scipy import special
 
+from tyndall.core.choices import Device
 from tyndall.surrogates.base import LearnerSettings, Model
 
 MAX_WEIGHTS = 10**8
@@ -23,7 +24,7 @@ class MLPSettings(LearnerSettings):
     learning_rate: float = Field(3e-3, gt=0, le=1)
     loss: Literal["absolute", "squared"] = "absolute"
     seed: int = Field(0, ge=0, lt=2**32)
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: Device = "cpu"
 
     @field_validator("hidden")
     @classmethod

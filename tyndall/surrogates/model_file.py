@@ -26,7 +26,7 @@ def to_bytes(arrays: Mapping[str, NDArray]) -> bytes:
 def write(folder: Path, description: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> None:
     """Store a model, whole or not at all, in the place of an earlier model but of nothing else."""
     check_reachable(folder)
-    if folder.exists() and not _is_model(folder) and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and not is_model(folder) and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not a model. Move it, or choose another folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
@@ -36,8 +36,8 @@ def write(folder: Path, description: Mapping[str, Any], arrays: Mapping[str, NDA
         (draft / _DESCRIPTION).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def _is_model(folder: Path) -> bool:
-    """Other programs have a model.json too."""
+def is_model(folder: Path) -> bool:
+    """Whether tyndall stored a model in `folder`. Other programs have a model.json too."""
     description = folder / _DESCRIPTION
     return description.is_file() and b'"tyndall_version"' in description.read_bytes()
 

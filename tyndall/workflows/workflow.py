@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -58,15 +58,19 @@ class DatabaseSettings(Settings):
         return self
 
 
+DatabaseT = TypeVar("DatabaseT", bound=DatabaseSettings)
+TrainT = TypeVar("TrainT", bound=BaseModel)
+
+
 @dataclass(frozen=True)
-class Stage:
+class Stage(Generic[DatabaseT, TrainT]):
     """What the stages after the blocks work with.
 
     `rows` is the database, lazily, and `products` is what `finalize` made. `cluster()` opens the job's cluster,
     and gives its client, or None if it is serial. `checkpoints` lasts until training has succeeded.
     """
 
-    job: "Job"
+    job: "Job[DatabaseT, TrainT]"
     prepared: Prepared
     rows: "xr.Dataset"
     products: Mapping[str, "xr.Dataset"]
@@ -76,7 +80,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Workflow:
+class Workflow(Generic[DatabaseT, TrainT]):
     """A method, as the stages of a job. Functions that run on workers must be importable there.
 
     Attributes:
@@ -96,20 +100,20 @@ class Workflow:
     """
 
     physics_version: int
-    database_settings: type[DatabaseSettings]
-    train_settings: type[BaseModel]
+    database_settings: type[DatabaseT]
+    train_settings: type[TrainT]
     example: Path
-    layout: Callable[[Any, Prepared], Layout]
-    train: Callable[[Stage, Path], None]
-    report: "Callable[[Stage, Path], list[Section]]"
+    layout: Callable[[DatabaseT, Prepared], Layout]
+    train: Callable[[Stage[DatabaseT, TrainT], Path], None]
+    report: "Callable[[Stage[DatabaseT, TrainT], Path], list[Section]]"
     example_inputs: Callable[[Path], None] | None = None
-    prepare: "Callable[[Job], Prepared] | None" = None
+    prepare: "Callable[[Job[DatabaseT, TrainT]], Prepared] | None" = None
     simulate: Callable[..., Mapping[str, Any]] | None = None
     read: Callable[..., Mapping[str, Any]] | None = None
-    companions: Callable[[Any, Path], list[Path]] = lambda _settings, _path: []
-    further_files: "Callable[[Job], list[Path]] | None" = None
+    companions: Callable[[DatabaseT, Path], list[Path]] = lambda _settings, _path: []
+    further_files: "Callable[[Job[DatabaseT, TrainT]], list[Path]] | None" = None
     spoiled_rows: "Callable[[xr.Dataset], Iterable[int]] | None" = None
-    finalize: "Callable[[Stage], Mapping[str, xr.Dataset]] | None" = None
+    finalize: "Callable[[Stage[DatabaseT, TrainT]], Mapping[str, xr.Dataset]] | None" = None
 
 
 def find_workflow(name: str) -> Workflow:

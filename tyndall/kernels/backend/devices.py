@@ -3,13 +3,12 @@
 import sys
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import UserError, suggestion
-
-Device = Literal["cpu", "cuda"]
 
 
 def namespace(*arrays: Any) -> ModuleType:

@@ -8,8 +8,9 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tyndall.core.choices import Device
 from tyndall.kernels.backend.checks import broadcast, finite, require
-from tyndall.kernels.backend.devices import Device, check_device, moved, namespace
+from tyndall.kernels.backend.devices import check_device, moved, namespace
 from tyndall.kernels.backend.jit import in_threads
 from tyndall.kernels.mie import sphere_lanes, sums
 from tyndall.kernels.mie.sums import Core

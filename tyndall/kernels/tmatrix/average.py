@@ -6,13 +6,15 @@ from importlib import import_module
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
 from tyndall.core.memory import memory_limit
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import finite, require, whole_number
-from tyndall.kernels.backend.devices import Device, check_device
+from tyndall.kernels.backend.devices import check_device
 from tyndall.kernels.tmatrix.aggregate import Aggregate
 from tyndall.kernels.tmatrix.convergence import Converged, accuracy_for, converge
-from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Array, Modes
+from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Modes
 from tyndall.kernels.tmatrix.mueller import scattering_matrix
 from tyndall.kernels.tmatrix.system import Accuracy, System
 

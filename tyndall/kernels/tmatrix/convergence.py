@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import RunError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.mie.series import orders_needed
-from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Array, Modes
+from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Modes
 from tyndall.kernels.tmatrix.neighbours import COLUMNS
 from tyndall.kernels.tmatrix.system import Accuracy, Solution, System
 

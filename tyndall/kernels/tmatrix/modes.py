@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-Array = NDArray[np.float64]
+from tyndall.kernels.arrays import Array
+
 ELECTRIC, MAGNETIC = 0, 1
 MAX_ORDER = 30
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.devices import moved
-from tyndall.kernels.tmatrix.modes import Array, full_grid
+from tyndall.kernels.tmatrix.modes import full_grid
 from tyndall.kernels.tmatrix.system import System
 from tyndall.kernels.tmatrix.waves import full_band, responses
 

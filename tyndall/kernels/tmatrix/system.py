@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import RunError, UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.mie.coefficients import coefficients
 from tyndall.kernels.tmatrix import krylov, neighbours
 from tyndall.kernels.tmatrix.aggregate import Aggregate
-from tyndall.kernels.tmatrix.modes import Array, Modes
+from tyndall.kernels.tmatrix.modes import Modes
 from tyndall.kernels.tmatrix.neighbours import COLUMNS, NearCoupling
 from tyndall.kernels.tmatrix.translation import dense_matrix
 from tyndall.kernels.tmatrix.waves import Waves, full_band, half_grid, incident_waves

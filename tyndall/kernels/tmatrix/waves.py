@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.linalg import get_lapack_funcs
 
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.devices import moved, namespace
-from tyndall.kernels.tmatrix.modes import Array, Modes, gauss
+from tyndall.kernels.tmatrix.modes import Modes, gauss
 
 
 def band(extent: float, order: int, accuracy: float) -> int:

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport.fresnel import absorbing_face, dielectric_face
 from tyndall.kernels.transport.stack import Response, Stack
-from tyndall.kernels.transport.streams import Array, Streams, scattering_matrices, streams_in
+from tyndall.kernels.transport.streams import Streams, scattering_matrices, streams_in
 
 RESOLUTIONS = (4, 6, 9, 13, 19, 28, 42, 63, 94, 141)
 """Streams between one critical angle and the next, in the order tried."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.kernels.backend.checks import whole_number
-from tyndall.kernels.backend.devices import Device, check_device, namespace
+from tyndall.kernels.backend.devices import check_device, namespace
 from tyndall.kernels.transport import walk
 from tyndall.kernels.transport.cases import cases_of
 from tyndall.kernels.transport.stack import Response, Stack

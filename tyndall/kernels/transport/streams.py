@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.transport.phase import between_streams
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from tyndall.core.choices import Device
 from tyndall.surrogates.base import LearnerSettings
 
 
@@ -16,4 +17,4 @@ class Schedule(LearnerSettings):
     optimizer: Literal["adam", "sgd"] = "adam"
     balanced: bool = True
     seed: int = Field(0, ge=0, lt=2**32)
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: Device = "cpu"

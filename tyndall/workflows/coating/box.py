@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tyndall.io.config import RANGE, Settings
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.sobol import sobol
 from tyndall.kernels.transport import Stack
-
-Array = NDArray[np.float64]
 
 SCATTERING_FLOOR, ABSORPTION_FLOOR = 1e-4, 1e-7
 """Depths below which a slab's response is linear. Light trapped in a white slab makes absorption count sooner."""

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport import Response, Stack
 from tyndall.surrogates.base import Model, load_model
-from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, Array, Box
+from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, Box
 
 SHIPPED = Path(__file__).parent / "model"
 FEATURE_SET = "coating-1"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from fsspec.utils import glob_translate
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.config import Settings, read_toml, tidy, validate
 from tyndall.workflows.jobs import identity
-from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
+from tyndall.workflows.workflow import DatabaseSettings, DatabaseT, TrainT, Workflow, find_workflow
 
 
 class _Outline(Settings):
@@ -37,15 +37,15 @@ class _Profile(Settings):
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[DatabaseT, TrainT]):
     """A validated job file. Its paths are absolute, other than `path`, which messages quote."""
 
     path: Path
     name: str
-    workflow: Workflow
+    workflow: Workflow[DatabaseT, TrainT]
     output: Path
-    database: Any
-    train: Any
+    database: DatabaseT
+    train: TrainT
     cluster: ClusterSettings
 
     @property
@@ -95,7 +95,7 @@ class Job:
 
     def asks_for(self, names: Collection[str]) -> set[str]:
         """Those of these file names that `database.files` would match, whether or not they exist."""
-        patterns = map(os.path.expanduser, self.database.files)
+        patterns = map(os.path.expanduser, self.database.files or [])
         return {name for pattern in patterns for name in _matching(pattern, names)}
 
     def database_identity(self) -> dict[str, Any]:

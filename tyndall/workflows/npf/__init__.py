@@ -1,14 +1,6 @@
 """New particle formation: classify days of size distributions, and measure each event."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from tyndall.core.lazy import exports
-
-if TYPE_CHECKING:
-    from tyndall.workflows.npf.commands.classify import classify as classify
-    from tyndall.workflows.npf.io.files import read as read
-    from tyndall.workflows.npf.io.labels import read_labels as read_labels
-
-_HOMES = {"classify": "classifying", "read": "reading", "read_labels": "labels"}
-__all__ = [*_HOMES]
-__getattr__ = exports(__name__, _HOMES)
+# __init__.pyi lists the public names. Each is imported on first use, so no command waits for another's libraries.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,8 +11,9 @@ from pydantic import Field
 
 from tyndall.io.config import RANGE, Settings
 from tyndall.kernels.aggregates import MAX_MONOMERS, PREFACTOR
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.sobol import sobol
-from tyndall.workflows.soot.science.particle import Array, law_radius, outer_radius_nm
+from tyndall.workflows.soot.science.particle import law_radius, outer_radius_nm
 
 INPUTS = {
     "monomers": "number of spheres",

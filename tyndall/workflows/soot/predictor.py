@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array
 from tyndall.surrogates.base import Model, load_model
 from tyndall.workflows.soot.box import Box, Particles
 from tyndall.workflows.soot.science.features import FEATURE_SET, from_logs, physics
-from tyndall.workflows.soot.science.particle import Array
 
 SHIPPED = Path(__file__).parent / "model"
 CHANCES = np.linspace(0.005, 0.995, 199)

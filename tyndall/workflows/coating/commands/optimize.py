@@ -18,8 +18,8 @@ from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.io import write
 from tyndall.io.config import Place, key_name
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.transport import adding_doubling
-from tyndall.workflows.coating.box import Array
 from tyndall.workflows.coating.commands.spectrum import solved, warn_of_packing, write_spectrum
 from tyndall.workflows.coating.io import keys
 from tyndall.workflows.coating.io.inputs import Inputs

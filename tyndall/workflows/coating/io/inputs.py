@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
 from tyndall.io.sizes import Histogram, read_sizes
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io import solar
 from tyndall.workflows.coating.io.materials import catalogue, files
 from tyndall.workflows.coating.io.materials.source import Source, check_range

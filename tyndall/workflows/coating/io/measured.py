@@ -9,7 +9,7 @@ import numpy as np
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.columns import WAVELENGTH, by_wavelength
 from tyndall.io.tables import Table, read_table
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 
 _HEADINGS = {
     "reflectance": r"^(?!.*(error|std))(.*refl|[%m]?[ _]?r(?![a-z]))",

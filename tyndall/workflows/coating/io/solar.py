@@ -10,7 +10,7 @@ import numpy as np
 
 from tyndall.io.columns import WAVELENGTH, by_wavelength
 from tyndall.io.tables import read_table
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.predictor import OUTPUTS
 
 STANDARD = ("global", "direct")

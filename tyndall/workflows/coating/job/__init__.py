@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from tyndall.core.choices import Device
 from tyndall.core.lazy import deferred
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.kernels import transport
-from tyndall.kernels.backend.devices import Device
 from tyndall.surrogates.mlp import MLPSettings
 from tyndall.workflows.coating.box import Box, stack_of
 from tyndall.workflows.coating.predictor import OUTPUTS
@@ -77,7 +77,7 @@ WORKFLOW = Workflow(
     physics_version=1,
     database_settings=SlabSettings,
     train_settings=TrainSettings,
-    example=Path(__file__).parent / "example",
+    example=Path(__file__).parents[1] / "example",
     layout=layout,
     simulate=simulate,
     train=deferred("tyndall.workflows.coating.job.train:train_surrogate"),

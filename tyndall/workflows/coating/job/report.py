@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.transport import adding_doubling
 from tyndall.surrogates.data.scores import absolute_errors
-from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, Array, stack_of
+from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, stack_of
 from tyndall.workflows.coating.job.train import table
 from tyndall.workflows.coating.predictor import INPUTS, OUTPUTS, load_surrogate
 from tyndall.workflows.report import Section

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.transport import Stack
 from tyndall.kernels.transport.phase import MAX_MOMENTS
-from tyndall.workflows.coating.box import Array, stack_of
+from tyndall.workflows.coating.box import stack_of
 from tyndall.workflows.coating.io.inputs import Inputs
 from tyndall.workflows.coating.science.recipe import Layer, Particles, Recipe
 from tyndall.workflows.coating.science.sizes import core_ratios, size_classes

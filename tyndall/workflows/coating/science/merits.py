@@ -7,7 +7,7 @@ import numpy as np
 from scipy import constants
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io.inputs import Inputs
 from tyndall.workflows.coating.io.solar import LEAST_COVERAGE
 from tyndall.workflows.coating.predictor import OUTPUTS, Surrogate

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from tyndall.core.choices import Device
 from tyndall.io.config import Settings
-from tyndall.kernels.backend.devices import Device
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.mie.crowding import DENSEST
 from tyndall.kernels.transport.stack import MAX_INCIDENCE_DEG, MAX_LAYERS
-from tyndall.workflows.coating.box import Array
 
 Solver = Literal["adding-doubling", "monte-carlo", "surrogate"]
 Length = Annotated[float, Field(gt=0, le=1e7)]

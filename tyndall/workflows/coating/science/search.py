@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy import optimize
 
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.sobol import sobol
-from tyndall.workflows.coating.box import Array
 
 MAX_PARAMETERS = 16
 _STARTS = 4

@@ -4,7 +4,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.io.sizes import Histogram
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.science.recipe import Particles
 
 _SMALLEST_UM = 2e-4

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tyndall.kernels import transport
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io.inputs import Inputs
 from tyndall.workflows.coating.predictor import OUTPUTS, Surrogate
 from tyndall.workflows.coating.science.medium import stack_and_properties

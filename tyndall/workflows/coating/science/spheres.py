@@ -8,14 +8,14 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import special
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
 from tyndall.kernels import mie
-from tyndall.kernels.backend.devices import Device
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.mie.crowding import moment_changes, peak_width
 from tyndall.kernels.mie.series import orders_needed
 from tyndall.kernels.mie.spheres import solvable_core
 from tyndall.kernels.transport.phase import MAX_MOMENTS
-from tyndall.workflows.coating.box import Array
 
 _AMPLITUDES_AT_ONCE = 2**17
 _MAX_AMPLITUDES = 2**24

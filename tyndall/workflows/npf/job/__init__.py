@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 from pydantic import Field
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
 from tyndall.core.lazy import deferred
 from tyndall.io.config import Settings
-from tyndall.kernels.backend.devices import Device
 from tyndall.workflows.npf.job import blocks
 from tyndall.workflows.npf.science import describe
 from tyndall.workflows.workflow import Prepared, Stage, Workflow
@@ -90,7 +90,7 @@ WORKFLOW = Workflow(
     physics_version=2,
     database_settings=blocks.NpfSettings,
     train_settings=TrainSettings,
-    example=Path(__file__).parent / "example",
+    example=Path(__file__).parents[1] / "example",
     example_inputs=deferred("tyndall.workflows.npf.job.example:write_inputs"),
     prepare=prepare,
     layout=blocks.layout,

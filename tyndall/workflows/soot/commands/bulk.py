@@ -18,12 +18,13 @@ from tyndall.core.version import VERSION
 from tyndall.io import write
 from tyndall.io.sizes import read_sizes
 from tyndall.kernels import mie
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import finite, require
 from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 from tyndall.workflows.soot.predictor import Surrogate, load_surrogate
 from tyndall.workflows.soot.science import materials
 from tyndall.workflows.soot.science.mobility import PROJECTED_AREA, MobilityCurves, checked_law, mobility_curves
-from tyndall.workflows.soot.science.particle import CORE_RADIUS_NM, Array, outer_radius_nm
+from tyndall.workflows.soot.science.particle import CORE_RADIUS_NM, outer_radius_nm
 
 MOST_MASS_OUTSIDE = 0.05
 MAX_CELLS = 10**6

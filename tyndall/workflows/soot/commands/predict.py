@@ -13,12 +13,12 @@ import pandas as pd
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.version import VERSION
 from tyndall.io import frames, streaming, write
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.soot.io import particles as tables
 from tyndall.workflows.soot.job.blocks import OUTPUTS
 from tyndall.workflows.soot.predictor import Surrogate, load_surrogate
 from tyndall.workflows.soot.science import materials
 from tyndall.workflows.soot.science.mobility import PROJECTED_AREA, checked_law
-from tyndall.workflows.soot.science.particle import Array
 
 Source: TypeAlias = str | Path | pd.DataFrame
 

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
 from tyndall.workflows.soot.box import Particles
 from tyndall.workflows.soot.science import mobility
 from tyndall.workflows.soot.science.materials import named_indices
-from tyndall.workflows.soot.science.particle import CORE_RADIUS_NM, SHELL_DENSITY_G_PER_CM3, Array, outer_radius_nm
+from tyndall.workflows.soot.science.particle import CORE_RADIUS_NM, SHELL_DENSITY_G_PER_CM3, outer_radius_nm
 
 UNITS = {
     "wavelength": "nm",

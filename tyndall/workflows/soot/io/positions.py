@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.tables import Table, read_table
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.tmatrix.aggregate import MAX_SPHERES, overlapping
-from tyndall.workflows.soot.science.particle import Array
 
 LAYOUTS = {"mstm4": [0, 1, 2, 3], "fracval": [0, 1, 2, 3], "mstm3": [1, 2, 3, 0]}
 SUFFIXES = {".pos": "mstm4", ".dat": "fracval"}

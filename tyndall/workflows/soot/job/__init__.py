@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from tyndall.core.choices import Device
 from tyndall.hpc.layout import Layout
 from tyndall.io.config import Settings
-from tyndall.kernels.backend.devices import Device
 from tyndall.surrogates.gp import GPSettings
 from tyndall.surrogates.krr import KRRSettings
 from tyndall.surrogates.mlp import MLPSettings
@@ -50,14 +50,14 @@ def layout(settings: SootSettings, _: Prepared) -> Layout:
 
 
 # Workers load this module, and should not pay for JAX or matplotlib.
-def train(stage: Stage, folder: Path) -> None:
+def _train(stage: Stage, folder: Path) -> None:
     from tyndall.workflows.soot.job import experiments
     from tyndall.workflows.soot.job import train as training
 
     (training.train_surrogate if stage.job.database.samples else experiments.run_experiments)(stage, folder)
 
 
-def report(stage: Stage, folder: Path) -> "list[Section]":
+def _report(stage: Stage, folder: Path) -> "list[Section]":
     from tyndall.workflows.soot.job import experiments_report, report
 
     return (report if stage.job.database.samples else experiments_report).sections(stage, folder)
@@ -67,11 +67,11 @@ WORKFLOW = Workflow(
     physics_version=1,
     database_settings=SootSettings,
     train_settings=TrainSettings,
-    example=Path(__file__).parent / "example",
+    example=Path(__file__).parents[1] / "example",
     layout=layout,
     simulate=blocks.simulate,
     read=archive.read,
     spoiled_rows=blocks.spoiled_rows,
-    train=train,
-    report=report,
+    train=_train,
+    report=_report,
 )

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import ResultWarning, RunError
 from tyndall.hpc.layout import Variable
 from tyndall.kernels.aggregates import default_method, fractal
-from tyndall.kernels.backend.devices import Device
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 from tyndall.kernels.tmatrix.average import TOLERANCE_RANGE
 from tyndall.kernels.tmatrix.system import SizeOutOfRangeError

@@ -16,6 +16,7 @@ from tyndall.core.errors import UserError
 from tyndall.io import write
 from tyndall.io.indices import VISIBLE_NM
 from tyndall.kernels.aggregates import PREFACTOR
+from tyndall.kernels.arrays import Array
 from tyndall.surrogates.krr import MAX_CENTRES, KRRSettings, fit_krr
 from tyndall.surrogates.search import search
 from tyndall.surrogates.splits import held_out
@@ -23,7 +24,6 @@ from tyndall.workflows.soot.job.archive import INPUTS, VARIABLES
 from tyndall.workflows.soot.job.blocks import OUTPUTS
 from tyndall.workflows.soot.science.features import from_logs, physics, to_logs
 from tyndall.workflows.soot.science.materials import PAPER, named_indices
-from tyndall.workflows.soot.science.particle import Array
 from tyndall.workflows.workflow import Stage
 
 PREDICTIONS = "predictions.nc"

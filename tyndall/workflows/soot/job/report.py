@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.report import Section
 from tyndall.workflows.soot.job.blocks import OUTPUTS
 from tyndall.workflows.soot.job.train import TEST, errors, table
 from tyndall.workflows.soot.predictor import Prediction, load_surrogate
-from tyndall.workflows.soot.science.particle import Array
 from tyndall.workflows.workflow import Stage
 
 _PLOTTED = 3000

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array
 from tyndall.surrogates.base import Model
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.surrogates.learners import fit
@@ -16,7 +17,6 @@ from tyndall.workflows.soot.box import INPUTS, Particles
 from tyndall.workflows.soot.job.blocks import OUTPUTS, spoiled_rows
 from tyndall.workflows.soot.predictor import CHANCES, Surrogate
 from tyndall.workflows.soot.science.features import FEATURE_SET, from_logs, physics, to_logs
-from tyndall.workflows.soot.science.particle import Array
 from tyndall.workflows.workflow import Stage
 
 log = logging.getLogger(__name__)

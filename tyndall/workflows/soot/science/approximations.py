@@ -6,8 +6,8 @@ from scipy import special
 from scipy.spatial.distance import pdist
 
 from tyndall.kernels import mie
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.tmatrix import Aggregate
-from tyndall.workflows.soot.science.particle import Array
 
 _DISTANCES = 4000
 

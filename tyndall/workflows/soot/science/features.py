@@ -11,9 +11,10 @@ from scipy import special
 
 from tyndall.kernels import mie
 from tyndall.kernels.aggregates import LAST_CLUSTER_CLUSTER_DF
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.soot.box import Particles
 from tyndall.workflows.soot.science.approximations import polarisability
-from tyndall.workflows.soot.science.particle import Array, law_radius
+from tyndall.workflows.soot.science.particle import law_radius
 
 FEATURE_SET = "soot-1"
 """Stored with each model. Other features need another name, and the old ones stay for the models that use them."""

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.kernels.aggregates import PREFACTOR
-from tyndall.workflows.soot.science.particle import Array, law_radius
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.soot.science.particle import law_radius
 
 PROJECTED_AREA = "projected-area"
 PAPER = "paper"

@@ -1,11 +1,10 @@
 """The particle of Romshoo et al. (2024): equal soot cores, each in a concentric shell, with the shells touching."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tyndall.kernels.aggregates import PREFACTOR
-
-Array = NDArray[np.float64]
+from tyndall.kernels.arrays import Array
 
 CORE_RADIUS_NM = 15.0
 SHELL_DENSITY_G_PER_CM3 = 1.1

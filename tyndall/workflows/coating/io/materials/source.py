@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.coating.box import Array
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io.materials.dispersion import Curve, evaluate
 
 _ROUNDING = 1e-6  # The database stores wavelengths as float32.

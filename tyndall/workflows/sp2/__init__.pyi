@@ -1,0 +1,10 @@
+from .commands.calibrate import calibrate as calibrate
+from .commands.process import process as process
+from .commands.process import process_to_file as process_to_file
+from .commands.report import report as report
+from .commands.simulate import simulate as simulate
+from .commands.watch import watch as watch
+from .io.dataset import iter_sp2b as iter_sp2b
+from .io.dataset import read_sp2b as read_sp2b
+from .io.hk import read_hk as read_hk
+from .io.ini import read_ini as read_ini
