@@ -1,6 +1,7 @@
 """Shuffled batches from arrays that may be far larger than memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,3 +40,10 @@ def shuffled(
             for start in range(skip, batches, run):
                 yield loaded[1][picks[start : start + run]]
             skip = 0
+
+
+def in_batches(function: Callable[[NDArray], Any], rows: Any, size: int) -> NDArray:
+    """Apply `function` to `size` rows at a time, of a NumPy or Dask array, and join the results."""
+    starts = range(0, len(rows), size)
+    batches = (np.asarray(rows[start : start + size]) for start in starts)
+    return np.concatenate([np.asarray(function(batch)) for batch in batches])
