@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := tyndall/workflows/coating/example
 
-.PHONY: demo test lint bench model soot-model npf-model install
+.PHONY: demo quick test lint bench model soot-model npf-model install
 
 demo: install
 	mkdir -p runs/demo
@@ -12,8 +12,13 @@ demo: install
 	$(BIN)/tyndall coating compare runs/demo/paint.toml --model runs/demo/runs/slabs/model --plot runs/demo/paint.png
 
 # With two test processes, BLAS threads would only spin against each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+quick: .venv/installed-dev
+	$(PYTEST) -m "not (slow or slurm or browser)"
+
 test: .venv/installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -48,3 +48,15 @@ def private_namespace():
     prefix = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     require(shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0, "needs unshare and ip")
     return prefix
+
+
+MARKS_BY_FIXTURE = {"data": "realdata", "site": "slurm", "browser": "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test by what its fixtures need, so that `-m` can leave it out."""
+    for item in items:
+        for fixture, mark in MARKS_BY_FIXTURE.items():
+            if fixture in item.fixturenames:
+                item.add_marker(mark)

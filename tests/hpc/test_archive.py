@@ -37,12 +37,15 @@ def test_files_become_one_dataset_that_knows_their_rows(archive, monkeypatch):
     dataset = archive.dataset()
     assert_array_equal(dataset.x, [*range(5), *range(10, 30), 40, 41, 42])
     assert dataset.file_rows.to_series().to_dict() == {"raw/b.txt": 5, "raw/c.txt": 0, "raw/d.txt": 20, "raw/e.txt": 3}
-    assert (dataset.y.units, dataset.spectrum.shape, dataset.state) == ("m", (28, 3), "finished")
+    assert dataset.y.units == "m"
+    assert dataset.spectrum.shape == (28, 3)
+    assert dataset.state == "finished"
     before = snapshot(archive.output)
     pipeline.run(archive.job)
     assert snapshot(archive.output) == before
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_serial_result(archive):
     pipeline.generate(archive.write(cluster={"kind": "local", "workers": 2}))
     archive.assert_as_if_undisturbed()
@@ -54,7 +57,8 @@ def test_only_new_and_changed_files_are_read_and_rows_keep_their_keys(archive):
     archive.take_starts()
     put(archive, "a", [-1, -2])
     put(archive, "e", range(50, 60))
-    assert (job_status(archive.job).done, job_status(archive.job).database) == (3, "unfinished")
+    assert job_status(archive.job).done == 3
+    assert job_status(archive.job).database == "unfinished"
     pipeline.generate(archive.job)
     assert archive.take_starts() == {"a": 1, "e": 1, "finalize": 1}
     after = archive.dataset()
@@ -96,7 +100,8 @@ def test_a_bad_file_is_listed_and_the_rest_go_on(archive, caplog):
     assert "<script>" not in report
     put(archive, "bad", [1.5])
     assert pipeline.generate(archive.job) == 1
-    assert (archive.dataset().sizes["row"], job_status(archive.job).rejected) == (29, {})
+    assert archive.dataset().sizes["row"] == 29
+    assert job_status(archive.job).rejected == {}
 
 
 def test_repair_tries_a_left_out_file_again(archive):
@@ -107,7 +112,8 @@ def test_repair_tries_a_left_out_file_again(archive):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert pipeline.generate(archive.job) == 0
     pipeline.repair(archive.job)
-    assert (archive.dataset().sizes["row"], job_status(archive.job).rejected) == (29, {})
+    assert archive.dataset().sizes["row"] == 29
+    assert job_status(archive.job).rejected == {}
 
 
 def test_a_reader_that_raises_leaves_the_database_unfinished(archive):
@@ -165,6 +171,7 @@ def test_files_that_vanish_stop_the_job_and_cost_nothing(archive, pattern, gone)
     assert pipeline.generate(archive.job) == 1
 
 
+@pytest.mark.slow
 def test_vanished_files_go_when_the_user_says_so_and_come_back_unread(archive):
     pipeline.run(archive.job)
     (archive.folder / "raw" / "d.txt").rename(archive.folder / "d")

@@ -12,7 +12,9 @@ from tests.project import command, snapshot, tyndall, wait_until
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import Workers
 from tyndall.workflows import pipeline
-from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs import provenance
+
+pytestmark = pytest.mark.slow
 
 LOCAL = {"kind": "local", "workers": 2}
 
@@ -45,7 +47,8 @@ def test_kill_9_or_ctrl_c_of_the_driver_in_mid_block(project, cluster, stop):
     _, errors = driver.communicate(timeout=60)
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in workers))
     if stop == signal.SIGINT:
-        assert (driver.returncode, "Traceback" in errors) == (130, False), errors
+        assert driver.returncode == 130, errors
+        assert "Traceback" not in errors, errors
 
     finished = project.marked()
     assert project.dataset().state == "unfinished"
@@ -62,7 +65,8 @@ def test_ctrl_c_while_the_workers_start(project):
     wait_until(lambda: len(psutil.Process(driver.pid).children()) >= 3)  # Python's resource tracker, and two workers.
     os.killpg(driver.pid, signal.SIGINT)
     _, errors = driver.communicate(timeout=60)
-    assert (driver.returncode, "Traceback" in errors) == (130, False), errors
+    assert driver.returncode == 130, errors
+    assert "Traceback" not in errors, errors
 
 
 def test_kill_9_in_training_keeps_the_earlier_model(project):
@@ -105,7 +109,8 @@ def test_a_full_disk(project, private_namespace):
     arguments = [*private_namespace, "sh", "-c", script, "sh", *command("generate", project.job)]
     subprocess.run(arguments, cwd=project.folder, check=True, timeout=200)
     *_, message, status = (project.folder / "first.log").read_text().splitlines()
-    assert (message.startswith("The disk is full"), status) == (True, "1")
+    assert message.startswith("The disk is full")
+    assert status == "1"
     assert 5 < int((project.folder / "marked.log").read_text()) < 40
     assert len(project.starts("[0-9]*")) == 41  # Only the block that hit the limit ran twice.
     (project.folder / "saved").replace(project.output)
@@ -119,7 +124,8 @@ def test_two_drivers_at_once(project):
     second = project.start("run")
     assert "Another run is working" in second.stderr.readline()
     project.revoke("hold-2")
-    assert (first.wait(120), second.wait(120)) == (0, 0)
+    assert first.wait(120) == 0
+    assert second.wait(120) == 0
     assert set(project.take_starts().values()) == {1}
     project.assert_as_if_undisturbed()
 
@@ -139,7 +145,7 @@ def test_a_block_that_always_raises_is_reported_while_the_others_finish(project)
         with pytest.raises(UserError, match="1 of 6 blocks are missing"):
             reader(project.job)
     tyndall("train", "--partial", project.job)
-    assert stages.provenance(project.output / "model").items() >= {"rows": 45, "database_finished": False}.items()
+    assert provenance.read(project.output / "model").items() >= {"rows": 45, "database_finished": False}.items()
 
     project.revoke("raise-1")
     assert "Repaired" in tyndall("verify", "--repair", project.job).stdout

@@ -41,6 +41,7 @@ def starts(folder):
     return Counter(path.name.split(".")[0] for path in (folder / "started").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", [first_run, repack_and_retrain, archive_that_grows])
 def test_a_kill_at_each_rename(project, scenario, monkeypatch):
     monkeypatch.setattr(layout, "_CHUNK_ROWS", 16)

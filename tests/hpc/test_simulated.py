@@ -20,10 +20,14 @@ def test_xarray_opens_it_with_units_and_each_block_has_its_seed(project):
     draws = [np.random.default_rng(np.random.SeedSequence(3, spawn_key=(b,))).normal(size=10) for b in range(6)]
     assert_array_equal(dataset.x, np.concatenate(draws)[:55])
     assert_array_equal(dataset.y, 2 * dataset.x + 0.5)
-    assert (dataset.x.units, dataset.bin.units, dataset.spectrum.dims) == ("m", "nm", ("row", "bin"))
+    assert dataset.x.units == "m"
+    assert dataset.bin.units == "nm"
+    assert dataset.spectrum.dims == ("row", "bin")
     assert set(dataset.kind.values) == {"negative", "pösitive"}
     assert dataset.time.dtype.kind == "M"
-    assert (dataset.state, dataset.seed, dataset.format_version) == ("finished", 3, 1)
+    assert dataset.state == "finished"
+    assert dataset.seed == 3
+    assert dataset.format_version == 1
     assert json.loads(dataset.settings)["database"]["gain"] == 2.0
 
 
@@ -145,7 +149,8 @@ class TestManyBlocks:
 
     def test_they_make_few_files_and_the_same_rows(self, project, monkeypatch):
         pipeline.generate(project.write(database={"samples": 495}))
-        assert (project.dataset().chunk_rows, len(project.marked())) == (160, 4)
+        assert project.dataset().chunk_rows == 160
+        assert len(project.marked()) == 4
         assert len(list((project.output / "parts").iterdir())) == 2  # Those of the short last chunk.
         monkeypatch.setattr(simulated, "MAX_CHUNKS", 100)
         project.assert_as_if_undisturbed()

@@ -18,8 +18,9 @@ from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.slurm import commands
 from tyndall.workflows import coating, pipeline, submission
-from tyndall.workflows.jobs import stages
-from tyndall.workflows.jobs.file import load_job, load_profile
+from tyndall.workflows.jobs import provenance
+from tyndall.workflows.jobs.file import load_job
+from tyndall.workflows.jobs.profiles import load_profile
 from tyndall.workflows.status import job_status
 
 
@@ -67,7 +68,9 @@ class TestDaskWorkers:
         wait_until(lambda: len(site.starts(2)) == 2)
         site.revoke("hold-2")
         assert driver.wait(120) == 0
-        assert (first["FROM_PROLOGUE"], first["NUMBA_NUM_THREADS"], first["SLURM_CPUS_PER_TASK"]) == ("yes", "2", "2")
+        assert first["FROM_PROLOGUE"] == "yes"
+        assert first["NUMBA_NUM_THREADS"] == "2"
+        assert first["SLURM_CPUS_PER_TASK"] == "2"
         wait_for_the_queue(site)
         assert not list(site.output.glob("slurm/.keys-*"))
         site.assert_as_if_undisturbed()
@@ -114,11 +117,9 @@ class TestSubmit:
         site.tell("hold-5")
         assert "6 blocks as array" in tyndall("submit", site.job).stdout
         task = environment_of(site, 5)
-        assert (task["SLURM_ARRAY_TASK_COUNT"], task["SLURM_MEM_PER_NODE"], task["OMP_NUM_THREADS"]) == (
-            "2",
-            "600",
-            "1",
-        )
+        assert task["SLURM_ARRAY_TASK_COUNT"] == "2"
+        assert task["SLURM_MEM_PER_NODE"] == "600"
+        assert task["OMP_NUM_THREADS"] == "1"
         assert "Already submitted" in submission.submit(site.job)
         wait_until(lambda: len(site.marked()) == 5)
         status = tyndall("status", site.job).stdout
@@ -133,7 +134,8 @@ class TestSubmit:
         wait_for_the_queue(site)
         site.job.write_text(text)
         assert environment_of(site, "train")["SLURM_CPUS_PER_TASK"] == "3"
-        assert (job_status(site.job).model, (site.output / "report.html").exists()) == ("up to date", True)
+        assert job_status(site.job).model == "up to date"
+        assert (site.output / "report.html").exists()
         assert "Nothing is left" in submission.submit(site.job)
         site.assert_as_if_undisturbed()
 
@@ -168,7 +170,8 @@ class TestSubmit:
         site.tell("raise-1")
         submission.submit(site.job)
         wait_for_the_queue(site)
-        assert (len(site.starts(1)), site.marked()) == (2, {0, 2, 3, 4, 5})
+        assert len(site.starts(1)) == 2
+        assert site.marked() == {0, 2, 3, 4, 5}
         assert "Stopped" in (reason := job_status(site.job).slurm[0])
         assert "block 1 (rows 10-19)" in reason
 
@@ -187,7 +190,7 @@ class TestSubmit:
             (site.folder / f"{name} $x.txt").write_text("1 2 3")
         submission.submit(site.write(database={"samples": None, "files": ["*.txt"]}))
         wait_for_the_queue(site)
-        assert stages.provenance(site.output / "model")["rows"] == 9
+        assert provenance.read(site.output / "model")["rows"] == 9
         site.assert_as_if_undisturbed()
 
     def test_an_array_stays_within_the_sites_limit(self, site):
@@ -213,7 +216,8 @@ def test_dry_run_needs_no_slurm_prints_every_setting_and_writes_nothing(project,
         assert text.count(f"#SBATCH --{option}\n") == 4
     assert "module load python" in text
     assert "sbatch is not on the PATH" in tyndall("submit", project.job, status=2).stderr
-    assert (project.output.exists(), project.starts()) == (False, [])
+    assert not project.output.exists()
+    assert project.starts() == []
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def test_a_table(kind, form, tmp_path):
 def test_a_job(form, tmp_path):
     text, path = 'workflow = "NPF"\n[Database]\nSamples = 10\n[train]\nmodel = "One Feature"\n', tmp_path / "job.toml"
     path.write_bytes(FORMS[form](text))
-    assert (load_job(path).database.samples, load_job(path).train.model) == (10, "one-feature")
+    assert load_job(path).database.samples == 10
+    assert load_job(path).train.model == "one-feature"
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,9 @@ def test_a_job_as_people_save_and_type_it(tmp_path, encoding):
     text += '[Database]\r\nsamples = 1e4\r\nSolver = "Adding_Doubling"\r\n'
     (tmp_path / "job.toml").write_bytes(text.encode(encoding))
     job = load_job(tmp_path / "job.toml")
-    assert (job.output, job.database.samples, job.database.solver) == (tmp_path / "größe", 10_000, "adding-doubling")
+    assert job.output == tmp_path / "größe"
+    assert job.database.samples == 10_000
+    assert job.database.solver == "adding-doubling"
 
 
 def test_a_profile_gives_defaults_or_replaces_the_table(project):
@@ -65,8 +67,11 @@ def test_a_profile_gives_defaults_or_replaces_the_table(project):
     )
     project.write(cluster={"kind": None, "profile": "site.toml", "cores": 4, "train": {"cores": 3}})
     merged = load_job(project.job).cluster
-    assert (merged.kind, merged.cores) == ("slurm", 4)
-    assert (merged.train_resources.account, merged.train_resources.gpus, merged.train_resources.cores) == ("a", 1, 3)
+    assert merged.kind == "slurm"
+    assert merged.cores == 4
+    assert merged.train_resources.account == "a"
+    assert merged.train_resources.gpus == 1
+    assert merged.train_resources.cores == 3
     assert load_job(project.job, profile).cluster.cores == 8
 
 

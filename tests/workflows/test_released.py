@@ -45,6 +45,7 @@ def test_its_learners_predict_what_they_did(released, name):
             assert_allclose(model.predict(x), expected, rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tyndall.ResultWarning")
 def test_the_workflows_use_its_models(released):
     slab = transport.Stack(n=1.5, tau=20.0, albedo=0.9, g=0.5)
@@ -65,6 +66,7 @@ def test_the_workflows_use_its_models(released):
         assert days["p_event"].between(0, 1).sum() > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in JOBS if name != "soot-gp"])
 @pytest.mark.filterwarnings("ignore::tyndall.ResultWarning")
 def test_its_database_trains_a_new_model(tmp_path, name):

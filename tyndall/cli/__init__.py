@@ -13,6 +13,8 @@ from tyndall.cli.console import Notices, say
 from tyndall.core.errors import ResultWarning, RunError, UserError
 from tyndall.core.version import VERSION
 
+_MISTAKES = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(jobs.app)
 app.add_typer(slurm.app)
@@ -44,8 +46,7 @@ def main() -> None:
         app(prog_name="tyndall")
     except (UserError, RunError, OSError) as error:
         say(str(error))
-        mistakes = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)
-        sys.exit(2 if isinstance(error, mistakes) else 1)
+        sys.exit(2 if isinstance(error, _MISTAKES) else 1)
     except MemoryError as error:
         say(f"The memory ran out. Finished work is safe: run the command again with more. {error}")
         sys.exit(1)

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from tyndall.core.progress import Progress
 
 _LOG_INTERVAL_S = 10.0
+_BAR_WIDTH = 30
 
 
 def say(message: str) -> None:
+    """Tell the user something that is not a result."""
     print(message, file=sys.stderr, flush=True)
 
 
@@ -37,8 +39,9 @@ def progress_bars() -> Iterator[Progress]:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
     )
-    with progress.Progress(*columns, progress.TimeRemainingColumn(), console=console, redirect_stdout=False) as bars:
+    with progress.Progress(*columns, console=console, redirect_stdout=False) as bars:
         stages: dict[str, progress.TaskID] = {}
 
         def show(stage: str, done: int, total: int) -> None:
@@ -55,6 +58,7 @@ def _logged_bars() -> Progress:
     def show(stage: str, done: int, total: int) -> None:
         if done == total or time.monotonic() >= due.get(stage, 0.0):
             due[stage] = time.monotonic() + _LOG_INTERVAL_S
-            say(f"{stage:9} [{'#' * (30 * done // total):30}] {done}/{total}")
+            bar = "#" * (_BAR_WIDTH * done // total)
+            say(f"{stage:9} [{bar:{_BAR_WIDTH}}] {done}/{total}")
 
     return show

@@ -7,6 +7,7 @@ from tyndall.core.errors import UserError
 
 
 def index_or_table(text: str | None) -> complex | Path | None:
+    """An index such as 1.95+0.79i, or else the path of a file that exists."""
     try:
         return values.index(text)
     except UserError as error:

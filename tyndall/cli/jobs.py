@@ -2,20 +2,27 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tyndall.cli.console import progress_bars
 from tyndall.cli.options import Cluster
 
+if TYPE_CHECKING:
+    from tyndall.workflows.jobs.job import Job
+
 app = typer.Typer()
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
-Device = Annotated[str | None, typer.Option(help="cpu or cuda, for the stages that this command runs.")]
+JobDevice = Annotated[str | None, typer.Option(help="cpu or cuda, for the stages that this command runs.")]
 DropMissing = Annotated[
     bool, typer.Option("--drop-missing", help="Give up the data of input files that have vanished, and go on.")
 ]
+Partial = Annotated[bool, typer.Option("--partial", help="Use the finished part of an unfinished database.")]
+Repair = Annotated[bool, typer.Option("--repair", help="Redo damaged, missing and left-out blocks.")]
+
+_LINES_LISTED = 20
 
 
 @app.command()
@@ -23,46 +30,44 @@ def init(workflow: str) -> None:
     """Write a workflow's example job, and its inputs, in this folder."""
     from tyndall.workflows import pipeline
 
-    print(f"Wrote {', '.join(map(str, pipeline.init(workflow)))}. Next: tyndall run job.toml")
+    written = pipeline.init(workflow)
+    print(f"Wrote {', '.join(map(str, written))}. Next: tyndall run job.toml")
 
 
 @app.command()
-def run(job: JobFile, cluster: Cluster = None, device: Device = None, drop_missing: DropMissing = False) -> None:
+def run(job: JobFile, cluster: Cluster = None, device: JobDevice = None, drop_missing: DropMissing = False) -> None:
     """Generate, train and report. Only what is missing is done."""
-    generate(job, cluster, device, drop_missing)
-    train(job, cluster, device)
+    from tyndall.workflows import pipeline
+
+    loaded = pipeline.load_job(job, cluster, database=device, train=device)
+    with progress_bars() as progress:
+        work = pipeline.run(loaded, progress, drop_missing=drop_missing)
+    _print_database(loaded, work.blocks)
+    _print_model(loaded, work.trained)
 
 
 @app.command()
-def generate(job: JobFile, cluster: Cluster = None, device: Device = None, drop_missing: DropMissing = False) -> None:
+def generate(
+    job: JobFile, cluster: Cluster = None, device: JobDevice = None, drop_missing: DropMissing = False
+) -> None:
     """Compute the database's missing blocks."""
     from tyndall.workflows import pipeline
 
     loaded = pipeline.load_job(job, cluster, database=device)
     with progress_bars() as progress:
         computed = pipeline.generate(loaded, progress, drop_missing=drop_missing)
-    print(
-        f"Database: {loaded.output / 'database.zarr'} ({f'blocks computed: {computed}' if computed else 'up to date'})"
-    )
+    _print_database(loaded, computed)
 
 
 @app.command()
-def train(
-    job: JobFile,
-    cluster: Cluster = None,
-    device: Device = None,
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Use the finished part of an unfinished database.")
-    ] = False,
-) -> None:
+def train(job: JobFile, cluster: Cluster = None, device: JobDevice = None, partial: Partial = False) -> None:
     """Train the model and write the report. Nothing is done if both are up to date."""
     from tyndall.workflows import pipeline
 
     loaded = pipeline.load_job(job, cluster, train=device)
     with progress_bars() as progress:
         trained = pipeline.train(loaded, progress, partial=partial)
-    print(f"Model:    {loaded.model_folder} ({'trained' if trained else 'up to date'})")
-    print(f"Report:   {loaded.output / 'report.html'}")
+    _print_model(loaded, trained)
 
 
 @app.command()
@@ -80,34 +85,46 @@ def status(job: JobFile) -> None:
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
-    listed = {
-        "Failed:  ": state.failures,
-        "Vanished:": state.vanished,
-        "Left out:": [f"{name}: {reason}" for name, reason in state.rejected.items()],
-        "Slurm:   ": state.slurm,
-    }
-    for label, lines in listed.items():
-        for line in lines[:20] + [f"and {len(lines) - 20} more"] * (len(lines) > 20):
-            print(label, line)
+    _print_list("Failed:", state.failures)
+    _print_list("Vanished:", state.vanished)
+    _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])
+    _print_list("Slurm:", state.slurm)
 
 
 @app.command()
-def verify(
-    job: JobFile,
-    cluster: Cluster = None,
-    repair: Annotated[bool, typer.Option("--repair", help="Redo damaged, missing and left-out blocks.")] = False,
-) -> None:
+def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> None:
     """Check the database's checksums. The exit status is 1 if anything is damaged or missing."""
     from tyndall.workflows import pipeline
-    from tyndall.workflows.jobs import stages
+    from tyndall.workflows.jobs.databases import database_of
 
     loaded = pipeline.load_job(job, cluster)
     problems = pipeline.verify(loaded)
-    print("\n".join(problems) or "The database is complete, and every checksum matches.", flush=True)
+    if problems:
+        print("\n".join(problems), flush=True)
+    else:
+        print("The database is complete, and every checksum matches.", flush=True)
     if problems and not repair:
         print(f"To compute what is damaged or missing: tyndall verify --repair {job}")
         raise typer.Exit(1)
-    if repair and (problems or stages.database_of(loaded).rejected()):
+    if repair and (problems or database_of(loaded).rejected()):
         with progress_bars() as progress:
             pipeline.repair(loaded, progress)
         print("Repaired: every checksum now matches.")
+
+
+def _print_database(job: "Job", computed: int) -> None:
+    outcome = f"blocks computed: {computed}" if computed else "up to date"
+    print(f"Database: {job.database_path} ({outcome})")
+
+
+def _print_model(job: "Job", trained: bool) -> None:
+    outcome = "trained" if trained else "up to date"
+    print(f"Model:    {job.model_folder} ({outcome})")
+    print(f"Report:   {job.report_file}")
+
+
+def _print_list(label: str, lines: list[str]) -> None:
+    for line in lines[:_LINES_LISTED]:
+        print(f"{label:9} {line}")
+    if len(lines) > _LINES_LISTED:
+        print(f"{label:9} and {len(lines) - _LINES_LISTED} more")

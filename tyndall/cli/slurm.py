@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tyndall.cli.console import progress_bars
-from tyndall.cli.jobs import Device, DropMissing, JobFile
+from tyndall.cli.jobs import DropMissing, JobDevice, JobFile
 from tyndall.cli.options import Cluster
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ app = typer.Typer()
 def submit(
     job: JobFile,
     cluster: Cluster = None,
-    device: Device = None,
+    device: JobDevice = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch scripts, and do nothing else.")] = False,
     drop_missing: DropMissing = False,
 ) -> None:
@@ -36,7 +36,8 @@ def cancel(job: JobFile) -> None:
     """End a job's Slurm jobs. Finished blocks and checkpoints stay."""
     from tyndall.workflows import submission
 
-    print(f"Cancelled {submission.cancel(job)} Slurm jobs. `tyndall submit {job}` continues.")
+    count = submission.cancel(job)
+    print(f"Cancelled {count} Slurm jobs. `tyndall submit {job}` continues.")
 
 
 @app.command(hidden=True)

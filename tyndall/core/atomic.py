@@ -128,7 +128,7 @@ def _carry_strangers(old: Path, new: Path) -> None:
     ours = ownership.inventory(old)
     if ours is None:
         ours = {path.relative_to(new).as_posix() for path in new.rglob("*")}
-    for relative in list(ownership.strangers(old, ours.__contains__)):
+    for relative in list(ownership.strangers(old, ours)):
         place = new / relative
         while os.path.lexists(place):
             place = place.with_name(f"{place.name}.kept")

@@ -7,6 +7,7 @@ from typing import Any
 
 
 def of_file(path: Path) -> str:
+    """The SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

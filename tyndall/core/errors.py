@@ -52,6 +52,7 @@ def passing_fault(error: BaseException | None) -> BaseException | None:
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or all of them if none is near."""
     options = list(choices)
-    if nearest := get_close_matches(word, options, n=1):
+    nearest = get_close_matches(word, options, n=1)
+    if nearest:
         return f'Did you mean "{nearest[0]}"?'
     return f"Choose from: {', '.join(options)}."

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from tyndall.core.errors import UserError
@@ -24,12 +24,12 @@ def inventory(folder: Path) -> set[str] | None:
         return None
 
 
-def strangers(folder: Path, is_ours: Callable[[str], bool]) -> Iterator[Path]:
-    """The relative paths of what is not ours. A stranger's folder is given whole, and not entered."""
+def strangers(folder: Path, ours: Container[str]) -> Iterator[Path]:
+    """The relative paths of what `ours` does not list. A stranger's folder is given whole, and not entered."""
     for parent, folders, files in os.walk(folder):
         for name in sorted(folders + files):
             relative = Path(parent, name).relative_to(folder)
-            if not is_ours(relative.as_posix()):
+            if relative.as_posix() not in ours:
                 yield relative
                 if name in folders:
                     folders.remove(name)

@@ -1,61 +1,49 @@
-"""Result files. The suffix picks the format, and a file appears whole or not at all."""
+"""Result files. The suffix picks the format, and a file appears whole or not at all.
 
-from collections.abc import Iterable
+Each format's library is imported when that format is written.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from tyndall.core import ownership
 from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
+from tyndall.io.destination import check_replaceable
+from tyndall.io.variables import as_dataset
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DATA = (".csv", ".nc", ".zarr")
-FORMULA = r"^(?=[=+@\t\r-])(?![+-]?[\d.]+$)"
-"""Where text starts that a spreadsheet would run."""
 PICTURES = (".png", ".svg", ".pdf")
+_ZARR_ROWS = 2**17
+_DOTS_PER_INCH = 130
 
 
 def check_output(path: str | Path | None, suffixes: tuple[str, ...] = DATA, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or whose content would be a loss. Call this before long work."""
     if path is None:
         return
-    if (path := Path(path)).suffix.lower() not in suffixes:
-        raise UserError(
-            f"{path}: the name must end in {' or '.join(filter(None, (', '.join(suffixes[:-1]), suffixes[-1])))}."
-        )
+    path = Path(path)
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"{path}: the name must end in {_one_of(suffixes)}.")
     check_reachable(path)
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
     if path.exists() and any(path.samefile(source) for source in inputs):
         raise UserError(f"{path} is one of the inputs. Choose another name.")
-    _check_replaceable(path)
+    check_replaceable(path)
 
 
-def _check_replaceable(path: Path) -> None:
-    """Only a plain file may be replaced, or a Zarr store that holds an earlier result and nothing else."""
-    for parent in path.absolute().parents:
-        if (parent / "zarr.json").exists():
-            raise UserError(f"{path} is inside the Zarr store {parent}. Choose another folder.")
-    if path.is_dir():
-        _check_earlier_result(path)
-    elif path.is_symlink():
-        raise UserError(f"{path} is a link to {path.readlink()}. Name that file to replace it, or choose another name.")
-    elif path.exists() and not path.is_file():
-        raise UserError(f"{path} is not a plain file. Choose another name.")
-
-
-def _check_earlier_result(folder: Path) -> None:
-    ours = ownership.inventory(folder)
-    is_part_of_a_job = folder.name in (ownership.inventory(folder.parent) or ())
-    if folder.suffix.lower() != ".zarr" or ours is None or is_part_of_a_job:
-        raise UserError(f"{folder} is a folder that may hold other work. Move it, or choose another name.")
-    for stranger in ownership.strangers(folder, ours.__contains__):
-        raise UserError(f"{folder} holds {stranger}, which tyndall did not write. Move it, or choose another name.")
+def _one_of(words: tuple[str, ...]) -> str:
+    *others, last = words
+    if not others:
+        return last
+    return f"{', '.join(others)} or {last}"
 
 
 def write_dataset(dataset: xr.Dataset, path: str | Path) -> None:
@@ -63,25 +51,85 @@ def write_dataset(dataset: xr.Dataset, path: str | Path) -> None:
     path = Path(path)
     check_output(path)
     if path.suffix.lower() == ".zarr":
-        from tyndall.hpc import store
-
-        store.write_dataset(dataset, path)
+        _write_zarr(iter([dataset]), path, along="row")
     elif path.suffix.lower() == ".nc":
         with replacing(path) as draft:
             dataset.to_netcdf(draft, engine="netcdf4")
     else:
-        write_table(dataset.drop_dims(list(dataset.sizes)[1:]).to_dataframe(), path)
+        further_dimensions = list(dataset.sizes)[1:]
+        write_table(dataset.drop_dims(further_dimensions).to_dataframe(), path)
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write a .csv file, with the index first. Text that a spreadsheet would run as a formula gets a leading '."""
+    """Write a .csv file for people to read: the index first, dates without a needless time, and no needless quotes."""
+    from tyndall.io.csv_rows import append_csv
+
     check_output(path, (".csv",))
-    with replacing(Path(path)) as draft:
-        table.reset_index().replace(FORMULA, "'", regex=True).to_csv(draft, float_format="%.9g", index=False)
+    table = table.reset_index()
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind in "bM":
+            values = table.iloc[:, position]
+            table.isetitem(position, values.astype("str").where(values.notna()))
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        append_csv(table, file, quote_all_text=False)
+
+
+def write_slices(
+    slices: Iterable[pd.DataFrame], path: Path, units: Mapping[str, str], attributes: Mapping[str, Any]
+) -> None:
+    """Write a table of any number of rows to .csv, .nc or .zarr. In the last two, a / in a name becomes _per_.
+
+    `attributes` are stored as they stand once the slices have ended.
+    """
+    check_output(path)
+    if path.suffix.lower() == ".zarr":
+        parts = (as_dataset(frame, units, attributes) for frame in _joined(slices))
+        _write_zarr(parts, path, along="row")
+    elif path.suffix.lower() == ".nc":
+        from tyndall.io import netcdf
+
+        with replacing(path) as draft:
+            netcdf.write_frames(iter(slices), draft, units, attributes)
+    else:
+        from tyndall.io.csv_rows import append_csv
+
+        with replacing(path) as draft, draft.open("wb") as file:
+            for frame in slices:
+                append_csv(frame, file)
+
+
+def write_parts(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
+    """Write .nc or .zarr from datasets of numbers that follow each other `along` their variables' first dimension."""
+    check_output(path, (".nc", ".zarr"))
+    if path.suffix.lower() == ".zarr":
+        _write_zarr(parts, path, along)
+        return
+    from tyndall.io import netcdf
+
+    with replacing(path) as draft:
+        netcdf.write_datasets(parts, draft, along)
 
 
 def write_figure(figure: "Figure", path: str | Path) -> None:
+    """Write .png, .svg or .pdf."""
     path = Path(path)
     check_output(path, PICTURES)
     with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)
+        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=_DOTS_PER_INCH)
+
+
+def _write_zarr(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
+    from tyndall.hpc import store
+
+    store.write_dataset(next(parts), path, parts, along)
+
+
+def _joined(slices: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Fewer and larger slices, since each costs Zarr a tenth of a second. The last comes once all are read."""
+    waiting: list[pd.DataFrame] = []
+    for frame in slices:
+        if sum(map(len, waiting)) >= _ZARR_ROWS:
+            yield pd.concat(waiting)
+            waiting = []
+        waiting.append(frame)
+    yield pd.concat(waiting)

@@ -1,1 +1,1 @@
-"""One folder a method, and what they share: the job file, its stages, tables and reports."""
+"""One folder a method, and what they share: the job machinery and reports."""

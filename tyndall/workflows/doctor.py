@@ -29,24 +29,41 @@ class Diagnosis:
 
 
 def diagnose() -> Diagnosis:
-    versions = [f"tyndall {VERSION}", f"Python {platform.python_version()}"]
-    for package in _PACKAGES.split():
-        with suppress(metadata.PackageNotFoundError):
-            versions.append(f"{package} {metadata.version(package)}")
+    """Look at this machine, and check the kernels on each of its devices against published values.
+
+    Returns:
+        The facts that `tyndall doctor` prints, and the checks.
+
+    Example:
+        >>> diagnose().healthy
+        True
+    """
     checks = {"cpu": check_kernels("cpu")}
     try:
         check_device("cuda")
     except UserError as error:
-        gpus = f"none: {error.__cause__ or 'no NVIDIA driver or device was found'}"
+        reason = error.__cause__ or "no NVIDIA driver or device was found"
+        gpus = f"none: {reason}"
     else:
         from tyndall.kernels.backend import gpu
 
         gpus = "; ".join(gpu.names())
-        checks["cuda"] = check_kernels("cuda", _SIMULATED_PHOTONS) if gpu.SIMULATED else check_kernels("cuda")
+        if gpu.SIMULATED:
+            checks["cuda"] = check_kernels("cuda", _SIMULATED_PHOTONS)
+        else:
+            checks["cuda"] = check_kernels("cuda")
     facts = {
         "CPU": f"{available_cores()} cores, {describe_cpu()}",
         "GPU": gpus,
         "Slurm": shutil.which("sbatch") or "sbatch is not on the PATH",
-        "Versions": ", ".join(versions),
+        "Versions": ", ".join(_versions()),
     }
     return Diagnosis(facts, checks)
+
+
+def _versions() -> list[str]:
+    versions = [f"tyndall {VERSION}", f"Python {platform.python_version()}"]
+    for package in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{package} {metadata.version(package)}")
+    return versions

@@ -3,9 +3,12 @@
 A local cluster starts new Python processes, so a script must make these calls under `if __name__ == "__main__":`.
 """
 
+from __future__ import annotations
+
 import logging
 import os
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,44 +17,82 @@ import xarray as xr
 from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.hpc import build
-from tyndall.hpc.database import Database, Definition, Fault
+from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
-from tyndall.hpc.simulated import SimulatedDatabase
-from tyndall.workflows.jobs import guards, stages
-from tyndall.workflows.jobs.file import Job, load_job
+from tyndall.workflows.jobs import databases, guards, stages
+from tyndall.workflows.jobs.databases import database_of, stored_definition
+from tyndall.workflows.jobs.file import JobLike, as_job, load_job
+from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.workflow import find_workflow
+
+__all__ = ["Work", "generate", "init", "load_job", "open_database", "repair", "run", "train", "verify"]
 
 log = logging.getLogger(__name__)
 
-JobLike = Job | str | Path
+_BLOCKS_NAMED = 5
 
 
-def as_job(job: JobLike) -> Job:
-    return job if isinstance(job, Job) else load_job(job)
+@dataclass(frozen=True)
+class Work:
+    """What a run had to do: how many blocks it computed, and whether it trained."""
+
+    blocks: int
+    trained: bool
 
 
 def init(workflow: str, folder: str | Path = ".") -> list[Path]:
-    """Write a workflow's example job and its inputs. No file is overwritten."""
-    found = find_workflow(workflow.lower())
+    """Write a workflow's example job and its inputs. No file is overwritten.
+
+    Args:
+        workflow: "coating", "soot", "sp2", "regimes", "npf", or one that another package adds.
+        folder: where they go. It is made if need be.
+
+    Returns:
+        The files and folders that were written.
+
+    Example:
+        >>> [path.name for path in init("coating")]
+        ['job.toml', 'paint.toml']
+    """
+    method = find_workflow(workflow.lower())
+    folder = Path(folder)
     with TemporaryDirectory() as scratch:
-        for source in found.example.iterdir():
+        for source in method.example.iterdir():
             shutil.copyfile(source, Path(scratch, source.name))  # Not its permissions: an install may be read-only.
-        if found.example_inputs:
-            found.example_inputs(Path(scratch))
-        sources = sorted(Path(scratch).iterdir())
-        targets = [Path(folder) / source.name for source in sources]
-        if taken := [target for target in targets if os.path.lexists(target)]:
-            raise UserError(f"{taken[0]} already exists. Move it, or start in another folder.")
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for source, target in zip(sources, targets, strict=True):
-            shutil.move(source, target)
-    return targets
+        if method.example_inputs:
+            method.example_inputs(Path(scratch))
+        names = sorted(path.name for path in Path(scratch).iterdir())
+        for name in names:
+            if os.path.lexists(folder / name):
+                raise UserError(f"{folder / name} already exists. Move it, or start in another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.move(Path(scratch, name), folder / name)
+    return [folder / name for name in names]
 
 
 def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> int:
-    """Prepare, compute the missing blocks and finalize. Returns how many blocks were missing.
+    """Bring the database to completion: prepare, compute the missing blocks, and finalize.
 
-    Input files that have vanished since they were read stop the job, unless `drop_missing` gives up their rows.
+    Args:
+        job: a job file, or a `Job`.
+        progress: called with (stage, done, total) as the work goes on.
+        drop_missing: give up the data of input files that have vanished, instead of stopping.
+
+    Returns:
+        How many blocks were missing.
+
+    Raises:
+        RunError: if a block failed. The others are stored.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('''
+        ... workflow = "coating"
+        ... database = { samples = 20, block_size = 10, solver = "adding-doubling" }
+        ... cluster = { kind = "serial" }
+        ... ''')
+        >>> generate("job.toml"), generate("job.toml")
+        (2, 0)
     """
     job = as_job(job)
     computed = _generate(job, progress, drop_missing)
@@ -59,31 +100,183 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
     return computed
 
 
-def check_start(job: Job, drop_missing: bool) -> Database:
-    """Refuse a job that would lose something, before any work. Returns its database."""
+def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -> bool:
+    """Train the model and write the report, unless both are up to date.
+
+    Args:
+        job: a job file, or a `Job`.
+        progress: called with (stage, done, total) as the work goes on.
+        partial: use the finished part of an unfinished database, which is otherwise refused.
+
+    Returns:
+        Whether it trained.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('''
+        ... workflow = "coating"
+        ... database = { samples = 200, solver = "adding-doubling" }
+        ... train = { hidden = [8], epochs = 2, optimizer = "adam" }
+        ... cluster = { kind = "serial" }
+        ... ''')
+        >>> _ = generate("job.toml")
+        >>> train("job.toml"), train("job.toml")
+        (True, False)
+    """
+    job = as_job(job)
     guards.check_replaceable(job)
-    if drop_missing and stages.stored_definition(job):
-        with locked(job.output):
-            stages.recover_results(job)
-            stages.drop_missing(job)
-    stages.stored_definition(job)
-    database = stages.database_of(job)
-    guards.check_can_generate(job, database)
-    return database
+    definition = _existing_definition(job)
+    with locked(job.output):
+        stages.recover_results(job)
+        database = database_of(job)
+        guards.check_none_vanished(job, database)
+        if partial:
+            database.begin(definition)
+            build.assemble(database, definition, progress=progress)
+        else:
+            _check_finished(job, database, definition)
+        return stages.train_and_report(job, database, definition, progress)
+
+
+def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> Work:
+    """`generate`, then `train`. Called again, it does only what is missing.
+
+    Args:
+        job: a job file, or a `Job`.
+        progress: called with (stage, done, total) as the work goes on.
+        drop_missing: give up the data of input files that have vanished, instead of stopping.
+
+    Returns:
+        What had to be done. The results are in the job's `output` folder.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('''
+        ... workflow = "coating"
+        ... database = { samples = 200, solver = "adding-doubling" }
+        ... train = { hidden = [8], epochs = 2, optimizer = "adam" }
+        ... cluster = { kind = "serial" }
+        ... ''')
+        >>> run("job.toml")
+        Work(blocks=1, trained=True)
+    """
+    job = as_job(job)
+    computed = _generate(job, progress, drop_missing)
+    try:
+        trained = train(job, progress)
+    finally:
+        _list_rejections(job)
+    return Work(computed, trained)
+
+
+def open_database(job: JobLike) -> xr.Dataset:
+    """Open a job's finished database. Unlike `xarray.open_zarr`, this refuses an unfinished one.
+
+    Args:
+        job: a job file, or a `Job`.
+
+    Returns:
+        Dask arrays along `row`, each with its `units`. `row_key` identifies a row however the database grows.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('''
+        ... workflow = "coating"
+        ... database = { samples = 20, solver = "adding-doubling" }
+        ... cluster = { kind = "serial" }
+        ... ''')
+        >>> _ = generate("job.toml")
+        >>> open_database("job.toml")["reflectance"].shape
+        (20,)
+    """
+    job = as_job(job)
+    definition = _existing_definition(job)
+    database = database_of(job)
+    _check_finished(job, database, definition)
+    return database.open()
+
+
+def verify(job: JobLike) -> list[str]:
+    """Check every stored byte of the database against its checksum. This changes nothing.
+
+    Args:
+        job: a job file, or a `Job`.
+
+    Returns:
+        A sentence for each thing that is damaged or missing. Empty, if all is well.
+
+    Example:
+        >>> _ = init("coating")
+        >>> verify("job.toml")
+        ['32 of 32 blocks are missing: block 0 (rows 0-255), ...']
+    """
+    job = as_job(job)
+    definition = stored_definition(job)
+    database = database_of(job)
+    descriptions = (fault.description for fault in databases.faults(job, database))
+    problems = list(dict.fromkeys(descriptions))
+    vanished = guards.vanished_files(job, database)
+    if vanished:
+        problems.append(guards.describe_vanished(job, vanished))
+    missing = database.missing()
+    if missing:
+        problems.append(_describe_missing(database, missing))
+    if not problems and not (definition and database.is_finished(definition)):
+        problems.append("Every block is stored, but the database has not been put together.")
+    return problems
+
+
+def repair(job: JobLike, progress: Progress = silent) -> None:
+    """Compute again whatever `verify` finds damaged or missing, and try again the files that were left out.
+
+    Args:
+        job: a job file, or a `Job`.
+        progress: called with (stage, done, total) as the work goes on.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('''
+        ... workflow = "coating"
+        ... database = { samples = 20, solver = "adding-doubling" }
+        ... cluster = { kind = "serial" }
+        ... ''')
+        >>> _ = generate("job.toml")
+        >>> _ = Path("runs/job/database.zarr/g/c/0").write_text("damage")
+        >>> verify("job.toml")
+        ['block 0 (rows 0-19): g/c/0 is damaged']
+        >>> repair("job.toml")
+        >>> verify("job.toml")
+        []
+    """
+    job = as_job(job)
+    _existing_definition(job)
+    with locked(job.output):
+        database = database_of(job)
+        guards.check_can_generate(job, database)
+        faults = databases.faults(job, database)
+        if job.outdated and any(fault.costs_blocks for fault in faults):
+            raise guards.cannot_add_rows(job)
+        for fault in faults:
+            if fault.record:
+                fault.record.unlink(missing_ok=True)
+        if not job.outdated:
+            database.forget_rejections()
+    generate(job, progress)
+    problems = verify(job)
+    if problems:
+        raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
 
 
 def _generate(job: Job, progress: Progress, drop_missing: bool) -> int:
     # Every mistake should show before the output folder does.
-    database = check_start(job, drop_missing)
+    database = guards.check_start(job, drop_missing)
     definition = stages.prepare(job)
     if database.missing():
         _check_machines(job)
     with locked(job.output):
         stages.recover_results(job)
         # Another run may have made the database while this one waited.
-        definition, database = stages.stored_definition(job) or definition, stages.database_of(job)
+        definition = stored_definition(job) or definition
+        database = database_of(job)
         guards.check_can_generate(job, database)
-        computed = build.build(database, definition, stages.block_function(job, definition), job.cluster, progress)
+        compute = stages.block_function(job, definition)
+        computed = build.build(database, definition, compute, job.cluster, progress)
         if len(database.rejected()) == database.blocks:
             _list_rejections(job)
             raise UserError(f"{job.path}: database.files: none of the files could be read.")
@@ -103,16 +296,18 @@ def _check_machines(job: Job) -> None:
 
 
 def _list_rejections(job: Job) -> None:
-    for name, reason in (rejected := stages.database_of(job).rejected()).items():
+    rejected = database_of(job).rejected()
+    for name, reason in rejected.items():
         log.warning("Left out %s: %s", name, reason)
     if rejected:
         log.warning("Such a file is tried again once it changes, or by `tyndall verify --repair %s`.", job.path)
 
 
-def _existing(job: Job) -> Definition:
-    if definition := stages.stored_definition(job):
-        return definition
-    raise UserError(f"{job.output} has no database yet. Run `tyndall generate {job.path}` first.")
+def _existing_definition(job: Job) -> Definition:
+    definition = stored_definition(job)
+    if definition is None:
+        raise UserError(f"{job.output} has no database yet. Run `tyndall generate {job.path}` first.")
+    return definition
 
 
 def _check_finished(job: Job, database: Database, definition: Definition) -> None:
@@ -123,88 +318,8 @@ def _check_finished(job: Job, database: Database, definition: Definition) -> Non
         )
 
 
-def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -> bool:
-    """Train the model and write the report, unless both are up to date. Returns whether it trained.
-
-    An unfinished database is refused, unless `partial` asks for its finished part.
-    """
-    job = as_job(job)
-    guards.check_replaceable(job)
-    definition = _existing(job)
-    with locked(job.output):
-        stages.recover_results(job)
-        database = stages.database_of(job)
-        guards.check_none_vanished(job, database)
-        if partial:
-            database.begin(definition)
-            build.assemble(database, definition, progress=progress)
-        else:
-            _check_finished(job, database, definition)
-        return stages.train_and_report(job, database, definition, progress)
-
-
-def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> None:
-    """`generate`, then `train`."""
-    job = as_job(job)
-    _generate(job, progress, drop_missing)
-    try:
-        train(job, progress)
-    finally:
-        _list_rejections(job)
-
-
-def open_database(job: JobLike) -> xr.Dataset:
-    """The job's finished database, lazily. Unlike `xarray.open_zarr`, this refuses an unfinished one."""
-    job = as_job(job)
-    definition, database = _existing(job), stages.database_of(job)
-    _check_finished(job, database, definition)
-    return database.open()
-
-
-def _faults(job: Job, database: Database) -> list[Fault]:
-    """Damaged bytes, or if there are none, rows that hold a fault of the machine in the place of a result."""
-    faults = database.faults()
-    find_spoiled = job.workflow.spoiled_rows
-    if faults or not find_spoiled or not isinstance(database, SimulatedDatabase):
-        return faults
-    definition = stages.stored_definition(job)
-    if not (definition and database.is_finished(definition)):
-        return []
-    return database.faults_at(find_spoiled(database.open()), "rows failed only for a lack of memory or of a GPU")
-
-
-def verify(job: JobLike) -> list[str]:
-    """Check every stored byte against its checksum. Returns what is damaged or missing: nothing, if all is well."""
-    job = as_job(job)
-    definition, database = stages.stored_definition(job), stages.database_of(job)
-    problems = list(dict.fromkeys(fault.description for fault in _faults(job, database)))
-    if vanished := guards.vanished_files(job, database):
-        problems.append(guards.describe_vanished(job, vanished))
-    if missing := database.missing():
-        names = ", ".join(database.block_name(block) for block in missing[:5])
-        problems.append(
-            f"{len(missing)} of {database.blocks} blocks are missing: {names}{', ...' * (len(missing) > 5)}"
-        )
-    elif not problems and not (definition and database.is_finished(definition)):
-        problems.append("Every block is stored, but the database has not been put together.")
-    return problems
-
-
-def repair(job: JobLike, progress: Progress = silent) -> None:
-    """Compute again whatever `verify` finds damaged or missing, and try again the files that were left out."""
-    job = as_job(job)
-    _existing(job)
-    with locked(job.output):
-        database = stages.database_of(job)
-        guards.check_can_generate(job, database)
-        faults = _faults(job, database)
-        if job.outdated and any(fault.costs_blocks for fault in faults):
-            raise guards.cannot_add_rows(job)
-        for fault in faults:
-            if fault.record:
-                fault.record.unlink(missing_ok=True)
-        if not job.outdated:
-            database.forget_rejections()
-    generate(job, progress)
-    if problems := verify(job):
-        raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
+def _describe_missing(database: Database, missing: list[int]) -> str:
+    names = [database.block_name(block) for block in missing[:_BLOCKS_NAMED]]
+    if len(missing) > _BLOCKS_NAMED:
+        names.append("...")
+    return f"{len(missing)} of {database.blocks} blocks are missing: {', '.join(names)}"

@@ -1,18 +1,38 @@
 """How far a job has got. This only reads, so it is safe while the job runs."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from tyndall.core.errors import RunError
 from tyndall.hpc import build
+from tyndall.hpc.database import Database
 from tyndall.hpc.slurm import commands
-from tyndall.workflows import submission
-from tyndall.workflows.jobs import guards, stages
-from tyndall.workflows.jobs.file import Job
-from tyndall.workflows.pipeline import JobLike, as_job
+from tyndall.workflows.jobs import chain, guards, provenance
+from tyndall.workflows.jobs.databases import database_of, stored_definition
+from tyndall.workflows.jobs.file import JobLike, as_job
+from tyndall.workflows.jobs.job import Job
+
+__all__ = ["Status", "job_status"]
 
 
 @dataclass(frozen=True)
 class Status:
+    """What `tyndall status` prints.
+
+    Attributes:
+        blocks: how many blocks the job asks for.
+        done: how many of them are stored.
+        blocks_per_s: the rate of the latest run, while the database is unfinished.
+        database: "not started", "unfinished" or "finished".
+        model: "not trained", "out of date", "up to date", or "kept as it was" while input files are gone.
+        failures: a line for each block that failed since the job was last started.
+        rejected: the input files that could not be read, with the reasons.
+        slurm: why a submitted chain stopped, if it did, and a line for each batch job.
+        vanished: the input files that were read, and are no longer there.
+        outdated: whether earlier physics made the database, so that no rows can be added.
+    """
+
     blocks: int
     done: int
     blocks_per_s: float | None
@@ -26,38 +46,72 @@ class Status:
 
     @property
     def seconds_left(self) -> float | None:
-        return self.blocks_per_s and (self.blocks - self.done) / self.blocks_per_s
+        """How long the missing blocks take at the latest rate."""
+        if not self.blocks_per_s:
+            return None
+        return (self.blocks - self.done) / self.blocks_per_s
 
 
 def job_status(job: JobLike) -> Status:
+    """Look at how far a job has got.
+
+    Args:
+        job: a job file, or a `Job`.
+
+    Returns:
+        The counts of blocks, the states of the database and the model, and whatever has gone wrong.
+
+    Example:
+        >>> from tyndall.workflows import pipeline
+        >>> _ = pipeline.init("coating")
+        >>> status = job_status("job.toml")
+        >>> status.done, status.blocks, status.database
+        (0, 32, 'not started')
+    """
     job = as_job(job)
-    definition, database = stages.stored_definition(job), stages.database_of(job)
-    finished = definition is not None and database.is_finished(definition)
-    if not stages.provenance(job.model_folder):
-        model = "not trained"
-    elif guards.vanished_files(job, database):
-        model = "kept as it was"
+    definition = stored_definition(job)
+    database = database_of(job)
+    if definition is None:
+        state = "not started"
+    elif database.is_finished(definition):
+        state = "finished"
     else:
-        model = "up to date" if finished and stages.is_trained(job, database) else "out of date"
+        state = "unfinished"
+    finished = state == "finished"
+    vanished = guards.vanished_files(job, database)
     return Status(
         blocks=database.blocks,
         done=database.blocks - len(database.missing()),
         blocks_per_s=None if finished else build.blocks_per_s(database),
-        database="finished" if finished else "unfinished" if definition else "not started",
-        model=model,
+        database=state,
+        model=_model_state(job, database, finished, vanished),
         failures=build.failures(job.output),
         rejected=database.rejected(),
-        slurm=_slurm(job),
-        vanished=guards.vanished_files(job, database),
+        slurm=_slurm_lines(job),
+        vanished=vanished,
         outdated=job.outdated,
     )
 
 
-def _slurm(job: Job) -> list[str]:
+def _model_state(job: Job, database: Database, finished: bool, vanished: list[str]) -> str:
+    if not provenance.read(job.model_folder):
+        return "not trained"
+    if vanished:
+        return "kept as it was"
+    if finished and provenance.is_trained(job, database):
+        return "up to date"
+    return "out of date"
+
+
+def _slurm_lines(job: Job) -> list[str]:
     if not commands.log_folder(job.output).exists():
         return []
+    lines = []
+    if chain.outcome_file(job).exists():
+        lines.append(chain.outcome_file(job).read_text(encoding="utf-8"))
     try:
-        lines = [str(each) for each in reversed(commands.jobs(job.output))] if commands.available() else []
+        if commands.available():
+            lines += [str(each) for each in reversed(commands.jobs(job.output))]
     except RunError as error:
-        lines = [str(error)]
-    return submission.outcome(job) + lines
+        lines.append(str(error))
+    return lines

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
-    from tyndall.workflows.jobs.file import Job
+    from tyndall.workflows.jobs.job import Job
     from tyndall.workflows.report import Section
 
 WORKFLOWS = {
@@ -66,8 +66,16 @@ TrainT = TypeVar("TrainT", bound=BaseModel)
 class Stage(Generic[DatabaseT, TrainT]):
     """What the stages after the blocks work with.
 
-    `rows` is the database, lazily, and `products` is what `finalize` made. `cluster()` opens the job's cluster,
-    and gives its client, or None if it is serial. `checkpoints` lasts until training has succeeded.
+    Name its two types, as in `Stage[MyDatabaseSettings, MyTrainSettings]`, and mypy checks each setting that you use.
+
+    Attributes:
+        job: the job, with its tables as `job.database` and `job.train`.
+        prepared: what the `prepare` stage found out.
+        rows: the database, as Dask arrays.
+        products: the datasets that `finalize` made, by name.
+        checkpoints: a folder, not yet made, that lasts until training has succeeded.
+        cluster: opens the job's cluster in a `with` statement. It gives the client, or None if the job is serial.
+        progress: takes (stage, done, total).
     """
 
     job: "Job[DatabaseT, TrainT]"
@@ -85,6 +93,8 @@ class Workflow(Generic[DatabaseT, TrainT]):
 
     Attributes:
         physics_version: raise it when the same settings would give other rows, so that the two never mix.
+        database_settings: the model of `[database]`.
+        train_settings: the model of `[train]`.
         example: a folder whose files `tyndall init` copies.
         example_inputs: writes, in the folder that it is given, inputs of the example that are made and not copied.
         prepare: runs once, where the job is first started. Its JSON result is stored with the database.
@@ -117,7 +127,9 @@ class Workflow(Generic[DatabaseT, TrainT]):
 
 
 def find_workflow(name: str) -> Workflow:
-    table = {entry.name: entry.value for entry in entry_points(group="tyndall.workflows")} | WORKFLOWS
+    """The workflow of that name: one of ours, or one that another package adds."""
+    added = {entry.name: entry.value for entry in entry_points(group="tyndall.workflows")}
+    table = added | WORKFLOWS
     if name not in table:
         raise UserError(f'There is no workflow "{name}". {suggestion(name, table)}')
     return resolve_name(table[name])

@@ -8,11 +8,29 @@ from tyndall.core.atomic import check_reachable
 from tyndall.core.errors import UserError
 from tyndall.hpc.database import Database
 from tyndall.hpc.folder import check_free, is_occupied
-from tyndall.workflows.jobs import stages
-from tyndall.workflows.jobs.file import Job
+from tyndall.hpc.lock import locked
+from tyndall.workflows.jobs import databases, provenance, stages
+from tyndall.workflows.jobs.job import Job
 
 _NAMES_SHOWN = 20
 _REPORT_SIGNATURE = re.compile(rb"<h2>Settings</h2>\s*<p>A database of [\d,]+ rows, .* of training by tyndall ")
+
+
+def check_start(job: Job, drop_missing: bool) -> Database:
+    """Refuse a job that would lose something, before any work. Returns its database.
+
+    With `drop_missing`, the job first forgets the input files that have vanished.
+    """
+    check_replaceable(job)
+    definition = databases.stored_definition(job)
+    if definition and drop_missing:
+        with locked(job.output):
+            stages.recover_results(job)
+            databases.forget_vanished_files(job, definition)
+            provenance.forget_vanished_further_files(job)
+    database = databases.database_of(job)
+    check_can_generate(job, database)
+    return database
 
 
 def check_replaceable(job: Job) -> None:
@@ -28,7 +46,7 @@ def check_replaceable(job: Job) -> None:
 
 
 def _is_result_folder(folder: Path) -> bool:
-    return (folder / stages.PROVENANCE).is_file()
+    return (folder / provenance.FILE).is_file()
 
 
 def _is_report(path: Path) -> bool:
@@ -37,8 +55,7 @@ def _is_report(path: Path) -> bool:
 
 def vanished_files(job: Job, database: Database) -> list[str]:
     """The files that went into the job's results and that it still asks for, but that are no longer there."""
-    further = stages.provenance(job.finalized_folder).get(stages.FURTHER_FILES, [])
-    return database.vanished + [name for name in further if not (job.folder / name).is_file()]
+    return database.vanished + provenance.vanished_further_files(job)
 
 
 def describe_vanished(job: Job, names: Sequence[str]) -> str:
@@ -55,7 +72,9 @@ def describe_vanished(job: Job, names: Sequence[str]) -> str:
 
 
 def check_none_vanished(job: Job, database: Database) -> None:
-    if names := vanished_files(job, database):
+    """Refuse to go on without the files that have vanished."""
+    names = vanished_files(job, database)
+    if names:
         raise UserError(describe_vanished(job, names))
 
 
@@ -67,6 +86,7 @@ def check_can_generate(job: Job, database: Database) -> None:
 
 
 def cannot_add_rows(job: Job) -> UserError:
+    """The refusal to compute anything for a database of earlier physics."""
     return UserError(
         f"{job.path}: the database in {job.output} was made with an earlier version of the {job.name} physics, so "
         "rows cannot be added to it or computed again. `tyndall train` and `verify` still work on it. For today's "

@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.config import validate
-from tyndall.workflows.jobs.file import load_profile
+from tyndall.workflows.jobs.profiles import load_profile
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 Cluster = str | Path | Mapping[str, Any] | None
 """A profile file, or a `[cluster]` table as a dictionary. With None, the work is done in this process."""
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""A function like `map`."""
+
+_WAITING_PER_THREAD = 4
 
 
 def cluster_settings(given: Cluster) -> ClusterSettings:
+    """The validated settings of a `cluster` argument."""
     if given is None:
         return ClusterSettings(kind="serial")
     if isinstance(given, Mapping):
@@ -31,28 +35,34 @@ def cluster_settings(given: Cluster) -> ClusterSettings:
 @contextmanager
 def spreading(cluster: Cluster) -> Iterator[Spread]:
     """A function like `map` that runs on the cluster. Slurm's logs go under .tyndall/ in the current folder."""
-    if (settings := cluster_settings(cluster)).kind == "serial":
+    settings = cluster_settings(cluster)
+    if settings.kind == "serial":
         yield map
         return
     from tyndall.hpc.cluster import check_cluster, connect
 
-    check_cluster(settings, folder := Path(".tyndall").absolute())
+    folder = Path(".tyndall").absolute()
+    check_cluster(settings, folder)
     with connect(settings, folder) as workers:
-        yield spread_over(workers.ready() if workers else None)
+        assert workers is not None
+        yield spread_over(workers.ready())
 
 
 def spread_over(client: "Client | None") -> Spread:
-    return map if client is None else partial(_in_order, client)
+    """A function like `map` that runs on that client's workers, or here if there is none."""
+    if client is None:
+        return map
+    return partial(_map_in_order, client)
 
 
-def _in_order(client: "Client", function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def _map_in_order(client: "Client", function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Only a few results wait at a time, so memory stays flat."""
-    [shared] = client.scatter([function], broadcast=True, hash=False)
-    waiting: deque[Any] = deque()
-    room = 4 * max(sum(client.nthreads().values()), 1)
+    [shared_function] = client.scatter([function], broadcast=True, hash=False)
+    threads = max(sum(client.nthreads().values()), 1)
+    waiting: deque[Future] = deque()
     for item in items:
-        waiting.append(client.submit(_call, shared, item, pure=False))
-        if len(waiting) > room:
+        waiting.append(client.submit(_call, shared_function, item, pure=False))
+        if len(waiting) > _WAITING_PER_THREAD * threads:
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()

@@ -14,7 +14,15 @@ from matplotlib.figure import Figure
 
 @dataclass(frozen=True)
 class Section:
-    """All text is shown as text. `markup` is a part of the page from a template of its own."""
+    """One part of a report. All text is shown as text, whatever it holds.
+
+    Attributes:
+        title: its heading.
+        text: a paragraph.
+        table: shown without its index, and with floats to two digits.
+        figure: a matplotlib figure, which is embedded.
+        markup: a part of the page from a template of its own.
+    """
 
     title: str
     text: str = ""
@@ -29,13 +37,18 @@ def job_sections(provenance: Mapping[str, Any], rejected: Mapping[str, str]) -> 
     if rejected:
         table = pd.DataFrame(rejected.items(), columns=["File", "Reason"])
         sections.append(Section("Files left out", "These could not be read.", table))
-    flat = pd.json_normalize({key: provenance[key] for key in ("database", "train")}).iloc[0].dropna()
-    text = "A database of {rows:,} rows, and {training_s:,.0f} s of training by tyndall {tyndall_version}.".format_map(
-        provenance
+    # `guards` knows a job's report by this sentence, also in the reports of earlier releases.
+    text = (
+        f"A database of {provenance['rows']:,} rows, and {provenance['training_s']:,.0f} s of training "
+        f"by tyndall {provenance['tyndall_version']}."
     )
     if not provenance["database_finished"]:
         text += " The database was unfinished: these are the rows that it had."
-    return [*sections, Section("Settings", text, pd.DataFrame({"Key": flat.index, "Value": [*map(str, flat)]}))]
+    nested = {"database": provenance["database"], "train": provenance["train"]}
+    settings = pd.json_normalize(nested).iloc[0].dropna()
+    table = pd.DataFrame({"Key": settings.index, "Value": [str(value) for value in settings]})
+    sections.append(Section("Settings", text, table))
+    return sections
 
 
 def _png(figure: Figure) -> str:
@@ -44,8 +57,13 @@ def _png(figure: Figure) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
+def _cell(value: Any) -> Any:
+    return f"{value:.2g}" if isinstance(value, float) else value
+
+
 def render(title: str, sections: Sequence[Section]) -> str:
+    """The HTML of a page."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     environment.filters["png"] = _png
-    environment.filters["cell"] = lambda value: f"{value:.2g}" if isinstance(value, float) else value
+    environment.filters["cell"] = _cell
     return environment.get_template("report.html").render(title=title, sections=sections)

@@ -1,0 +1,84 @@
+"""What a job's results were made from, and so whether they are up to date."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tyndall.core import digest, ownership
+from tyndall.core.atomic import write_text
+from tyndall.hpc.database import Database
+from tyndall.workflows.jobs.job import Job
+
+FILE = "provenance.json"
+_FURTHER_FILES = "further_files"
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """What a folder of models or products was made from. Empty if there is none."""
+    try:
+        return json.loads((folder / FILE).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+
+
+def seal(draft: Path, record: dict[str, Any]) -> None:
+    """Say what a new folder of results was made from, and which of its files are ours."""
+    (draft / FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    ownership.take_inventory(draft)
+
+
+def of_products(job: Job, database: Database) -> dict[str, Any]:
+    """The record for the products of the finalize stage."""
+    names = []
+    for path in _further_files(job):
+        if path.is_relative_to(job.folder):
+            path = path.relative_to(job.folder)  # So that the job's folder can move.
+        names.append(str(path))
+    return {"rows": _data_key(job, database), _FURTHER_FILES: names}
+
+
+def is_finalized(job: Job, database: Database) -> bool:
+    """Whether the products, if the workflow has any, come from the present rows and files."""
+    if job.workflow.finalize is None:
+        return True
+    return read(job.finalized_folder).get("rows") == _data_key(job, database)
+
+
+def is_trained(job: Job, database: Database) -> bool:
+    """Whether the model comes from the present rows, labels and settings."""
+    return read(job.model_folder).get("key") == training_key(job, database)
+
+
+def training_key(job: Job, database: Database) -> str:
+    """A digest that changes with the rows, the labels or the settings, but not with the device."""
+    settings = job.train_identity() | {"device": None}
+    return digest.of_value([_data_key(job, database), settings])
+
+
+def vanished_further_files(job: Job) -> list[str]:
+    """The files that the finalize stage read, and that are no longer there."""
+    names = read(job.finalized_folder).get(_FURTHER_FILES, [])
+    return [name for name in names if not (job.folder / name).is_file()]
+
+
+def forget_vanished_further_files(job: Job) -> None:
+    """Take those files off the record, so that the job can go on without them."""
+    vanished = set(vanished_further_files(job))
+    if vanished:
+        record = read(job.finalized_folder)
+        record[_FURTHER_FILES] = [name for name in record[_FURTHER_FILES] if name not in vanished]
+        write_text(job.finalized_folder / FILE, json.dumps(record))
+
+
+def _further_files(job: Job) -> list[Path]:
+    if job.workflow.further_files is None:
+        return []
+    return job.workflow.further_files(job)
+
+
+def _data_key(job: Job, database: Database) -> str:
+    """A digest that changes with the rows, and with any further files."""
+    if job.workflow.further_files is None:
+        return database.fingerprint()
+    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in _further_files(job)]
+    return digest.of_value([database.fingerprint(), stamps])
