@@ -8,8 +8,8 @@ import pytest
 from tests.workflows.npf import samples
 from tests.workflows.test_garbled import AERONET, FILES
 from tyndall import UserError
-from tyndall.io import frames
 from tyndall.io.dates import parse_times
+from tyndall.io.table import slices as frames
 from tyndall.workflows import npf, regimes, soot, sp2
 from tyndall.workflows.coating.io.materials.files import read_source
 from tyndall.workflows.jobs.file import load_job

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.io.tables import Table
+from tyndall.io.table import Table
 from tyndall.kernels.arrays import Array
 
 WAVELENGTH = r"wave|\bwl|lambda|λ"

@@ -1,4 +1,4 @@
-"""Dates and times as instruments and spreadsheets spell them."""
+"""Dates and times as instruments and spreadsheets spell them. A column has one format, which must fit every row."""
 
 import re
 import warnings
@@ -11,8 +11,22 @@ from tyndall.core.errors import UserError
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 
-_NUMERIC = re.compile(r"^(\d{1,4})[./:-](\d{1,2})[./:-](\d{1,4})(?:[ T,]+(.*))?$")
-_PLACES = {"year-first": [0, 1, 2], "day-first": [2, 1, 0], "month-first": [2, 0, 1]}
+_CERTAIN_FORMATS = ["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y", "%b-%d-%y"]
+_FORMATS_BY_ORDER = {
+    "day-first": ["%d-%m-%Y", "%d-%m-%y"],
+    "month-first": ["%m-%d-%Y", "%m-%d-%y"],
+    "year-first": ["%y-%m-%d"],
+}
+_ISO = r"\d{4}-\d\d-\d\d(?!\d)|\d{8}(?:T|$)"
+_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *"
+_YEAR_LAST = r"^(\w+ +\d\d?) (\d\d:\d\d:\d\d(?: UTC)?) (\d{4})$"  # As C's ctime writes it.
+_DATE_AND_CLOCK = re.compile(
+    r"^(?P<date>\d{8}|(?:\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?[./:, -]+(?:\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?"
+    r"[./:, -]+\d{1,4})(?:[ T,_]+(?P<clock>.*))?$"
+)
+_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_EXCEL_SERIAL = r"\d{5}(?:[.,]\d*)?"
+_EXCEL_DAY_0 = "1899-12-30"
 _YEARS = (1900, 2200)
 
 
@@ -21,40 +35,77 @@ def parse_times(
 ) -> pd.Series:
     """Times from text whose index is the line in the file. They are in UTC if the text has a zone, else naive.
 
-    The whole column has one order of day and month. If more than one fits, `order` decides, and without it the
-    error ends with `remedy`.
+    Args:
+        cells: ISO times, dates in any usual spelling with or without a time of day, or Excel's serial numbers.
+        path: the file, for messages.
+        order: which of day and month comes first, for a column that both would fit.
+        remedy: what the error says to do about such a column, if no `order` is given.
     """
     text = cells.fillna("").astype("str").str.strip()
-    if text.str.match(r"\d{4}-\d\d-\d\d|\d{8}\b|.*[A-Za-z]{3}.*\d{4}|\d{1,2}[- ][A-Za-z]{3}").all():
-        return _checked(_parsed(text), text, path)
-    parts = text.str.extract(_NUMERIC)
-    _checked(parts[0], text, path)
-    clock = (" " + parts[3]).fillna("")
-    wide = parts[[0, 2]].apply(lambda column: column.str.len() == 4).any()
-    orders: list[str] = ["year-first"] if wide[0] else ["day-first", "month-first"]
-    if order and not wide[0] and not (order == "year-first" and wide[2]):
+    if text.str.fullmatch(_EXCEL_SERIAL).all():
+        days = pd.to_timedelta(text.str.replace(",", ".").astype(float), unit="D")
+        return (pd.Timestamp(_EXCEL_DAY_0) + days.dt.round("s")).dt.as_unit("ns")
+    if text.str.match(_ISO).all():
+        return _checked(_from_iso(text), text, path)
+
+    plain = text.str.replace(_WEEKDAY, "", regex=True).str.replace(_YEAR_LAST, r"\1 \3 \2", regex=True)
+    parts = plain.str.extract(_DATE_AND_CLOCK)
+    _checked(parts["date"], text, path)
+    days = _days(_with_hyphens(parts["date"]), text, path, order, remedy)
+    clock = (" " + parts["clock"]).fillna("")
+    return _checked(_from_iso(days.dt.strftime("%Y-%m-%d") + clock), text, path)
+
+
+def _with_hyphens(dates: pd.Series) -> pd.Series:
+    """March 14th, 2021 becomes Mar-14-2021."""
+    dates = dates.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
+    dates = dates.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
+    return dates.str.replace(r"[./:, -]+", "-", regex=True)
+
+
+def _days(dates: pd.Series, text: pd.Series, path: Path, order: DateOrder | None, remedy: str) -> pd.Series:
+    """The dates in the one order that fits them all. `text` is what the file has, for messages."""
+    certain = _in_formats(dates, _CERTAIN_FORMATS)
+    if certain.notna().all():
+        return certain
+    orders = ["day-first", "month-first"]
+    ends_in_a_year = dates.str.contains(r"-\d{4}$").any()
+    if order and not (order == "year-first" and ends_in_a_year):
         orders = [order]
-    readings = []
-    for name in orders:
-        year, month, day = (parts[place] for place in _PLACES[name])
-        year = year.where(year.str.len() > 2, year.map(lambda y: "19" if int(y) > 68 else "20") + year.str.zfill(2))
-        readings.append(pd.to_datetime(year + "-" + month + "-" + day, format="%Y-%m-%d", errors="coerce"))
+    readings = [certain.fillna(_in_formats(dates, _FORMATS_BY_ORDER[name])) for name in orders]
     fitting = [reading for reading in readings if reading.notna().all()]
-    if len(fitting) > 1 and not fitting[0].equals(fitting[1]):
-        line = (fitting[0] != fitting[1]).idxmax()
+    if not fitting:
+        return _checked(max(readings, key=pd.Series.count), text, path)
+    differ = fitting[0] != fitting[-1]
+    if differ.any():
+        line = differ.idxmax()
         raise UserError(f'{path}, line {line}: "{text[line]}" could have the day or the month first. {remedy}')
-    days = _checked(fitting[0] if fitting else max(readings, key=pd.Series.count), text, path)
-    return _checked(_parsed(days.dt.strftime("%Y-%m-%d") + clock), text, path)
+    return fitting[0]
 
 
-def _parsed(text: pd.Series) -> pd.Series:
-    zoned = bool(text.str.contains(r":\d\d(?:\.\d+)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$").any())
+def _in_formats(dates: pd.Series, formats: list[str]) -> pd.Series:
+    """Formats that no date can fit twice, so each date takes the one that does."""
+    days = pd.Series(pd.NaT, dates.index, dtype="datetime64[us]")
+    for spelling in formats:
+        days = days.fillna(pd.to_datetime(dates, format=spelling, errors="coerce"))
+        if days.notna().all():
+            break
+    return days
+
+
+def _from_iso(text: pd.Series) -> pd.Series:
+    """The date is in ISO's order. The time of day may also be spelt otherwise, as with AM and PM."""
+    is_day_end = text.str.contains(r"[ T]24:00(?::00)?$")
+    text = text.where(~is_day_end, text.str.replace("24:00", "00:00"))
     with warnings.catch_warnings(action="ignore"):
         times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
         if times.isna().any():
-            times = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
+            times = pd.to_datetime(text, format="mixed", yearfirst=True, errors="coerce", utc=True)
     times = times.where(times.dt.year.between(*_YEARS)).dt.as_unit("ns")
-    return times if zoned else times.dt.tz_localize(None)
+    times += pd.to_timedelta(is_day_end.astype(int), unit="D")
+    if text.str.contains(_ZONE).any():
+        return times
+    return times.dt.tz_localize(None)
 
 
 def _checked(values: pd.Series, text: pd.Series, path: Path) -> pd.Series:

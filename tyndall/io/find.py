@@ -1,6 +1,7 @@
 """Commands that take many files: finding them, and going on past one that cannot be read."""
 
 import glob
+import logging
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,6 +11,11 @@ from typing import Any, TypeVar
 
 from tyndall.core.errors import ResultWarning, UserError, passing_fault
 from tyndall.core.progress import Progress, silent
+from tyndall.io import containers
+
+log = logging.getLogger(__name__)
+
+_NAMED_PER_SUFFIX = 10
 
 Result = TypeVar("Result")
 Files = str | Path | Iterable[str | Path]
@@ -17,7 +23,10 @@ Files = str | Path | Iterable[str | Path]
 
 
 def find_files(given: Files, names: str) -> list[Path]:
-    """Each file once, in the order given. From a folder come those whose names hold the pattern `names`."""
+    """Each file once, in the order given. A zip file with several members gives each of them.
+
+    From a folder or a zip file come those whose names hold the pattern `names`. A notice names the others.
+    """
     if isinstance(given, str | Path):
         given = [given]
     by_real_path: dict[Path, Path] = {}
@@ -31,17 +40,50 @@ def find_files(given: Files, names: str) -> list[Path]:
 
 def _files_at(item: Path, names: str) -> list[Path]:
     if item.is_dir():
-        named = (path for path in item.rglob("[!.]*") if re.search(names, path.name, re.IGNORECASE))
-        paths = [path for path in named if path.is_file()]
-        if not paths:
-            raise UserError(f"{item} holds no file of this kind.")
-        return paths
+        return _of_this_kind(item, list(_files_under(item)), names)
     if item.exists():
+        members = containers.members(item)
+        return members if members == [item] else _of_this_kind(item, members, names)
+    if containers.on_disk(item) != item:
         return [item]
     matches = glob.glob(str(item), recursive=True)  # noqa: PTH207
     if not matches:
         raise UserError(f"{item}: No such file.")
-    return [Path(match) for match in matches]
+    return [member for match in matches for member in containers.members(Path(match))]
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.is_file():
+            yield from containers.members(path)
+
+
+def _of_this_kind(folder: Path, paths: list[Path], names: str) -> list[Path]:
+    kept = []
+    passed_over = []
+    for path in paths:
+        if any(re.search(names, name, re.IGNORECASE) for name in (path.name, containers.inner_name(path))):
+            kept.append(path)
+        else:
+            passed_over.append(str(path.relative_to(folder)))
+    if not kept:
+        raise UserError(f"{folder} holds no file of this kind.")
+    if passed_over:
+        log.info("In %s, these were passed over by their names: %s.", folder, _listed(passed_over))
+    return kept
+
+
+def _listed(names: list[str]) -> str:
+    """Every suffix gets its turn, so that a thousand files of one kind cannot hide one of another."""
+    by_suffix: dict[str, list[str]] = {}
+    for name in names:
+        by_suffix.setdefault(Path(name).suffix.lower(), []).append(name)
+    parts = []
+    for suffix, alike in by_suffix.items():
+        parts += alike[:_NAMED_PER_SUFFIX]
+        if len(alike) > _NAMED_PER_SUFFIX:
+            parts.append(f"{len(alike) - _NAMED_PER_SUFFIX:,} more {suffix} files")
+    return ", ".join(parts)
 
 
 def read_each(

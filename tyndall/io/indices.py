@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import read_whole
+from tyndall.io.table import read_whole
 
 VISIBLE_NM = (350.0, 1100.0)
 """Where an index that was measured in visible light is taken to hold."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.io.columns import heading_of, unit_um
-from tyndall.io.tables import read_table
+from tyndall.io.table import read_table
 from tyndall.kernels.arrays import Array
 
 MAX_CLASSES = 2000

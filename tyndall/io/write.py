@@ -12,6 +12,7 @@ import xarray as xr
 
 from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
+from tyndall.io.containers import on_disk
 from tyndall.io.destination import check_replaceable
 from tyndall.io.variables import as_dataset
 
@@ -34,7 +35,7 @@ def check_output(path: str | Path | None, suffixes: tuple[str, ...] = DATA, inpu
     check_reachable(path)
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists() and any(path.samefile(source) for source in inputs):
+    if path.exists() and any(path.samefile(on_disk(Path(source))) for source in inputs):
         raise UserError(f"{path} is one of the inputs. Choose another name.")
     check_replaceable(path)
 

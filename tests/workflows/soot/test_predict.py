@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from benchmarks.soot import fresh_points
 from tests.project import tyndall
 from tyndall import ResultWarning, UserError
-from tyndall.io import frames
+from tyndall.io.table import slices as frames
 from tyndall.kernels import mie
 from tyndall.workflows import soot
 from tyndall.workflows.soot.box import Box

@@ -11,6 +11,7 @@ from tyndall.core.errors import UserError
 from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.config import Settings, normalise, read_toml, validate
+from tyndall.io.containers import on_disk
 from tyndall.workflows.jobs import identity
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.profiles import cluster_from_table, load_profile, with_gpus
@@ -114,5 +115,5 @@ def _database_settings(
 
 def _check_paths_exist(table: str, settings: BaseModel, path: Path) -> None:
     for key, value in settings:
-        if isinstance(value, Path) and not value.exists():
+        if isinstance(value, Path) and not on_disk(value).exists():
             raise UserError(f"{path}: {table}.{key}: {value} does not exist.")

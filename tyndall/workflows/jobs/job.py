@@ -9,6 +9,7 @@ from tyndall.core import digest
 from tyndall.core.errors import UserError
 from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
+from tyndall.io.containers import locate
 from tyndall.workflows.jobs import identity
 from tyndall.workflows.jobs.patterns import files_matching, names_matching
 from tyndall.workflows.workflow import DatabaseT, TrainT, Workflow
@@ -118,6 +119,9 @@ class Job(Generic[DatabaseT, TrainT]):
             return value
         if value.resolve().is_relative_to(self.model_folder.resolve()):
             return "this job's model"  # Its checksum would ask for retraining after every training.
+        file, member = locate(value)
+        if member:
+            return f"{self._by_content(file)} {member}"
         files = [value]
         if value.is_dir():
             files = sorted(path for path in value.rglob("*") if path.is_file())

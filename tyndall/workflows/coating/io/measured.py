@@ -8,7 +8,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.columns import WAVELENGTH, by_wavelength
-from tyndall.io.tables import Table, read_table
+from tyndall.io.table import Table, read_table
 from tyndall.kernels.arrays import Array
 
 _HEADINGS = {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tyndall.io.columns import WAVELENGTH, by_wavelength
-from tyndall.io.tables import read_table
+from tyndall.io.table import read_table
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.predictor import OUTPUTS
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import MAX_COLUMNS, numbers_in, split_line
+from tyndall.io.table import MAX_COLUMNS, numbers_in, split_line
 from tyndall.io.text import read_text
 from tyndall.workflows.npf.io.faults import raise_if_passing
 from tyndall.workflows.npf.science.scans import DATE_REMEDY, ReadSettings, Scans, scans_of

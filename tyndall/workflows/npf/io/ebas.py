@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import MAX_COLUMNS, numbers_in
+from tyndall.io.table import MAX_COLUMNS, numbers_in
 from tyndall.io.text import read_text
 from tyndall.workflows.npf.io.faults import raise_if_passing
 from tyndall.workflows.npf.science.scans import ReadSettings, Scans, scans_of

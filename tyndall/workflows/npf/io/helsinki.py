@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import find_header, read_whole
+from tyndall.io.table import find_header, read_whole
 from tyndall.workflows.npf.io.labels import MATLAB_1970
 from tyndall.workflows.npf.science.scans import ReadSettings, Scans, scans_of
 

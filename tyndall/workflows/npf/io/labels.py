@@ -9,7 +9,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import DateOrder, parse_times
-from tyndall.io.frames import find_header, read_whole
+from tyndall.io.table import find_header, read_whole
 from tyndall.io.text import read_text
 from tyndall.workflows.npf.science.scans import DATE_REMEDY
 

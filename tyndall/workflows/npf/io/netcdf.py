@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import ROWS
+from tyndall.io.table import ROWS
 from tyndall.workflows.npf.io.faults import raise_if_passing
 from tyndall.workflows.npf.science.scans import ReadSettings, Scans, scans_of
 

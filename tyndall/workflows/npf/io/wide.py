@@ -11,7 +11,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import Header, find_header, read_slices
+from tyndall.io.table import Header, find_header, read_slices
 from tyndall.workflows.npf.science.scans import DATE_REMEDY, ReadSettings, Scans, scans_of
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")

@@ -13,7 +13,7 @@ from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.io.dates import parse_times
 from tyndall.io.find import Files, find_files, read_each
-from tyndall.io.frames import Header, find_header, read_whole
+from tyndall.io.table import Header, find_header, read_whole
 from tyndall.workflows.jobs.spread import Spread
 
 NAMES = r"\.(all|cad|aod|ssa|tab|rin|asy|lid|siz|vol|pfn|dubovik|txt|csv|lev\d\d)(\.gz|\.zip)?$"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import find_header, read_whole
+from tyndall.io.table import find_header, read_whole
 from tyndall.workflows.regimes.science.variables import ANGSTROM, AOD, MASSES, SCATTERING
 
 _TIME = re.compile(r"(date[ _]?)?time(stamp)?( ?\(utc\)|_utc)?|date", re.IGNORECASE)

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import read_whole
+from tyndall.io.table import read_whole
 from tyndall.surrogates.kmeans import nearest
 from tyndall.workflows.regimes.io.aeronet import QUANTITIES
 from tyndall.workflows.regimes.io.grids import raise_if_the_machine_failed

@@ -12,7 +12,8 @@ import pandas as pd
 
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.version import VERSION
-from tyndall.io import frames, streaming, write
+from tyndall.io import streaming, write
+from tyndall.io import table as frames
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.soot.io import particles as tables
 from tyndall.workflows.soot.job.blocks import OUTPUTS

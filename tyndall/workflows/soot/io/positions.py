@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError, suggestion
-from tyndall.io.tables import Table, read_table
+from tyndall.io.table import Table, read_table
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.tmatrix.aggregate import MAX_SPHERES, overlapping
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.hpc.layout import Variable
-from tyndall.io.frames import read_whole
+from tyndall.io.table import read_whole
 from tyndall.workflows.soot.io.particles import UNITS, squeezed
 from tyndall.workflows.soot.job.blocks import OUTPUTS, SootSettings
 from tyndall.workflows.workflow import Prepared

@@ -13,8 +13,7 @@ from pydantic import ValidationError
 from tyndall.core.errors import UserError
 from tyndall.io import write
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import read_whole
-from tyndall.io.tables import read_table
+from tyndall.io.table import read_table, read_whole
 from tyndall.kernels.sp2 import optics
 from tyndall.kernels.sp2.pulses import NOMINAL_GAIN
 from tyndall.workflows.sp2.science.calibration import Calibration, Curve

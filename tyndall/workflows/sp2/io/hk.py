@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.io.frames import read_whole
+from tyndall.io.table import read_whole
 from tyndall.workflows.sp2.io.ini import beside, stamp
 from tyndall.workflows.sp2.io.sp2b import EPOCH_S, YEARS_S
 

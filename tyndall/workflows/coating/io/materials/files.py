@@ -9,7 +9,7 @@ import yaml
 
 from tyndall.core.errors import UserError
 from tyndall.io.columns import WAVELENGTH, by_wavelength
-from tyndall.io.tables import MAX_MEGABYTES, Table, read_table
+from tyndall.io.table import MAX_MEGABYTES, Table, read_table
 from tyndall.io.text import read_text
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io.materials.dispersion import Curve, Sampled, formula

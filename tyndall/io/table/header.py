@@ -1,0 +1,137 @@
+"""Where a table starts in its file, and how its cells are separated."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+from tyndall.core.errors import UserError
+from tyndall.io.table import cells as cell_rules
+from tyndall.io.table.cells import SEPARATORS, separator_of, split_line, trimmed
+from tyndall.io.text import line_blocks
+
+MAX_COLUMNS = 5000
+MAX_LINES_ABOVE = 300
+_LINES_BELOW_A_HEADER = 50
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # A spreadsheet's #DIV/0! is a faulty cell.
+
+Naming = Callable[[str], str | None]
+"""The proper name of a column, from its heading, or None for a column of another kind."""
+
+
+class NoHeaderError(UserError):
+    """No line of a file has any of the headings that were looked for."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The start of a table. Lines count from 1.
+
+    Attributes:
+        separator: one of `SEPARATORS`.
+        line: the line of the headings, or 0 if there are none.
+        cells: the headings.
+        above: the text before them.
+        first_row: the first line that may hold data.
+        units: the cells of the units row under the headings, without brackets. Empty if there is no such row.
+        text: the headings' line as it stands, by which a repeat of it is known.
+    """
+
+    separator: str
+    line: int
+    cells: list[str]
+    above: str
+    first_row: int
+    units: list[str] = field(default_factory=list)
+    text: str = ""
+
+
+def find_header(path: Path, naming: Naming) -> Header:
+    """The first line with the most headings that `naming` knows."""
+    with closing(line_blocks(path)) as blocks:
+        lines = list(islice(chain.from_iterable(islice(blocks, 4)), MAX_LINES_ABOVE))
+    most_known = 0
+    best_place = 0
+    best_separator = ","
+    for place, line in enumerate(lines):
+        if most_known and place > best_place + _LINES_BELOW_A_HEADER:
+            break
+        for separator in _separators_in(line):
+            headings = split_line(line, separator)[: MAX_COLUMNS + 1]
+            known = sum(naming(heading) is not None for heading in headings)
+            if known > most_known:
+                most_known = known
+                best_place = place
+                best_separator = separator
+    if not most_known:
+        raise NoHeaderError(f"{path} has no header with the names of its columns.")
+
+    headings = split_line(lines[best_place], best_separator)
+    if len(headings) > MAX_COLUMNS:
+        raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+    first_row = best_place + 2
+    units = []
+    for number, line in enumerate(lines[best_place + 1 :], start=best_place + 2):
+        row = split_line(line, best_separator)
+        if cell_rules.is_units_row(row):
+            units = [cell_rules.bare_unit(cell) for cell in row]
+            first_row = number + 1
+        if any(row):
+            break
+    above = "\n".join(lines[:best_place])
+    return Header(best_separator, best_place + 1, headings, above, first_row, units, lines[best_place])
+
+
+def _separators_in(line: str) -> Iterator[str]:
+    """A line with one heading has no separator, and counts as CSV."""
+    return (separator for separator in SEPARATORS if separator == "," or separator in line)
+
+
+def without_comment(line: str) -> str:
+    """A line up to its first #."""
+    return _COMMENT.split(line, maxsplit=1)[0]
+
+
+def find_numbers(lines: Iterable[str], path: Path) -> Header:
+    """The start of a table that may have no header: its first row of numbers, under the last row of text."""
+    above: list[str] = []
+    headings: list[str] = []
+    units: list[str] = []
+    header_line = 0
+    for number, line in enumerate(lines, start=1):
+        data = without_comment(line)
+        separator = separator_of(data)
+        row = trimmed(split_line(data, separator))
+        if row and _starts_numbers(row, headings, is_separated=separator != " "):
+            text = above[header_line - 1] if header_line else ""
+            return Header(separator, header_line, headings, "\n".join(above), number, units, text)
+        if not row:
+            comment = line[len(data) + 1 :]
+            row = trimmed(split_line(comment, separator_of(comment)))
+        if row and _fits_as_units(row, headings):
+            units = row
+        elif row:
+            headings = row
+            units = []
+            header_line = number
+        above.append(line)
+    raise UserError(f"{path} has no rows of numbers, in two columns or more.")
+
+
+def _fits_as_units(row: list[str], headings: list[str]) -> bool:
+    return len(row) == len(headings) and cell_rules.is_units_row(row)
+
+
+def _starts_numbers(row: list[str], headings: list[str], is_separated: bool) -> bool:
+    """Whether this is the first row of numbers, perhaps a faulty one, and not a title or a header."""
+    numeric = [cell_rules.is_number(cell) for cell in row]
+    mostly_numbers = 2 * sum(numeric) > max(len(row), 2)
+    if mostly_numbers or sum(numeric[:3]) == 3:
+        return True
+    if not any(numeric[:2]):
+        return False
+    if len(row) == 1:
+        return is_separated and len(headings) > 1
+    return len(row) == len(headings) or all(map(cell_rules.is_meant_as_number, row))
