@@ -24,6 +24,10 @@ Naming = Callable[[str], str | None]
 """The proper name of a column, from its heading, or None for a column of another kind."""
 
 
+class NoHeaderError(UserError):
+    """No line of a file names a known column."""
+
+
 @dataclass(frozen=True)
 class Header:
     """`line` counts from 1, and `above` is the text before it."""
@@ -60,7 +64,7 @@ def find_header(path: Path, naming: Naming) -> Header:
     ]
     known, number, separator, cells = max(candidates, key=lambda each: each[:2], default=(0, 0, "", []))
     if not known:
-        raise UserError(f"{path} has no header with the names of its columns.")
+        raise NoHeaderError(f"{path} has no header with the names of its columns.")
     if len(cells) > MAX_COLUMNS:
         raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
     return Header(text.encoding, separator, -number, cells, "\n".join(lines[: -number - 1]))
