@@ -1,7 +1,7 @@
 """`tyndall regimes`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,31 +10,47 @@ from tyndall.cli.console import progress_bars
 from tyndall.cli.indices import index_or_table
 from tyndall.cli.options import Cluster, Files, Output, Plot, RequiredOutput, Wavelengths
 
-app = typer.Typer(help="Aerosol optical regimes from AERONET, on a model's grid.", no_args_is_help=True)
+if TYPE_CHECKING:
+    import xarray as xr
 
-_REGIMES = "The output of `regimes cluster`, or a job's model/ folder."
-Index = Annotated[
-    str | None,
-    typer.Option(help="Outside 350-1100 nm: an index such as 2.57+0.5i, or a table of wavelength_nm, n and k."),
+    from tyndall.workflows.regimes.science.clustering import Clustering
+
+app = typer.Typer(
+    help="Aerosol optical regimes from AERONET, on a model's grid.",
+    no_args_is_help=True,
+)
+
+_REGIMES_HELP = "The output of `regimes cluster`, or a job's model/ folder."
+_FEATURES_HELP = "Such as ssa,real_index,angstrom. By default the paper's."
+_RUNS_HELP = "Of each stability test: 200, or fewer past 3,000 rows. 0 skips the tests."
+_LEVEL15_HELP = "Keep rows that Level 2.0 would not have."
+_OUTLIER_HELP = "Rows that reach this are outliers."
+_BANDS_HELP = "A model's bands, such as 442:625,625:778."
+_INDEX_HELP = "Outside 350-1100 nm: an index such as 2.57+0.5i, or a table of wavelength_nm, n and k."
+_MIN_AOD_HELP = "Mask cells with no more AOD than this at 550 nm."
+
+Index = Annotated[str | None, typer.Option(help=_INDEX_HELP)]
+MapOutput = Annotated[Path | None, typer.Option("--output", "-o", help="A .nc or .zarr file.")]
+Variables = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=SUM", help="Such as TOTEXTTAU=aod550."),
 ]
+
+_REGIME_COLUMNS = ["name", "count", "angstrom", "ssa_440", "asymmetry_440", "depolarisation_1020"]
+_OPTICS_COLUMNS = ["relative_extinction", "ssa", "asymmetry", "lidar_ratio"]
+_COMPARED = {"ssa": "SSA at 550 nm", "angstrom": "Angstrom exponent at 470-870 nm"}
 
 
 @app.command("cluster")
-def cluster_(
+def cluster_command(
     files: Files,
     k: Annotated[int, typer.Option("-k", help="How many regimes.")] = 5,
     output: Output = None,
-    features: Annotated[
-        str | None, typer.Option(help="Such as ssa,real_index,angstrom. By default the paper's.")
-    ] = None,
+    features: Annotated[str | None, typer.Option(help=_FEATURES_HELP)] = None,
     report: Annotated[Path | None, typer.Option(help="An .html file with tables and plots.")] = None,
-    runs: Annotated[
-        int | None, typer.Option(help="Of each stability test: 200, or fewer past 3,000 rows. 0 skips the tests.")
-    ] = None,
-    keep_level15: Annotated[
-        bool, typer.Option("--keep-level15", help="Keep rows that Level 2.0 would not have.")
-    ] = False,
-    max_imaginary_index: Annotated[float, typer.Option(help="Rows that reach this are outliers.")] = 0.1,
+    runs: Annotated[int | None, typer.Option(help=_RUNS_HELP)] = None,
+    keep_level15: Annotated[bool, typer.Option("--keep-level15", help=_LEVEL15_HELP)] = False,
+    max_imaginary_index: Annotated[float, typer.Option(help=_OUTLIER_HELP)] = 0.1,
     seed: int = 0,
     cluster: Cluster = None,
 ) -> None:
@@ -42,10 +58,10 @@ def cluster_(
     from tyndall.workflows import regimes
 
     with progress_bars() as progress:
-        found = regimes.cluster(
+        clustering = regimes.cluster(
             files,
             k,
-            output,
+            output=output,
             features=features,
             report=report,
             runs=runs,
@@ -55,57 +71,81 @@ def cluster_(
             cluster=cluster,
             progress=progress,
         )
-    print(f"{len(found.retrievals):,} rows from {found.retrievals['site'].nunique()} sites.")
-    for reason, count in found.left_out.items():
+    _print_regimes(clustering)
+    if clustering.tests:
+        _print_scan(clustering)
+
+
+def _print_regimes(clustering: "Clustering") -> None:
+    retrievals = clustering.retrievals
+    print(f"{len(retrievals):,} rows from {retrievals['site'].nunique()} sites.")
+    for reason, count in clustering.left_out.items():
         print(f"Left out {count:,}: {reason}.")
-    shown = found.regimes.filter(["name", "count", "angstrom", "ssa_440", "asymmetry_440", "depolarisation_1020"])
-    print("", shown.reset_index().to_string(index=False, float_format="{:.3f}".format), sep="\n")
-    if found.tests:
-        print(f"\nThe elbow is at k = {found.elbow}. Each test is {found.runs} runs on all rows.")
-        print("It gives an adjusted Rand index, and above 0.8 is stable.")
-        print(found.scan.reset_index().to_string(index=False, float_format="{:.2f}".format))
+    print()
+    table = clustering.regimes.filter(_REGIME_COLUMNS).reset_index()
+    print(table.to_string(index=False, float_format="{:.3f}".format))
 
 
-@app.command()
-def assign(files: Files, regimes: Annotated[Path, typer.Option(help=_REGIMES)], output: RequiredOutput) -> None:
+def _print_scan(clustering: "Clustering") -> None:
+    print()
+    print(f"The elbow is at k = {clustering.elbow}. Each test is {clustering.runs} runs on all rows.")
+    print("It gives an adjusted Rand index, and above 0.8 is stable.")
+    print(clustering.scan.reset_index().to_string(index=False, float_format="{:.2f}".format))
+
+
+@app.command("assign")
+def assign_command(
+    files: Files,
+    regimes: Annotated[Path, typer.Option(help=_REGIMES_HELP)],
+    output: RequiredOutput,
+) -> None:
     """Give each retrieval the nearest of the saved regimes."""
     from tyndall.workflows.regimes import assign
 
     with progress_bars() as progress:
-        found = assign(files, regimes, output, progress)
-    for name, count in found["name"].where(found["regime"] > 0, "left out: " + found["reason"]).value_counts().items():
-        print(f"{count:9,} {name}")
+        assigned = assign(files, regimes, output=output, progress=progress)
+    outcomes = assigned["name"].mask(assigned["regime"] == 0, "left out: " + assigned["reason"])
+    for outcome, count in outcomes.value_counts().items():
+        print(f"{count:9,} {outcome}")
 
 
-@app.command()
-def optics(
-    regimes: Annotated[Path, typer.Argument(help=_REGIMES)],
+@app.command("optics")
+def optics_command(
+    regimes: Annotated[Path, typer.Argument(help=_REGIMES_HELP)],
     wavelength_nm: Wavelengths = "",
-    bands_nm: Annotated[str | None, typer.Option(help="A model's bands, such as 442:625,625:778.")] = None,
+    bands_nm: Annotated[str | None, typer.Option(help=_BANDS_HELP)] = None,
     index: Index = None,
     output: Output = None,
 ) -> None:
     """Each regime's extinction, albedo, asymmetry and lidar ratio, at wavelengths or over bands."""
     from tyndall.workflows.regimes import optics
 
-    bands = [values.bounds(band) for band in bands_nm.split(",")] if bands_nm else None
-    wavelengths = values.numbers(wavelength_nm) if wavelength_nm else None
-    found = optics(regimes, wavelengths, bands_nm=bands, index=index_or_table(index), output=output)
-    table = (
-        found[["relative_extinction", "ssa", "asymmetry", "lidar_ratio"]].to_dataframe().set_index("name", append=True)
+    bands = None
+    if bands_nm:
+        bands = [values.bounds(band) for band in bands_nm.split(",")]
+    wavelengths = None
+    if wavelength_nm:
+        wavelengths = values.numbers(wavelength_nm)
+    spectra = optics(
+        regimes,
+        wavelengths,
+        bands_nm=bands,
+        index=index_or_table(index),
+        output=output,
     )
-    print(table.reset_index().to_string(index=False, max_rows=40, float_format="{:.4g}".format))
+    table = spectra[_OPTICS_COLUMNS].to_dataframe().set_index("name", append=True).reset_index()
+    print(table.to_string(index=False, max_rows=40, float_format="{:.4g}".format))
 
 
 @app.command("map")
-def map_(
+def map_command(
     files: Files,
     model: Annotated[Path, typer.Option(help="A job's model/ folder.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .nc or .zarr file.")] = None,
+    output: MapOutput = None,
     wavelength_nm: Wavelengths = "550",
     index: Index = None,
-    min_aod: Annotated[float, typer.Option(help="Mask cells with no more AOD than this at 550 nm.")] = 0.3,
-    variable: Annotated[list[str] | None, typer.Option(metavar="NAME=SUM", help="Such as TOTEXTTAU=aod550.")] = None,
+    min_aod: Annotated[float, typer.Option(help=_MIN_AOD_HELP)] = 0.3,
+    variable: Variables = None,
     plot: Plot = None,
     cluster: Cluster = None,
 ) -> None:
@@ -116,7 +156,7 @@ def map_(
         means = regimes.map(
             files,
             model,
-            output,
+            output=output,
             wavelength_nm=values.numbers(wavelength_nm),
             index=index_or_table(index),
             min_aod=min_aod,
@@ -125,10 +165,17 @@ def map_(
             cluster=cluster,
             progress=progress,
         )
-    text = "Masked: {share_low_aod:.1%} for low AOD, {share_out_of_range:.1%} outside the training range, "
-    print((text + "{share_no_fields:.1%} without fields.").format_map(means.attrs))
-    for name, title in (("ssa", "SSA at 550 nm"), ("angstrom", "Angstrom exponent at 470-870 nm")):
+    _print_map_figures(means)
+
+
+def _print_map_figures(means: "xr.Dataset") -> None:
+    print(
+        f"Masked: {means.share_low_aod:.1%} for low AOD, "
+        f"{means.share_out_of_range:.1%} outside the training range, "
+        f"{means.share_no_fields:.1%} without fields."
+    )
+    for name, title in _COMPARED.items():
         if f"{name}_bias" in means.attrs:
-            print(
-                f"{title} minus the model's: {means.attrs[f'{name}_bias']:+.3f}, rms {means.attrs[f'{name}_rms']:.3f}."
-            )
+            bias = means.attrs[f"{name}_bias"]
+            rms = means.attrs[f"{name}_rms"]
+            print(f"{title} minus the model's: {bias:+.3f}, rms {rms:.3f}.")

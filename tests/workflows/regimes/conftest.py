@@ -1,6 +1,7 @@
 import pytest
 
-from tyndall.workflows import regimes
+from tyndall.workflows import pipeline, regimes
+from tyndall.workflows.regimes.job.example import write_inputs
 
 
 @pytest.fixture(scope="session")
@@ -14,9 +15,41 @@ def taihu(aeronet):
 
 
 @pytest.fixture(scope="session")
-def iberia(aeronet, tmp_path_factory):
-    """The clustering, and the folder with its table and report."""
-    folder = tmp_path_factory.mktemp("iberia")
+def iberia_folder(tmp_path_factory):
+    """Where `iberia` writes regimes.csv and report.html."""
+    return tmp_path_factory.mktemp("iberia")
+
+
+@pytest.fixture(scope="session")
+def iberia(aeronet, iberia_folder):
+    """The paper's five regimes, from real daily means."""
     return regimes.cluster(
-        aeronet / "iberia_lev20_daily", 5, folder / "regimes.csv", runs=10, report=folder / "report.html"
-    ), folder
+        aeronet / "iberia_lev20_daily",
+        5,
+        output=iberia_folder / "regimes.csv",
+        report=iberia_folder / "report.html",
+        runs=10,
+    )
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """A folder with a few days of the example's inputs, and their three regimes in regimes.csv."""
+    folder = tmp_path_factory.mktemp("simulated")
+    write_inputs(folder, days=8)
+    regimes.cluster(folder / "aeronet", 3, output=folder / "regimes.csv", runs=0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """The folder of the example job, after it has run."""
+    folder = tmp_path_factory.mktemp("example")
+    pipeline.init("regimes", folder)
+    pipeline.run(folder / "job.toml")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def example_model(example):
+    return example / "runs" / "regimes" / "model"

@@ -1,3 +1,5 @@
+"""Pairing retrievals with a model's fields, from grids and from series."""
+
 import errno
 
 import numpy as np
@@ -9,121 +11,189 @@ from pvlib.solarposition import get_solarposition
 from tyndall import RunError, UserError
 from tyndall.workflows import regimes
 from tyndall.workflows.regimes.job.example import write_merra2
-from tyndall.workflows.regimes.science.collocation import NO_TIME, OUTSIDE, collocate
-from tyndall.workflows.regimes.science.variables import sums
+from tyndall.workflows.regimes.job.pairing import NO_TIME, OUTSIDE, collocate
+from tyndall.workflows.regimes.science.variables import parse_sums
 
 DAY = pd.Timestamp("2021-07-01")
-LAT, LON = np.arange(-2, 41, 0.5), np.arange(-180, 180, 0.625)
-RECIPE = sums(["HOUR", "ROW", "COLUMN"], {})
+EVORA = (38.57, -7.91)
+TAIHU = (31.4, 120.2)
+PLANTED = parse_sums(["HOUR", "LATITUDE", "LONGITUDE"], {})
+DUST = parse_sums(["DUCMASS"], {})
 
 
-def requests(*rows):
-    table = pd.DataFrame(rows, columns=["latitude", "longitude", "time", "daily"])
-    return table.assign(site="Evora", time=pd.to_datetime(table["time"], format="mixed").dt.as_unit("ns"))
+def retrieval(place, time, daily=False, site="Evora"):
+    latitude, longitude = place
+    return {
+        "site": site,
+        "latitude": latitude,
+        "longitude": longitude,
+        "time": pd.Timestamp(time),
+        "daily": daily,
+    }
+
+
+def table(*retrievals):
+    return pd.DataFrame(retrievals).astype({"time": "datetime64[ns]"})
 
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     """Fields that say which hour and cell they are."""
-    fields = dict(zip(RECIPE, np.meshgrid(np.arange(24), LAT, LON, indexing="ij"), strict=True))
-    return write_merra2(tmp_path_factory.mktemp("merra2"), DAY, fields, LAT, LON)
+    lat = np.arange(-2, 41, 0.5)
+    lon = np.arange(-180, 180, 0.625)
+    hour, latitude, longitude = np.meshgrid(np.arange(24), lat, lon, indexing="ij")
+    fields = {"HOUR": hour, "LATITUDE": latitude, "LONGITUDE": longitude}
+    return write_merra2(tmp_path_factory.mktemp("merra2"), DAY, fields, lat, lon)
 
 
 def test_the_cell_and_the_hour_that_hold_the_retrieval(planted, tmp_path):
-    asked = requests(
-        (38.57, -7.91, "2021-07-01 12:00:00", False),
-        (0.2, -0.3, "2021-07-01 12:59:59", False),
-        (10.26, 179.9, "2021-07-01 23:45", False),
-        (10.0, 350.0, "2021-07-02 00:01", False),
-        (41.0, 0.0, "2021-07-01 12:00", False),
+    asked = table(
+        retrieval(EVORA, "2021-07-01 12:00:00"),
+        retrieval((0.2, -0.3), "2021-07-01 12:59:59"),
+        retrieval((10.26, 179.9), "2021-07-01 23:45"),
+        retrieval((10.0, 350.0), "2021-07-02 00:01"),
+        retrieval((41.0, 0.0), "2021-07-01 12:00"),
     )
     for _ in range(2):  # The second time, from what the first kept.
-        found = collocate(asked, [planted], RECIPE, scratch=tmp_path)
-        assert found[[*RECIPE]][:3].to_numpy().tolist() == [[12, 38.5, -8.125], [12, 0, 0], [23, 10.5, -180]]
+        found = collocate(asked, [planted], PLANTED, scratch=tmp_path)
+        assert found["HOUR"][:3].tolist() == [12, 12, 23]
+        assert found["LATITUDE"][:3].tolist() == [38.5, 0, 10.5]
+        assert found["LONGITUDE"][:3].tolist() == [-8.125, 0, -180]
         assert found["gap"].tolist() == ["", "", "", NO_TIME, OUTSIDE]
 
 
-def test_a_daily_row_gets_the_daytime_mean(planted):
-    found = collocate(
-        requests((38.57, -7.91, "2021-07-01 12:00", True), (31.4, 120.2, "2021-07-01 12:00", True)), [planted], RECIPE
-    )
+@pytest.mark.parametrize("place", [EVORA, TAIHU])
+def test_a_daily_row_gets_the_daytime_mean(planted, place):
+    found = collocate(table(retrieval(place, "2021-07-01 12:00", daily=True)), [planted], PLANTED)
     stamps = pd.date_range("2021-07-01 00:30", periods=24, freq="h", tz="UTC")
-    for hour, place in zip(found["HOUR"], [(38.57, -7.91), (31.4, 120.2)], strict=True):
-        assert hour == pytest.approx(
-            np.flatnonzero(get_solarposition(stamps, *place)["elevation"] > 10).mean(), abs=1e-5
-        )
+    daytime_hours = np.flatnonzero(get_solarposition(stamps, *place)["elevation"] > 10)
+    assert found["HOUR"].item() == pytest.approx(daytime_hours.mean(), abs=1e-5)
 
 
 def test_streams_fills_and_files_of_one_variable(tmp_path):
-    lat, lon, ones = np.array([38.0, 38.5]), np.array([-8.125, -7.5]), np.ones((24, 2, 2))
+    lat = np.array([38.0, 38.5])
+    lon = np.array([-8.125, -7.5])
+    ones = np.ones((24, 2, 2))
+    filled_after_noon = 5 * ones
+    filled_after_noon[12:] = 1e15
     (tmp_path / "b").mkdir()
     paths = [
-        write_merra2(tmp_path, DAY, {"A": value * ones}, lat, lon, stream) for stream, value in ((401, 2), (400, 1))
+        write_merra2(tmp_path, DAY, {"A": 2 * ones}, lat, lon, stream=401),
+        write_merra2(tmp_path, DAY, {"A": ones}, lat, lon, stream=400),
+        write_merra2(tmp_path / "b", DAY, {"B": filled_after_noon}, lat, lon),
     ]
-    paths.append(
-        write_merra2(tmp_path / "b", DAY, {"B": np.where(np.arange(24)[:, None, None] < 12, 5 * ones, 1e15)}, lat, lon)
+    asked = table(
+        retrieval((38.5, -8), "2021-07-01 09:10"),
+        retrieval((38.5, -8), "2021-07-01 15:10"),
+        retrieval((38.5, -8), "2021-07-01 12:10", daily=True),
     )
-    asked = requests(
-        *[(38.5, -8, f"2021-07-01 {hour}:10", daily) for hour, daily in ((9, False), (15, False), (12, True))]
-    )
-    found = collocate(asked, paths, sums(["DUCMASS"], {"ducmass": "a*10 + b / 2"}))
-    assert found["DUCMASS"][0] == 22.5 and found["gap"].tolist() == ["", NO_TIME, NO_TIME]
+    found = collocate(asked, paths, parse_sums(["DUCMASS"], {"ducmass": "a*10 + b / 2"}))
+    assert found["DUCMASS"][0] == 22.5
+    assert found["gap"].tolist() == ["", NO_TIME, NO_TIME]
     with pytest.raises(UserError, match="No file of the fields has C"):
-        collocate(asked, paths, sums(["A", "B", "C"], {}))
+        collocate(asked, paths, parse_sums(["A", "B", "C"], {}))
+
+
+@pytest.mark.parametrize("formula", ["a - b", "a / 0", "2 * a", "a +"])
+def test_a_formula_that_is_no_sum_is_refused(formula):
+    with pytest.raises(UserError, match="must be variables joined by"):
+        parse_sums(["DUCMASS"], {"DUCMASS": formula})
 
 
 def test_another_models_layout(tmp_path):
-    time = pd.date_range(DAY, periods=16, freq="3h")
-    latitude = np.arange(45, 30, -0.75)
-    longitude = np.arange(0, 360, 0.75)
-    values = np.arange(16.0)[:, None, None] + 100 * longitude[:, None] + 0 * latitude
-    coordinates = {"valid_time": time, "longitude": longitude, "latitude": latitude}
-    xr.Dataset({"aermsssu": (list(coordinates), values)}, coordinates).to_netcdf(tmp_path / "cams.nc")
-    asked = requests((38.57, -7.6, "2021-07-01 13:29", False), (38.57, -7.6, "2021-07-01 13:31", False))
-    found = collocate(asked, [tmp_path / "cams.nc"], sums(["SO4CMASS"], {"SO4CMASS": "aermsssu"}))
+    """Three-hourly, with falling latitudes, longitudes from 0 to 360, and its axes swapped."""
+    coordinates = {
+        "valid_time": pd.date_range(DAY, periods=16, freq="3h"),
+        "longitude": np.arange(0, 360, 0.75),
+        "latitude": np.arange(45, 30, -0.75),
+    }
+    step, longitude, _ = np.meshgrid(
+        np.arange(16.0),
+        coordinates["longitude"],
+        coordinates["latitude"],
+        indexing="ij",
+    )
+    path = tmp_path / "cams.nc"
+    xr.DataArray(100 * longitude + step, coordinates, name="aermsssu").to_netcdf(path)
+    asked = table(
+        retrieval((38.57, -7.6), "2021-07-01 13:29"),
+        retrieval((38.57, -7.6), "2021-07-01 13:31"),
+    )
+    found = collocate(asked, [path], parse_sums(["SO4CMASS"], {"SO4CMASS": "aermsssu"}))
     assert found["SO4CMASS"].tolist() == [35_254, 35_255]
 
 
 @pytest.mark.parametrize(
-    ("name", "head"),
+    ("name", "header"),
     [
         ("evora_2021.csv", "time,DUCMASS\n"),
         (
             "g4.Evora.csv",
             'Title:,"A"\nFill Value (mean_DUCMASS):, 1e15\n\ntime, mean_M2T1NXAER_5_12_4_DUCMASS\n',
         ),
-        ("point.csv", "param_short_name,DUCMASS\nundef,1e15\nlat,38.5\nlon,-8.125\n\nTimestamp (UTC),Data\n"),
+        (
+            "point.csv",
+            "param_short_name,DUCMASS\nundef,1e15\nlat,38.5\nlon,-8.125\n\nTimestamp (UTC),Data\n",
+        ),
     ],
 )
-def test_site_series(tmp_path, name, head):
-    (tmp_path / name).write_text(
-        head + "2021-07-01 11:30:00,1e-4\n2021-07-01 12:30:00,2e-4\n2021-07-01 13:30:00,1e15\n"
+def test_site_series(tmp_path, name, header):
+    rows = "2021-07-01 11:30:00,1e-4\n2021-07-01 12:30:00,2e-4\n2021-07-01 13:30:00,1e15\n"
+    (tmp_path / name).write_text(header + rows)
+    asked = table(retrieval(EVORA, "2021-07-01 12:10"), retrieval(EVORA, "2021-07-01 13:10"))
+    found = collocate(asked, [tmp_path / name], DUST)
+    assert found["DUCMASS"][0] == 2e-4
+    assert found["gap"].tolist() == ["", NO_TIME]
+
+
+def test_a_series_of_several_sites(tmp_path):
+    path = tmp_path / "fields.csv"
+    path.write_text("site,time,DUCMASS\nTAIHU,2021-07-01 12:30,1\nevora,2021-07-01 12:30,2\n")
+    asked = table(
+        retrieval(EVORA, "2021-07-01 12:10"),
+        retrieval(TAIHU, "2021-07-01 12:10", site="Taihu"),
+        retrieval((0, 0), "2021-07-01 12:10", site="Elsewhere"),
     )
-    asked = requests((38.57, -7.91, "2021-07-01 12:10", False), (38.57, -7.91, "2021-07-01 13:10", False))
-    found = collocate(asked, [tmp_path / name], sums(["DUCMASS"], {}))
-    assert found["DUCMASS"][0] == 2e-4 and found["gap"].tolist() == ["", NO_TIME]
+    found = collocate(asked, [path], DUST)
+    assert found["DUCMASS"][:2].tolist() == [2, 1]
+    assert found["gap"].tolist() == ["", "", OUTSIDE]
 
 
-def test_real_merra2_files(data):
-    folder = data / "regimes" / "merra2"
+def test_real_monthly_means_are_refused(data):
     with pytest.raises(UserError, match="monthly"):
-        regimes.open_fields(next(folder.glob("*tavgM*")))
-    path = next(folder.glob("*subsetted*"))
-    found = collocate(
-        requests((26.51, 80.23, "2023-01-01 06:55", False), (38.5, -8, "2023-01-01 12:00", False)),
-        [path],
-        sums(["TOTEXTTAU"], {}),
+        regimes.open_fields(next(data.glob("regimes/merra2/*tavgM*")))
+
+
+def test_a_real_subset(data):
+    path = next(data.glob("regimes/merra2/*subsetted*"))
+    asked = table(
+        retrieval((26.51, 80.23), "2023-01-01 06:55"),
+        retrieval((38.5, -8), "2023-01-01 12:00"),
     )
+    found = collocate(asked, [path], parse_sums(["TOTEXTTAU"], {}))
     with xr.open_dataset(path) as stored:
-        assert found["TOTEXTTAU"][0] == stored["TOTEXTTAU"].sel(time="2023-01-01 06:30", lat=26.5, lon=80.0)
+        expected = stored["TOTEXTTAU"].sel(time="2023-01-01 06:30", lat=26.5, lon=80.0).item()
+    assert found["TOTEXTTAU"][0] == expected
     assert found["gap"][1] == OUTSIDE
-    asked = requests((0, 0, "2021-01-01 01:05", False), (0, 0, "2021-07-01 12:00", False)).assign(site="LSST")
-    found = collocate(asked, list(folder.glob("*lsst*")), sums(["TOTANGSTR"], {}))
-    assert found["TOTANGSTR"][0] == 1.1980942 and found["gap"][1] == NO_TIME
+
+
+def test_a_real_series_with_a_gap(data):
+    asked = table(
+        retrieval((0, 0), "2021-01-01 01:05", site="LSST"),
+        retrieval((0, 0), "2021-07-01 12:00", site="LSST"),
+    )
+    paths = list(data.glob("regimes/merra2/*lsst*"))
+    found = collocate(asked, paths, parse_sums(["TOTANGSTR"], {}))
+    assert found["TOTANGSTR"][0] == 1.1980942
+    assert found["gap"][1] == NO_TIME
 
 
 @pytest.mark.parametrize(
-    "fault", [OSError(errno.EIO, "Input/output error"), OSError(-61, "NetCDF: Memory allocation (malloc) failure")]
+    "fault",
+    [
+        OSError(errno.EIO, "Input/output error"),
+        OSError(-61, "NetCDF: Memory allocation (malloc) failure"),
+    ],
 )
 def test_a_sound_file_is_not_left_out_when_the_machine_fails(planted, monkeypatch, fault):
     def failing(*_, **__):
@@ -131,4 +201,4 @@ def test_a_sound_file_is_not_left_out_when_the_machine_fails(planted, monkeypatc
 
     monkeypatch.setattr(xr, "open_dataset", failing)
     with pytest.raises(RunError, match="just now"):
-        collocate(requests((38.57, -7.91, "2021-07-01 10:00", False)), [planted], RECIPE)
+        collocate(table(retrieval(EVORA, "2021-07-01 10:00")), [planted], PLANTED)

@@ -1,15 +1,82 @@
 """The stored classifier of a regimes job."""
 
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
+from pydantic import JsonValue
+
+from tyndall.kernels.arrays import Array, Mask
 from tyndall.surrogates.base import Model
+from tyndall.workflows.jobs.models import Notes, open_model
+from tyndall.workflows.regimes.science.variables import Derived, Field, features
 
 CLASSIFIER = "classifier"
+"""Its folder, inside the job's model folder."""
 
 
-def probabilities(model: Model, x: NDArray, regimes: int) -> NDArray[np.float64]:
+class ClassifierNotes(Notes):
+    """What a job remembers beside its classifier.
+
+    Attributes:
+        inputs: the predictors' names, in the model's order.
+        variables: the job's formulas for them, from the variables of its files.
+        derived: which features are added to the predictors.
+        direct_sun: whether the predictors are AERONET's own AODs, and not a model's fields.
+        range: each predictor's lowest value in training, and then each one's highest.
+        settings: what the search chose for the learner.
+        accuracy: by split ("day", "random" and perhaps "site"), and of the "majority" baseline.
+        interval: the 95% interval of the accuracy blocked by day.
+        pairs: the number of retrievals that it was trained on.
+        days: the number of solar days that they come from.
+        confusion: counts by true and predicted regime, blocked by day.
+        importances: each feature's share of the gain from splits.
+        ssa_rms: the error of SSA at each channel, by way of estimating it.
+    """
+
+    inputs: list[str]
+    variables: dict[str, str]
+    derived: Derived
+    direct_sun: bool
+    range: list[list[float]]
+    settings: dict[str, JsonValue]
+    accuracy: dict[str, float]
+    interval: list[float]
+    pairs: int
+    days: int
+    confusion: list[list[int]]
+    importances: dict[str, float]
+    ssa_rms: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A model of the regime from the predictors in `notes.inputs`, which are its last axis."""
+
+    model: Model
+    notes: ClassifierNotes
+
+    def is_out_of_range(self, predictors: Field) -> Mask:
+        """Whether any predictor lies outside its range in training."""
+        lowest, highest = np.array(self.notes.range, np.float32)
+        return np.any((predictors < lowest) | (predictors > highest), axis=-1)
+
+    def probabilities(self, predictors: Field, regime_count: int) -> Array:
+        """The (row, regime) probabilities for (row, predictor) values."""
+        x, _ = features(predictors.astype(float), self.notes.inputs, self.notes.derived)
+        return regime_probabilities(self.model, x, regime_count)
+
+
+def load_classifier(folder: Path) -> Classifier:
+    """The classifier in a job's model folder."""
+    model, notes = open_model(folder, CLASSIFIER, ClassifierNotes, "regimes")
+    return Classifier(model, notes)
+
+
+def regime_probabilities(model: Model, x: Array, regime_count: int) -> Array:
     """A column for each regime, including any that training lacked."""
-    found = np.zeros((len(x), regimes))
-    found[:, np.subtract(model.classes or [], 1)] = model.predict(x)
-    return found
+    assert model.classes is not None
+    columns = [number - 1 for number in model.classes]
+    probabilities = np.zeros((len(x), regime_count))
+    probabilities[:, columns] = model.predict(x)
+    return probabilities

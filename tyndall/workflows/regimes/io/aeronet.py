@@ -1,10 +1,10 @@
-"""AERONET inversion files, as one table with a row a retrieval."""
+"""AERONET inversion files, as one table with a row for each retrieval."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,152 +13,191 @@ from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.io.dates import parse_times
 from tyndall.io.find import Files, find_files, read_each
-from tyndall.io.frames import Header, find_header, read_whole
+from tyndall.io.frames import Header, NoHeaderError, find_header, read_whole
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.jobs.spread import Spread
+from tyndall.workflows.regimes.io.aeronet_headings import numeric_column, text_column
+from tyndall.workflows.regimes.science.quantities import QUANTITIES, WAVELENGTHS_NM
 
-NAMES = r"\.(all|cad|aod|ssa|tab|rin|asy|lid|siz|vol|pfn|dubovik|txt|csv|lev\d\d)(\.gz|\.zip)?$"
-WAVELENGTHS_NM = (440, 675, 870, 1020)
-RADII_UM = np.geomspace(0.05, 15.0, 22)
-VOLUMES = [f"volume_{radius:.3f}" for radius in RADII_UM]
+_PRODUCTS = "all|cad|aod|ssa|tab|rin|asy|lid|siz|vol|pfn"
+FILE_NAMES = rf"\.({_PRODUCTS}|dubovik|txt|csv|lev\d\d)(\.gz|\.zip)?$"
 
-# Version 3's headings, then Version 2's, in lower case. The group is the wavelength.
-SPECTRAL = {
-    "sun_aod": ("1", r"aod_coincident_input\[(\d+)nm\]|aot_(\d+)"),
-    "aod": ("1", r"aod_extinction-total\[(\d+)nm\]|aotext(\d+)-t"),
-    "fine_aod": ("1", r"aod_extinction-fine\[(\d+)nm\]|aotext(\d+)-f"),
-    "absorption_aod": ("1", r"absorption_aod\[(\d+)nm\]|aotabsp(\d+)-t"),
-    "ssa": ("1", r"single_scattering_albedo\[(\d+)nm\]|ssa(\d+)-t"),
-    "asymmetry": ("1", r"asymmetry_factor-total\[(\d+)nm\]|asym(\d+)-t"),
-    "real_index": ("1", r"refractive_index-real_part\[(\d+)nm\]|refr\((\d+)\)"),
-    "imaginary_index": ("1", r"refractive_index-imaginary_part\[(\d+)nm\]|refi\((\d+)\)"),
-    "lidar_ratio": ("sr", r"lidar_ratio\[(\d+)nm\]"),
-    "depolarisation": ("1", r"depolarization_ratio\[(\d+)nm\]"),
-}
-MODES = {
-    f"{name}_{mode}": (unit, f"(?:{headings})-{mode[0]}")
-    for name, unit, headings in (
-        ("median_radius", "um", "vmr|volmedianrad"),
-        ("effective_radius", "um", "reff|effrad"),
-        ("width", "1", "std|stddev"),
-    )
-    for mode in ("fine", "coarse")
-}
-_PLAIN = {
-    "angstrom": ("1", r"extinction_angstrom_exponent_.*|870-440angstromparam\.\[aotext\]-total"),
-    "sun_angstrom": ("1", r"angstrom_exponent_\S*_from_coincident_input_aod|alpha440-870"),
-    "absorption_angstrom": ("1", r"absorption_angstrom_exponent_.*|870-440angstromparam\.\[aotabsp\]"),
-    **MODES,
-    "latitude": ("degrees_north", r"latitude\(degrees\)"),
-    "longitude": ("degrees_east", r"longitude\(degrees\)"),
-    "coincident_aod": ("1", r"coincident_aod44\dnm|tau440\(measured\)"),
-    "retrieval_is_level2": ("1", r"if_retrieval_is_l2.*"),
-    "aod_is_level2": ("1", r"if_aod_is_l2|if_level2_aod"),
-}
-_WORDS = {
-    "site": r"(aeronet_)*site(_name)?",
-    "date": r"date\(.*",
-    "clock": r"time\(.*",
-    "level": r"inversion_data_quality_level|level|data_type",
-    "mode": r"phase_function_mode",
-}
-QUANTITIES = {
-    **{f"{name}_{nm}": unit for name, (unit, _) in SPECTRAL.items() for nm in WAVELENGTHS_NM},
-    **{f"wavelength_{nm}": "nm" for nm in WAVELENGTHS_NM},
-    **{name: unit for name, (unit, _) in _PLAIN.items()},
-    **dict.fromkeys(VOLUMES, "um3 um-2"),
-    "level": "1",
-}
-"""The numeric columns, with their units. `wavelength_440` is the true wavelength of the channel that stands for 440."""
+KEYS = ["site", "time", "daily"]
+"""The columns that identify a retrieval."""
 
-_KEYS = ["site", "time", "daily"]
-_SHIFT_NM = 10
+_MISSING = -999
+_CHANNEL_TOLERANCE_NM = 10
+_LEVEL = r"^lev(?:el_)?(?P<units>[12])\.?(?P<tenths>[05])$"  # "lev20", or Version 2's "level_2.0".
+_VERSION2_SITE = r"Locations=(?P<site>[^,]+),long=(?P<lon>[-\d.]+),lat=(?P<lat>[-\d.]+)"
 
 
-@lru_cache(maxsize=2**14)
-def _quantity(heading: str) -> str | None:
-    heading = heading.lower()
-    if re.fullmatch(r"\d+[.,]\d+|15", heading):
-        apart = abs(RADII_UM / max(float(heading.replace(",", ".")), 1e-9) - 1)
-        return VOLUMES[apart.argmin()] if apart.min() < 1e-4 else None
-    for name, (_, pattern) in SPECTRAL.items():
-        if match := re.fullmatch(pattern, heading):
-            return f"{name}@{match[match.lastindex or 1]}"
-    return next((name for name, (_, pattern) in _PLAIN.items() if re.fullmatch(pattern, heading)), None)
+def read_aeronet(files: Files, progress: Progress = silent) -> pd.DataFrame:
+    """Read AERONET's Version 3 or Version 2 inversion files into one table.
+
+    The products of a retrieval are joined by site and time. Where files overlap, Level 2.0
+    replaces 1.5, and single retrievals replace their daily mean. The inversion is that of Dubovik
+    and King (2000).
+
+    Args:
+        files: files, folders or patterns. Of several, one that cannot be read is left out with a
+            warning.
+        progress: called with a title, the number of files done and the number in all.
+
+    Returns:
+        A row for each retrieval, with `site`, `time` (UTC), `daily` (whether it is a daily mean)
+        and `level`. Spectral columns are named like `ssa_440`, and those of dV/dln r (µm³/µm²)
+        like `volume_0.050`, by the radius in µm. What the files lack is NaN.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tyndall.workflows import regimes
+        >>> _ = Path("evora.ssa").write_text(
+        ...     "Site,Date(dd:mm:yyyy),Time(hh:mm:ss),Single_Scattering_Albedo[440nm],"
+        ...     "Latitude(Degrees),Longitude(Degrees),Inversion_Data_Quality_Level\\n"
+        ...     "Evora,01:07:2021,09:15:00,0.91,38.57,-7.91,lev20\\n"
+        ... )
+        >>> regimes.read_aeronet("evora.ssa")[["site", "time", "level", "ssa_440"]]
+            site                time  level  ssa_440
+        0  Evora 2021-07-01 09:15:00    2.0     0.91
+    """
+    return read_files(find_files(files, FILE_NAMES), map, progress)
 
 
-@lru_cache(maxsize=2**14)
-def _word(heading: str) -> str | None:
-    return next((name for name, pattern in _WORDS.items() if re.fullmatch(pattern, heading.lower())), None)
-
-
-def _header(path: Path) -> Header:
-    try:
-        header = find_header(path, lambda cell: "when" if cell.lower().startswith(("date(", "time(")) else None)
-    except UserError as error:
-        if "no header" not in str(error):
-            raise
-        raise UserError(
-            f"{path} is not an AERONET file: no line has Date( and Time(. From the web service, add if_no_html=1."
-        ) from None
-    if not {"date", "clock"} <= set(map(_word, header.cells)):
-        raise UserError(f"{path}, line {header.line}: the header needs both Date( and Time(.")
-    if re.search(r"(AOD|SDA).* Level", header.above) or not {"latitude", "ssa@440"} & set(map(_quantity, header.cells)):
-        raise UserError(
-            f"{path} is a direct-sun file, or not a whole inversion file. It has none of the properties that "
-            '--features can pick. Download the site\'s "Inversion" products, such as .all.'
-        )
-    return header
+def read_files(paths: list[Path], spread: Spread, progress: Progress) -> pd.DataFrame:
+    """`read_aeronet`, with the files spread over workers."""
+    return join_products(read_each(read_file, paths, spread, progress))
 
 
 def read_file(path: Path) -> pd.DataFrame:
     """The rows of one file, with the columns that it has."""
-    header = _header(path)
-    table = read_whole(path, _quantity, words=_word, gaps="marked", header=header)
-    if place := re.search(r"Locations=([^,]+),long=([-\d.]+),lat=([-\d.]+)", header.above):  # Version 2
-        table = table.assign(
-            site=place[1], longitude=pd.to_numeric(place[2], "coerce"), latitude=pd.to_numeric(place[3], "coerce")
-        )
-    if lacking := [name for name in ("site", "level", "latitude", "longitude") if name not in table]:
-        raise UserError(f"{path} has no column of the {lacking[0]}.")
-    # The level is at a row's end, so it shows a row that is cut off or whose cells have shifted.
-    level = table["level"].fillna("").str.lower().str.extract(r"^lev(?:el_)?([12])\.?([05])$").astype(float) @ [1, 0.1]
-    whole = (
-        level.notna()
-        & table["site"].notna()
-        & table["latitude"].between(-90, 90)
-        & table["longitude"].between(-180, 360)
-    )
-    if not whole.all():
-        raise UserError(f"{path}, line {whole.idxmin()}: the row is cut off, or its cells do not match the header.")
-    if "mode" in table:
+    header = _inversion_header(path)
+    table = read_whole(path, numeric_column, words=text_column, gaps="marked", header=header)
+    table = _with_version2_site(table, header)
+    for name in ("site", "level", "latitude", "longitude"):
+        if name not in table:
+            raise UserError(f"{path} has no column of the {name}.")
+
+    level = _quality_level(table["level"])
+    _check_rows_are_whole(table, level, path)
+    if "mode" in table:  # A file of phase functions also has rows for the fine and coarse modes.
         table = table[table["mode"].str.lower() == "total"]
-    numbers = table.select_dtypes("number")
-    columns: dict[str, Any] = dict(zip(numbers, np.where(numbers <= -999, np.nan, numbers).T, strict=True))
-    for name in sorted(name for name in columns if "@" in name):
-        (quantity, true_nm), values = name.split("@"), columns.pop(name)
-        for nm in (nm for nm in WAVELENGTHS_NM if abs(nm - int(true_nm)) <= _SHIFT_NM):
-            for key, given in ((f"{quantity}_{nm}", values), (f"wavelength_{nm}", values * 0 + int(true_nm))):
-                columns[key] = np.where(np.isnan(columns.setdefault(key, given)), given, columns[key])
-    time = parse_times(table["date"].fillna("") + " " + table["clock"].fillna(""), path, "day-first")
-    daily = "daily av" in header.above.lower() or any(cell.lower().startswith("n[") for cell in header.cells)
-    return pd.DataFrame(
-        {"site": table["site"].str.strip(), "time": time, "daily": daily, "level": level[table.index], **columns}
+
+    date_and_time = table["date"].fillna("") + " " + table["clock"].fillna("")
+    columns = {
+        "site": table["site"].str.strip(),
+        "time": parse_times(date_and_time, path, "day-first"),
+        "daily": _holds_daily_means(header),
+        "level": level[table.index],
+        **_at_nominal_channels(_numbers(table)),
+    }
+    return pd.DataFrame(columns)
+
+
+def _inversion_header(path: Path) -> Header:
+    try:
+        header = find_header(path, _date_or_time)
+    except NoHeaderError:
+        problem = f"{path} is not an AERONET file: no line has Date( and Time(."
+        raise UserError(f"{problem} From the web service, add if_no_html=1.") from None
+
+    text_columns = set(map(text_column, header.cells))
+    if not {"date", "clock"} <= text_columns:
+        raise UserError(f"{path}, line {header.line}: the header needs both Date( and Time(.")
+
+    numeric_columns = set(map(numeric_column, header.cells))
+    is_direct_sun = re.search(r"(AOD|SDA).* Level", header.above)
+    if is_direct_sun or numeric_columns.isdisjoint({"latitude", "ssa@440"}):
+        raise UserError(
+            f"{path} is a direct-sun file, or not a whole inversion file. It has none of the "
+            "properties that --features can pick. "
+            'Download the site\'s "Inversion" products, such as .all.'
+        )
+    return header
+
+
+def _date_or_time(heading: str) -> str | None:
+    if heading.lower().startswith(("date(", "time(")):
+        return heading
+    return None
+
+
+def _with_version2_site(table: pd.DataFrame, header: Header) -> pd.DataFrame:
+    """Version 2 names the site above the table, and not in its rows."""
+    location = re.search(_VERSION2_SITE, header.above)
+    if location is None:
+        return table
+    return table.assign(
+        site=location["site"],
+        longitude=pd.to_numeric(location["lon"], "coerce"),
+        latitude=pd.to_numeric(location["lat"], "coerce"),
     )
 
 
-def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """One row for each retrieval, from all of its products. Level 2.0 replaces 1.5, and points replace a daily mean."""
-    table = pd.concat(tables, ignore_index=True).reindex(columns=[*_KEYS, *QUANTITIES])
+def _quality_level(cells: pd.Series) -> pd.Series:
+    """The level as a number such as 1.5, or NaN where the cell holds something else."""
+    digits = cells.fillna("").str.lower().str.extract(_LEVEL).astype(float)
+    return digits["units"] + digits["tenths"] / 10
+
+
+def _check_rows_are_whole(table: pd.DataFrame, level: pd.Series, path: Path) -> None:
+    """The place and the level end a row, so they show one that is cut off or has shifted."""
+    on_earth = table["latitude"].between(-90, 90) & table["longitude"].between(-180, 360)
+    whole = on_earth & level.notna() & table["site"].notna()
+    if not whole.all():
+        place = f"{path}, line {whole.idxmin()}"
+        raise UserError(f"{place}: the row is cut off, or its cells do not match the header.")
+
+
+def _holds_daily_means(header: Header) -> bool:
+    has_count_columns = any(cell.lower().startswith("n[") for cell in header.cells)
+    return has_count_columns or "daily av" in header.above.lower()
+
+
+def _numbers(table: pd.DataFrame) -> dict[str, Array]:
+    numbers = table.select_dtypes("number")
+    values = np.where(numbers <= _MISSING, np.nan, numbers)
+    return dict(zip(numbers.columns, values.T, strict=True))
+
+
+def _at_nominal_channels(numbers: dict[str, Array]) -> dict[str, Array]:
+    """A column such as "ssa@443" becomes `ssa_440`, and `wavelength_440` keeps the 443."""
+    columns = {name: values for name, values in numbers.items() if "@" not in name}
+    for name in sorted(numbers.keys() - columns.keys()):
+        quantity, wavelength = name.split("@")
+        true_nm = int(wavelength)
+        values = numbers[name]
+        for nominal_nm in WAVELENGTHS_NM:
+            if abs(true_nm - nominal_nm) <= _CHANNEL_TOLERANCE_NM:
+                wavelengths = np.where(np.isnan(values), np.nan, true_nm)
+                _fill_gaps(columns, f"{quantity}_{nominal_nm}", values)
+                _fill_gaps(columns, f"wavelength_{nominal_nm}", wavelengths)
+    return columns
+
+
+def _fill_gaps(columns: dict[str, Array], name: str, values: Array) -> None:
+    if name in columns:
+        values = np.where(np.isnan(columns[name]), values, columns[name])
+    columns[name] = values
+
+
+def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One row for each retrieval, from all of its products, sorted by site and time.
+
+    Level 2.0 replaces 1.5, and single retrievals replace their daily mean.
+    """
+    table = pd.concat(tables, ignore_index=True).reindex(columns=[*KEYS, *QUANTITIES])
+    # A site's name varies in case between downloads, so one spelling stands for all.
     table["site"] = table["site"].groupby(table["site"].str.lower()).transform("min")
-    if (shared := table.duplicated([*_KEYS, "level"], keep=False)).any():
-        table = pd.concat(
-            [table[~shared], table[shared].groupby([*_KEYS, "level"], as_index=False).first()], ignore_index=True
-        )
-    keys = table[[*_KEYS, "level"]].sort_values([*_KEYS, "level"]).drop_duplicates(_KEYS, keep="last")
-    has_points = (~keys["daily"]).groupby([keys["site"], keys["time"].dt.floor("D")]).transform("any")
-    return table.loc[keys.index[~(keys["daily"] & has_points)]].reset_index(drop=True)
 
+    keys_and_level = [*KEYS, "level"]
+    in_several_files = table.duplicated(keys_and_level, keep=False)
+    if in_several_files.any():
+        merged = table[in_several_files].groupby(keys_and_level, as_index=False).first()
+        table = pd.concat([table[~in_several_files], merged], ignore_index=True)
 
-def read_aeronet(files: Files, progress: Progress = silent, spread: Spread = map) -> pd.DataFrame:
-    """Retrievals by `site` and `time` (UTC), from Version 3 or 2 inversion files. What a file lacks is NaN."""
-    return joined(read_each(read_file, find_files(files, NAMES), spread, progress))
+    by_rising_level = table[keys_and_level].sort_values(keys_and_level)
+    best = by_rising_level.drop_duplicates(KEYS, keep="last")
+    site_and_day = [best["site"], best["time"].dt.floor("D")]
+    day_has_points = (~best["daily"]).groupby(site_and_day).transform("any")
+    superseded = best["daily"] & day_has_points
+    return table.loc[best.index[~superseded]].reset_index(drop=True)

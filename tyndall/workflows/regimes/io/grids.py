@@ -1,57 +1,64 @@
 """Gridded fields in NetCDF files: MERRA-2's hourly means, whole or subset, or another model's."""
 
+from __future__ import annotations
+
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from tyndall.core.errors import RunError, UserError, passing_fault
+from tyndall.workflows.regimes.science.variables import Field
 
-NAMES = r"\.(nc4?|cdf)$"
-LONGEST_STEP = pd.Timedelta(hours=6)
-_AXES = {"time": ("time", "valid_time"), "lat": ("lat", "latitude"), "lon": ("lon", "longitude")}
+FILE_NAMES = r"\.(nc4?|cdf)$"
+
+LARGEST_VALUE = 1e14
+"""MERRA-2's fill value is 1e15, and some subsets lose the attribute that says so."""
+
+_AXES = {
+    "time": "time",
+    "valid_time": "time",
+    "lat": "lat",
+    "latitude": "lat",
+    "lon": "lon",
+    "longitude": "lon",
+}
+_DIMENSIONS = ("time", "lat", "lon")
+_MONTHLY_PRODUCT = r"tavg[MU]|M2T[MU]NX"
+
+# The NetCDF library reports this with a code of its own, which `passing_fault` does not know.
 _NETCDF_OUT_OF_MEMORY = "Memory allocation (malloc) failure"
 
 
-def raise_if_the_machine_failed(error: Exception, path: str | Path) -> None:
-    """A file is left out for a `UserError`, and a sound one must not be lost to a failing disk or to low memory."""
-    if passing_fault(error) or _NETCDF_OUT_OF_MEMORY in str(error):
-        raise RunError(f"{path} could not be read just now ({error}). Run the command again.") from error
-
-
 def open_fields(path: str | Path) -> xr.Dataset:
-    """A file's (time, lat, lon) variables, lazily and in upper case. Only coordinates are trusted, not attributes."""
+    """Open a NetCDF file of a model's fields, without loading their values.
+
+    It may be MERRA-2's hourly M2T1NXAER (Randles et al., 2017), a subset of it, or another model's
+    file. Only its coordinates are trusted, since a subset's attributes still describe the globe.
+
+    Args:
+        path: the file. One of monthly means is refused.
+
+    Returns:
+        The variables that run along `time`, `lat` and `lon`, with their axes in that order, their
+        names in upper case, and the file's own units. Close it after use.
+
+    Example:
+        >>> import pandas as pd, xarray as xr
+        >>> from tyndall.workflows import regimes
+        >>> axes = {"valid_time": [pd.Timestamp("2021-07-01")], "longitude": [-8], "latitude": [38]}
+        >>> xr.DataArray([[[0.4]]], axes, name="aod550").to_netcdf("cams.nc")
+        >>> with regimes.open_fields("cams.nc") as fields:
+        ...     print(fields["AOD550"].dims, fields["AOD550"].item())
+        ('time', 'lat', 'lon') 0.4
+    """
+    stored = _open_netcdf(path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # MERRA-2's time has a valid_range of the wrong type.
-            stored = xr.open_dataset(path, engine="netcdf4", cache=False)
-    except (OSError, ValueError, OverflowError) as error:
-        raise_if_the_machine_failed(error, path)
-        raise UserError(
-            f"{path} cannot be read as NetCDF ({error}). A failed download is often a login page."
-        ) from None
-    try:
-        if re.search(
-            r"tavg[MU]|M2T[MU]NX",
-            " ".join(map(str, [Path(path).name, *map(stored.attrs.get, ("ShortName", "Filename"))])),
-        ):
-            raise UserError(
-                f"{path} holds monthly means, though it is stamped like an hour. Download the hourly M2T1NXAER."
-            )
-        axes = {
-            str(name): axis for name in stored.indexes for axis, known in _AXES.items() if str(name).lower() in known
-        }
-        if sorted(axes.values()) != sorted(_AXES) or not all(stored.sizes[name] for name in axes):
-            raise UserError(f"{path} needs the coordinates time, lat and lon, each along its own dimension.")
-        fields = stored[[name for name, values in stored.items() if set(values.dims) == set(axes)] or []]
-        fields = fields.assign_coords({name: stored[name] for name in axes}).reset_coords(drop=True)
-        fields = fields.rename(axes | {name: str(name).upper() for name in fields}).transpose(*_AXES)
-        if fields["time"].dtype.kind != "M" or fields["time"].isnull().any():
-            raise UserError(f"{path}: its times are not on the real calendar, so they cannot be matched with days.")
+        _refuse_monthly_means(stored, path)
+        fields = _gridded_variables(stored, path)
     except UserError:
         stored.close()
         raise
@@ -60,31 +67,85 @@ def open_fields(path: str | Path) -> xr.Dataset:
     return fields
 
 
-def load(values: xr.Variable, path: Path) -> NDArray[np.float32]:
+def _open_netcdf(path: str | Path) -> xr.Dataset:
+    try:
+        # MERRA-2's time has a valid_range of the wrong type, which netCDF4 warns of.
+        with warnings.catch_warnings(action="ignore"):
+            return xr.open_dataset(path, engine="netcdf4", cache=False)
+    except (OSError, ValueError, OverflowError) as error:
+        raise_if_the_machine_failed(error, path)
+        hint = "A failed download is often a login page."
+        raise UserError(f"{path} cannot be read as NetCDF ({error}). {hint}") from None
+
+
+def _refuse_monthly_means(stored: xr.Dataset, path: str | Path) -> None:
+    labels = [Path(path).name, stored.attrs.get("ShortName"), stored.attrs.get("Filename")]
+    if any(re.search(_MONTHLY_PRODUCT, str(label)) for label in labels):
+        remedy = "Download the hourly M2T1NXAER."
+        raise UserError(f"{path} holds monthly means, though it is stamped like an hour. {remedy}")
+
+
+def _gridded_variables(stored: xr.Dataset, path: str | Path) -> xr.Dataset:
+    axes = _axis_names(stored, path)
+    gridded = [name for name, values in stored.items() if set(values.dims) == set(axes)]
+    coordinates = {name: stored[name] for name in axes}
+    fields = stored[gridded].assign_coords(coordinates).reset_coords(drop=True)
+
+    upper_case = {name: str(name).upper() for name in gridded}
+    fields = fields.rename(axes | upper_case).transpose(*_DIMENSIONS)
+    time = fields["time"]
+    if not np.issubdtype(time.dtype, np.datetime64) or time.isnull().any():
+        problem = "its times are not on the real calendar"
+        raise UserError(f"{path}: {problem}, so they cannot be matched with days.")
+    return fields
+
+
+def _axis_names(stored: xr.Dataset, path: str | Path) -> dict[Hashable, str]:
+    """Our name for each of the file's three axes."""
+    axes = {}
+    for name in stored.indexes:
+        lower_case = str(name).lower()
+        if lower_case in _AXES:
+            axes[name] = _AXES[lower_case]
+
+    has_each_once = sorted(axes.values()) == sorted(_DIMENSIONS)
+    if not has_each_once or any(stored.sizes[name] == 0 for name in axes):
+        needs = "the coordinates time, lat and lon, each along its own dimension"
+        raise UserError(f"{path} needs {needs}.")
+    return axes
+
+
+def held_variables(fields: xr.Dataset, names: list[str], path: Path) -> list[str]:
+    """Those of `names` that a file holds. A file with none of them is refused."""
+    held = [name for name in names if name in fields]
+    if not held:
+        others = ", ".join(map(str, fields)) if fields else "no fields"
+        raise UserError(f"{path} has none of {', '.join(names)}. It has {others}.")
+    return held
+
+
+def load(values: xr.Variable, path: Path) -> Field:
+    """Read a part of a variable from its file. Fill values become NaN."""
     try:
         loaded = values.to_numpy().astype(np.float32)
     except (OSError, RuntimeError) as error:
         raise_if_the_machine_failed(error, path)
         raise UserError(f"{path} is damaged ({error}). Download it again.") from None
-    return np.where(abs(loaded) < 1e14, loaded, np.nan)  # Some subsets lose the attribute that names the fill, 1e15.
+    return np.where(abs(loaded) < LARGEST_VALUE, loaded, np.nan)
 
 
-def by_stream(paths: Iterable[Path]) -> list[Path]:
-    """Later files win where two hold one hour, so MERRA-2's reprocessed stream 401 comes after 400."""
-    return sorted(paths, key=lambda path: (re.findall(r"MERRA2_(\d{3})", path.name)[-1:], path.name))
+def raise_if_the_machine_failed(error: Exception, path: str | Path) -> None:
+    """Stop for a failing disk or low memory. A `UserError` would have a sound file left out."""
+    if passing_fault(error) or _NETCDF_OUT_OF_MEMORY in str(error):
+        message = f"{path} could not be read just now ({error}). Run the command again."
+        raise RunError(message) from error
 
 
-def time_step(times: pd.DatetimeIndex) -> pd.Timedelta:
-    """The least gap between stamps. A lone stamp is taken as an hour."""
-    return times.unique().sort_values().diff().min() if times.nunique() > 1 else pd.Timedelta(hours=1)
+def in_stream_order(paths: Iterable[Path]) -> list[Path]:
+    """MERRA-2's reprocessed files (stream 401) after the originals (400), since later files win."""
 
+    def stream_then_name(path: Path) -> tuple[list[str], str]:
+        streams = re.findall(r"MERRA2_(\d{3})", path.name)
+        return streams[-1:], path.name
 
-def cell_of(axis: NDArray, places: NDArray, period: float | None, lone_width: float) -> NDArray[np.intp]:
-    """The cell that holds each place, or -1 outside the grid. The axis holds centres, in any order."""
-
-    def apart(first: NDArray, second: NDArray) -> NDArray:
-        return abs((first - second + period / 2) % period - period / 2) if period else abs(first - second)
-
-    distances = apart(places[:, None], axis)
-    width = apart(axis[1:], axis[:-1]).max() if len(axis) > 1 else lone_width
-    return np.where(distances.min(axis=1) <= width / 2 + 1e-6, distances.argmin(axis=1), -1)
+    return sorted(paths, key=stream_then_name)

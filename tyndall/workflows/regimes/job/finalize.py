@@ -1,54 +1,84 @@
-"""The job's finalize stage: join the products, give each retrieval its regime, and pair it with the fields."""
+"""The finalize stage: join the products, and find each retrieval's regime and predictors."""
 
 import logging
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.jobs.spread import spread_over
-from tyndall.workflows.regimes.commands.cluster import find_regimes
-from tyndall.workflows.regimes.io import aeronet
-from tyndall.workflows.regimes.job import field_files
-from tyndall.workflows.regimes.science import catalogue, variables
-from tyndall.workflows.regimes.science.collocation import collocate
-from tyndall.workflows.regimes.science.screening import GROUPS
-from tyndall.workflows.workflow import Stage
+from tyndall.workflows.regimes.io.aeronet import KEYS, join_products
+from tyndall.workflows.regimes.io.saved_regimes import load_regimes
+from tyndall.workflows.regimes.job.blocks import VARIABLES
+from tyndall.workflows.regimes.job.pairing import collocate
+from tyndall.workflows.regimes.job.settings import RegimesSettings, RegimesStage, field_files
+from tyndall.workflows.regimes.science.catalogue import nearest_regime
+from tyndall.workflows.regimes.science.clustering import find_regimes
+from tyndall.workflows.regimes.science.quantities import channel_columns
+from tyndall.workflows.regimes.science.variables import parse_sums
 
 log = logging.getLogger(__name__)
 
+_KEPT_COLUMNS = [*KEYS, "latitude", "longitude", "regime", *channel_columns("ssa")]
 
-def finalize(stage: Stage) -> dict[str, xr.Dataset]:
-    """`regimes`, and `pairs`: each retrieval that has a regime, with its predictors or its `gap`."""
-    settings = stage.job.database
-    rows = stage.rows[["site", "time", "daily", *aeronet.QUANTITIES]].load()
-    table = aeronet.joined(
-        [pd.DataFrame({name: values.to_numpy() for name, values in rows.items()}).astype({"site": object})]
-    )
-    if settings.regimes:
-        regimes = catalogue.load_regimes(settings.regimes)
-        table["regime"] = catalogue.assigned(table, regimes)["regime"]
-        kept = table[table["regime"] > 0]
-    else:
-        options = settings.model_dump(include={"keep_level15", "max_imaginary_index", "seed"})
-        found = find_regimes(table, settings.k, settings.features, **options)
-        regimes, kept = found.regimes, found.retrievals
-    if kept.empty:
+
+def finalize(stage: RegimesStage) -> dict[str, xr.Dataset]:
+    """`regimes`, and `pairs`: each retrieval with a regime, and its predictors or its `gap`."""
+    retrievals = _retrievals(stage.rows)
+    regimes, labelled = _label(retrievals, stage.job.database)
+    if labelled.empty:
         raise UserError(f"{stage.job.path}: no retrieval passes the screening of these regimes.")
-    pairs = kept[["site", "time", "daily", "latitude", "longitude", "regime", *GROUPS["ssa"]]]
-    if settings.direct_sun:
-        inputs = kept[settings.inputs]
-        inputs = inputs.assign(gap=(inputs > 0).all(axis=1).map({True: "", False: "no direct-sun AOD"}))
-    else:
-        with stage.cluster() as client:
-            recipe = variables.sums(settings.inputs, settings.variables)
-            inputs = collocate(
-                kept, field_files(stage.job), recipe, spread_over(client), stage.progress, stage.checkpoints
-            )
-    pairs = pd.concat([pairs, inputs], axis=1).reset_index(drop=True).rename_axis("row")
-    for gap, missed in pairs[pairs["gap"] != ""].groupby("gap"):
-        log.warning("%d of %d retrievals have no pair: %s.", len(missed), len(pairs), gap)
+
+    pairs = pd.concat([labelled[_KEPT_COLUMNS], _predictors(labelled, stage)], axis=1)
+    pairs = pairs.reset_index(drop=True).rename_axis("row")
+    for gap, unpaired in pairs[pairs["gap"] != ""].groupby("gap"):
+        log.warning("%d of %d retrievals have no pair: %s.", len(unpaired), len(pairs), gap)
+
+    stored_pairs = pairs.astype({"site": object, "gap": object}).to_xarray()
     return {
-        "pairs": pairs.astype({"site": object, "gap": object}).to_xarray().assign_attrs(retrievals_read=len(table)),
+        "pairs": stored_pairs.assign_attrs(retrievals_read=len(retrievals)),
         "regimes": regimes.astype({"name": object}).to_xarray(),
     }
+
+
+def _retrievals(rows: xr.Dataset) -> pd.DataFrame:
+    loaded = rows[list(VARIABLES)].load()
+    products = pd.DataFrame({name: loaded[name].to_numpy() for name in VARIABLES})
+    return join_products([products.astype({"site": object})])
+
+
+def _label(
+    retrievals: pd.DataFrame,
+    settings: RegimesSettings,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The regimes, saved or new, and the retrievals that have one, with its number in `regime`."""
+    if settings.regimes:
+        regimes = load_regimes(settings.regimes)
+        regime = nearest_regime(retrievals, regimes)["regime"]
+        return regimes, retrievals.assign(regime=regime)[regime > 0]
+
+    clustering = find_regimes(
+        retrievals,
+        settings.k,
+        settings.features,
+        keep_level15=settings.keep_level15,
+        max_imaginary_index=settings.max_imaginary_index,
+        seed=settings.seed,
+    )
+    return clustering.regimes, clustering.retrievals
+
+
+def _predictors(retrievals: pd.DataFrame, stage: RegimesStage) -> pd.DataFrame:
+    """A column for each predictor, and the `gap` that says why a retrieval lacks them, or ""."""
+    settings = stage.job.database
+    if settings.direct_sun:
+        aods = retrievals[settings.inputs]
+        measured = (aods > 0).all(axis=1)
+        return aods.assign(gap=np.where(measured, "", "no direct-sun AOD"))
+
+    sums = parse_sums(settings.inputs, settings.variables)
+    paths = field_files(stage.job)
+    with stage.cluster() as client:
+        spread = spread_over(client)
+        return collocate(retrievals, paths, sums, spread, stage.progress, stage.checkpoints)

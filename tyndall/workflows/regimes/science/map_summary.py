@@ -1,74 +1,146 @@
 """A map's sums over time, and how it compares with the model's own optics."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-COMPARED = {"ssa": "SSA at 550 nm", "angstrom": "Angstrom exponent"}
+from tyndall.kernels.arrays import Array, Indices
+from tyndall.workflows.regimes.science.variables import Field
+
+FLAGS = {"low_aod": 1, "out_of_range": 2, "no_fields": 4}
+"""Why a cell is masked. Its flag is the sum of the bits that apply, and 0 if it is trusted."""
+
+Codes: TypeAlias = NDArray[np.int8]
+"""Flags, or the numbers of regimes, by (time, lat, lon)."""
+
+_FLAG_VALUES = np.arange(2 ** len(FLAGS))
+_GRID = ("lat", "lon")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """(lat, lon) sums over the times at which both the map and the model have a quantity."""
+
+    count: Array
+    own: Array
+    difference: Array
+    squared_difference: Array
+
+    @classmethod
+    def of(cls, mapped: Field, own: Field) -> Self:
+        """From the map's and the model's own values, by (time, lat, lon)."""
+        own = np.where(np.isnan(mapped), np.nan, own)
+        difference = mapped - own
+        return cls(
+            count=np.isfinite(own).sum(axis=0, dtype=float),
+            own=_sum_over_time(own),
+            difference=_sum_over_time(difference),
+            squared_difference=_sum_over_time(difference**2),
+        )
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        return Comparison(
+            count=self.count + other.count,
+            own=self.own + other.own,
+            difference=self.difference + other.difference,
+            squared_difference=self.squared_difference + other.squared_difference,
+        )
+
+    @property
+    def bias(self) -> float:
+        """The mean difference, over all cells and times."""
+        return self.difference.sum() / self.count.sum()
+
+    @property
+    def rms(self) -> float:
+        """The root-mean-square difference, over all cells and times."""
+        return np.sqrt(self.squared_difference.sum() / self.count.sum())
 
 
 @dataclass(frozen=True)
 class Summary:
-    sums: dict[str, NDArray]
+    """Sums over some time steps of a map. Those of its blocks add up to that of the whole.
+
+    Attributes:
+        regime_counts: how often each regime is the likeliest, by (regime, lat, lon).
+        flag_counts: how often each value of the flag occurs.
+        sums: the (lat, lon) sums of `ssa` and `angstrom`, over the times that are not masked.
+        comparisons: for those of the two that the model has too.
+    """
+
+    regime_counts: Indices
+    flag_counts: Indices
+    sums: dict[str, Array]
+    comparisons: dict[str, Comparison]
 
     @classmethod
     def of(
         cls,
-        regime: NDArray,
-        flag: NDArray,
-        ours: Mapping[str, NDArray],
-        comparable: Mapping[str, NDArray],
-        own: Mapping[str, NDArray],
-        regimes: int,
-    ) -> "Summary":
-        """From (time, lat, lon) arrays. `own` has those of the compared quantities that the files hold.
-
-        `comparable` is `ours` at the wavelengths of `own`.
-        """
-        sums = {
-            "regimes": np.array([(regime == n).sum(axis=0) for n in range(1, regimes + 1)]),
-            "flags": np.bincount(flag.ravel(), minlength=8),
-        }
-        for name, values in ours.items():
-            sums[name] = np.nansum(values, axis=0, dtype=float)
-            if name in own:
-                theirs = np.where(np.isnan(values), np.nan, own[name])
-                difference = comparable[name] - theirs
-                parts = (np.isfinite(theirs), theirs, difference, difference**2)
-                sums[f"own_{name}"] = np.array([np.nansum(part, axis=0, dtype=float) for part in parts])
-        return cls(sums)
+        regime: Codes,
+        regime_count: int,
+        flag: Codes,
+        mapped: dict[str, Field],
+        comparisons: dict[str, Comparison],
+    ) -> Self:
+        """From (time, lat, lon) arrays."""
+        numbers = range(1, regime_count + 1)
+        return cls(
+            regime_counts=np.array([(regime == number).sum(axis=0) for number in numbers]),
+            flag_counts=np.bincount(flag.ravel(), minlength=len(_FLAG_VALUES)),
+            sums={name: _sum_over_time(values) for name, values in mapped.items()},
+            comparisons=comparisons,
+        )
 
     def __add__(self, other: "Summary") -> "Summary":
-        return Summary({name: values + other.sums[name] for name, values in self.sums.items()})
+        compared = self.comparisons.items()
+        return Summary(
+            regime_counts=self.regime_counts + other.regime_counts,
+            flag_counts=self.flag_counts + other.flag_counts,
+            sums={name: values + other.sums[name] for name, values in self.sums.items()},
+            comparisons={name: sums + other.comparisons[name] for name, sums in compared},
+        )
 
-    def means(self, lat: NDArray, lon: NDArray, names: pd.Series, flags: Mapping[str, int]) -> xr.Dataset:
-        counts, flagged, grid = self.sums["regimes"], self.sums["flags"], ("lat", "lon")
-        trusted = np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
-        fields = {
-            "commonest_regime": np.where(trusted > 0, counts.argmax(axis=0) + 1, 0),
-            "trusted_share": counts.sum(axis=0) * trusted.size / flagged.sum(),
-        }
-        figures = {
-            f"share_{name}": float(flagged[np.arange(8) & bit > 0].sum() / flagged.sum()) for name, bit in flags.items()
-        }
-        for name in COMPARED:
-            fields[name] = self.sums[name] / trusted
-            if f"own_{name}" in self.sums and (both := self.sums[f"own_{name}"])[0].any():
-                fields[f"own_{name}"] = both[1] / np.where(both[0] > 0, both[0], np.nan)
-                fields[f"{name}_minus_own"] = both[2] / np.where(both[0] > 0, both[0], np.nan)
-                count, _, difference, square = both.sum(axis=(1, 2))
-                figures |= {f"{name}_bias": difference / count, f"{name}_rms": np.sqrt(square / count)}
-        frequency = {"frequency": (("regime", *grid), counts / trusted)}
+    def means(self, lat: Array, lon: Array, names: pd.Series) -> xr.Dataset:
+        """The means over time, with the figures of the whole map as attributes."""
         coordinates = {
             "lat": lat,
             "lon": lon,
             "regime": names.index.to_numpy(),
             "name": ("regime", names.to_numpy(object)),
         }
-        return xr.Dataset(
-            {**{name: (grid, values) for name, values in fields.items()}, **frequency}, coordinates, figures
-        )
+        means = xr.Dataset(coords=coordinates)
+
+        trusted_steps = self.regime_counts.sum(axis=0)
+        all_steps = self.flag_counts.sum() / trusted_steps.size
+        commonest = self.regime_counts.argmax(axis=0) + 1
+        means["commonest_regime"] = (_GRID, np.where(trusted_steps > 0, commonest, 0))
+        means["trusted_share"] = (_GRID, trusted_steps / all_steps)
+        for name, bit in FLAGS.items():
+            flagged = self.flag_counts[(_FLAG_VALUES & bit) > 0].sum()
+            means.attrs[f"share_{name}"] = float(flagged / self.flag_counts.sum())
+
+        for name, total in self.sums.items():
+            means[name] = (_GRID, _mean(total, trusted_steps))
+            comparison = self.comparisons.get(name)
+            if comparison is None or not comparison.count.any():
+                continue
+            means[f"own_{name}"] = (_GRID, _mean(comparison.own, comparison.count))
+            means[f"{name}_minus_own"] = (_GRID, _mean(comparison.difference, comparison.count))
+            means.attrs[f"{name}_bias"] = comparison.bias
+            means.attrs[f"{name}_rms"] = comparison.rms
+
+        means["frequency"] = (("regime", *_GRID), _mean(self.regime_counts, trusted_steps))
+        return means
+
+
+def _sum_over_time(values: Field) -> Array:
+    return np.nansum(values, axis=0, dtype=float)
+
+
+def _mean(total: Array | Indices, count: Array | Indices) -> Array:
+    """NaN where nothing was counted."""
+    return total / np.where(count > 0, count, np.nan)

@@ -1,0 +1,158 @@
+"""Reading from one file of fields only the cells and times that the retrievals need."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tyndall.core import digest
+from tyndall.core.atomic import replacing
+from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Indices, Mask
+from tyndall.workflows.regimes.io import grids
+from tyndall.workflows.regimes.io.series import read_series
+from tyndall.workflows.regimes.science.collocation import Times, candidate_stamps, cell_of
+from tyndall.workflows.regimes.science.variables import Field
+
+# MERRA-2's cell, in degrees. It stands in where a file does not show the size of its own.
+_CELL_HEIGHT = 0.5
+_CELL_WIDTH = 0.625
+
+
+class Extract(NamedTuple):
+    """What one file has for the requests.
+
+    Attributes:
+        values: a row for each `request` and `stamp` that it may need, with the variables.
+        stamps: all of the file's time stamps.
+        covers: whether the file covers each place.
+    """
+
+    values: pd.DataFrame
+    stamps: Times
+    covers: Mask
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Gives the `Extract` of a file, on any worker.
+
+    Attributes:
+        requests: the `time` and `daily` of each retrieval, and the number of its `place`.
+        places: the `site`, `latitude` and `longitude` of each place.
+        names: the variables to read.
+        cache: a folder that keeps each extract, so that a run which is cut short can go on.
+    """
+
+    requests: pd.DataFrame
+    places: pd.DataFrame
+    names: list[str]
+    cache: Path | None
+
+    def __call__(self, path: Path) -> Extract:
+        if self.cache is None:
+            return self._read(path)
+        status = path.stat()
+        key = digest.of_value([str(path), status.st_size, status.st_mtime_ns])
+        cached = self.cache / f"{key}.npz"
+        if cached.exists():
+            return _load(cached)
+        extract = self._read(path)
+        _save(extract, cached)
+        return extract
+
+    def _read(self, path: Path) -> Extract:
+        if re.search(grids.FILE_NAMES, path.name, re.IGNORECASE):
+            with grids.open_fields(path) as fields:
+                return self._from_grid(fields, path)
+        return self._from_series(read_series(path, self.names), path)
+
+    def _requests_at(self, places: Mask) -> pd.DataFrame:
+        return self.requests[places[self.requests["place"]]]
+
+    def _from_grid(self, fields: xr.Dataset, path: Path) -> Extract:
+        held = grids.held_variables(fields, self.names, path)
+        latitude = self.places["latitude"].to_numpy()
+        longitude = self.places["longitude"].to_numpy()
+        rows = cell_of(fields["lat"].to_numpy(), latitude, _CELL_HEIGHT)
+        columns = cell_of(fields["lon"].to_numpy(), longitude, _CELL_WIDTH, periodic=True)
+        covers = (rows >= 0) & (columns >= 0)
+
+        in_time_order = np.argsort(fields["time"].to_numpy())
+        stamps = fields["time"].to_numpy()[in_time_order]
+        request, position = candidate_stamps(self._requests_at(covers), stamps)
+        steps = in_time_order[position]
+        place = self.requests["place"].to_numpy()[request]
+        by_cell = pd.Series(steps).groupby([rows[place], columns[place]]).indices
+
+        values = pd.DataFrame({"request": request, "stamp": stamps[position]})
+        for name in held:
+            values[name] = _read_cells(fields.variables[name], steps, by_cell, path)
+        return Extract(values, stamps, covers)
+
+    def _from_series(self, table: pd.DataFrame, path: Path) -> Extract:
+        table = table.sort_values("time")
+        covers = np.zeros(len(self.places), bool)
+        pieces = [table[:0].assign(request=0)]  # The columns, in case no site is in the file.
+        for places, series in self._series_by_site(table, path):
+            stamps = series["time"].to_numpy()
+            request, position = candidate_stamps(self._requests_at(places), stamps)
+            pieces.append(series.iloc[position].assign(request=request))
+            covers |= places
+        values = pd.concat(pieces).rename(columns={"time": "stamp"})
+        values = values.drop(columns="site", errors="ignore")
+        return Extract(values, table["time"].unique().to_numpy(), covers)
+
+    def _series_by_site(self, table: pd.DataFrame, path: Path) -> list[tuple[Mask, pd.DataFrame]]:
+        """Each series in the table, after the places that it is for."""
+        sites = self.places["site"].str.lower().to_numpy()
+        if "site" in table:
+            by_site = table.groupby(table["site"].str.strip().str.lower())
+            return [(sites == site, series) for site, series in by_site]
+
+        named = [site for site in sites if _has_word(path.name.lower(), site)]
+        if named:
+            return [(sites == max(named, key=len), table)]
+
+        if "lat" in table.attrs and "lon" in table.attrs:
+            in_row = abs(self.places["latitude"] - table.attrs["lat"]) <= _CELL_HEIGHT / 2
+            in_column = abs(self.places["longitude"] - table.attrs["lon"]) <= _CELL_WIDTH / 2
+            return [((in_row & in_column).to_numpy(), table)]
+
+        remedy = "Put the site in its name, or in a column site."
+        raise UserError(f"{path} does not say which AERONET site it is for. {remedy}")
+
+
+def _read_cells(
+    variable: xr.Variable,
+    steps: Indices,
+    by_cell: dict[tuple[int, int], Indices],
+    path: Path,
+) -> Field:
+    """The value at each of `steps`, with one read a cell. `by_cell` says which are in each cell."""
+    values = np.empty(len(steps), np.float32)
+    for (row, column), members in by_cell.items():
+        first = steps[members].min()
+        last = steps[members].max()
+        series = grids.load(variable[first : last + 1, row, column], path)
+        values[members] = series[steps[members] - first]
+    return values
+
+
+def _has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?<![a-z]){re.escape(word)}(?![a-z])", text) is not None
+
+
+def _save(extract: Extract, path: Path) -> None:
+    records = extract.values.to_records(index=False)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, values=records, stamps=extract.stamps, covers=extract.covers)
+
+
+def _load(path: Path) -> Extract:
+    with np.load(path) as arrays:
+        return Extract(pd.DataFrame(arrays["values"]), arrays["stamps"], arrays["covers"])

@@ -1,0 +1,78 @@
+"""Pairing each retrieval with a model's fields at its place and time, with one task a file."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tyndall.core import digest
+from tyndall.core.errors import UserError
+from tyndall.core.progress import Progress, silent
+from tyndall.io.find import read_each
+from tyndall.workflows.jobs.spread import Spread
+from tyndall.workflows.regimes.io.extracts import Extract, Extractor
+from tyndall.workflows.regimes.io.grids import in_stream_order
+from tyndall.workflows.regimes.science.collocation import LONGEST_STEP, matched_means, time_step
+from tyndall.workflows.regimes.science.variables import Sums, evaluate_sums, source_variables
+
+OUTSIDE = "the site is outside the fields"
+NO_TIME = "no fields at that time"
+
+_PLACE = ["site", "latitude", "longitude"]
+
+
+def collocate(
+    retrievals: pd.DataFrame,
+    paths: list[Path],
+    sums: Sums,
+    spread: Spread = map,
+    progress: Progress = silent,
+    scratch: Path | None = None,
+) -> pd.DataFrame:
+    """A column for each of `sums`, and the `gap` that says why a retrieval lacks them, if it does.
+
+    What is read from each file is kept under `scratch`, so that a run which is cut short can go on.
+    """
+    names = source_variables(sums)
+    requests = retrievals[[*_PLACE, "time", "daily"]].reset_index(drop=True)
+    by_place = requests.groupby(_PLACE)
+    places = by_place.size().reset_index()
+    requests["place"] = by_place.ngroup()
+
+    cache = _cache_folder(scratch, requests, names) if scratch else None
+    extractor = Extractor(requests[["time", "daily", "place"]], places, names, cache)
+    extracts = list(read_each(extractor, in_stream_order(paths), spread, progress))
+    means = matched_means(requests, _candidates(extracts, names), _stamps(extracts))
+    fields = pd.DataFrame(evaluate_sums(sums, means), retrievals.index)
+
+    place_is_covered = np.any([extract.covers for extract in extracts], axis=0)
+    reason = np.where(place_is_covered[requests["place"]], NO_TIME, OUTSIDE)
+    return fields.assign(gap=np.where(fields.notna().all(axis=1), "", reason))
+
+
+def _cache_folder(scratch: Path, requests: pd.DataFrame, names: list[str]) -> Path:
+    """Extracts hold only for the same requests and variables, so those name their folder."""
+    requests_hash = int(pd.util.hash_pandas_object(requests).sum())
+    folder = scratch / digest.of_value([names, requests_hash])
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _candidates(extracts: list[Extract], names: list[str]) -> pd.DataFrame:
+    """A row for each request and stamp that has every variable. Later files win."""
+    values = pd.concat([extract.values for extract in extracts], ignore_index=True)
+    for name in names:
+        if name not in values:
+            remedy = "Download it, or map another name to it in `variables`."
+            raise UserError(f"No file of the fields has {name}. {remedy}")
+    return values.groupby(["request", "stamp"], as_index=False).last().dropna()
+
+
+def _stamps(extracts: list[Extract]) -> pd.DatetimeIndex:
+    """The time stamps of all the files, which must be close enough to match a retrieval."""
+    stamps = pd.DatetimeIndex(np.concatenate([extract.stamps for extract in extracts]))
+    step = time_step(stamps)
+    if step > LONGEST_STEP:
+        rule = "Matching a retrieval needs steps of six hours or less."
+        raise UserError(f"The fields are {step} apart. {rule}")
+    return stamps

@@ -1,0 +1,98 @@
+"""The `[database]` and `[train]` tables of a regimes job."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+from pydantic import Field, field_validator, model_validator
+
+from tyndall.io.config import Settings
+from tyndall.workflows.regimes.science import screening
+from tyndall.workflows.regimes.science.variables import DIRECT_SUN, MASSES, parse_sums
+from tyndall.workflows.workflow import DatabaseSettings, Stage
+
+if TYPE_CHECKING:
+    from tyndall.workflows.jobs.file import Job
+
+_CLUSTERING_KEYS = {"k", "features", "keep_level15", "max_imaginary_index"}
+
+
+class RegimesSettings(DatabaseSettings):
+    """The `[database]` table. Its `files` are AERONET's inversions.
+
+    Attributes:
+        fields: patterns of the model's files: NetCDF grids, or site series as CSV.
+        predictors: variables of the fields, or "direct-sun" for the retrievals' own AODs.
+        variables: formulas for predictors that the files hold under other names.
+        regimes: the output of `regimes cluster`. Without it, the job clusters the retrievals by
+            `k`, `features`, `keep_level15` and `max_imaginary_index`, as that command does.
+    """
+
+    fields: list[str] = []
+    predictors: list[str] = Field(MASSES, min_length=1, max_length=50)
+    variables: dict[str, str] = {}
+    regimes: Path | None = None
+    k: int = Field(5, ge=2, le=50)
+    features: list[str] = Field(screening.PAPER_FEATURES, min_length=1)
+    keep_level15: bool = False
+    max_imaginary_index: float = Field(screening.MAX_IMAGINARY_INDEX, gt=0)
+
+    @property
+    def direct_sun(self) -> bool:
+        """Whether the predictors are the retrievals' own AODs, and not a model's fields."""
+        return [name.lower().replace("_", "-") for name in self.predictors] == [DIRECT_SUN]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The predictors as the columns of the pairs, each once."""
+        if self.direct_sun:
+            return screening.GROUPS["sun_aod"]
+        return list(dict.fromkeys(name.upper() for name in self.predictors))
+
+    @field_validator("predictors", "features", "fields", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        if isinstance(given, str):
+            return [given]
+        return given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.fields) == self.direct_sun:
+            raise ValueError('give either `fields`, a model\'s files, or predictors = "direct-sun"')
+        clustering_keys = self.model_fields_set & _CLUSTERING_KEYS
+        if self.regimes and clustering_keys:
+            key = min(clustering_keys)
+            raise ValueError(f"`{key}` is set by the file in `regimes`, so leave one of them out")
+        # An unknown feature or a faulty formula is refused here, before any work.
+        screening.feature_columns(self.features)
+        parse_sums(self.inputs, self.variables)
+        return self
+
+
+class TrainSettings(Settings):
+    """The `[train]` table.
+
+    Attributes:
+        model: the learner.
+        fractions: also give it the mass fractions and their total, or the ratios of the AODs.
+        folds: of each cross-validation.
+        trials: how many combinations of the learner's settings a search draws.
+        search: the values to draw from, by the learner's keys. The forest's default is the paper's.
+        seed: of the folds, the search and the learner.
+    """
+
+    model: Literal["forest", "lightgbm"] = "forest"
+    fractions: bool = True
+    folds: int = Field(5, ge=2, le=20)
+    trials: int = Field(5, ge=1, le=1000)
+    search: dict[str, list[int | float]] | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+RegimesJob: TypeAlias = "Job[RegimesSettings, TrainSettings]"
+RegimesStage: TypeAlias = Stage[RegimesSettings, TrainSettings]
+
+
+def field_files(job: RegimesJob) -> list[Path]:
+    """The files that `database.fields` matches now."""
+    return list(job.files("fields").values())
