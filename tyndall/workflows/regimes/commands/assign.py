@@ -9,7 +9,7 @@ import pandas as pd
 from tyndall.core.progress import Progress, silent
 from tyndall.io import write
 from tyndall.io.find import Files, find_files
-from tyndall.io.streaming import write_slices
+from tyndall.io.write import write_slices
 from tyndall.workflows.regimes.io import aeronet
 from tyndall.workflows.regimes.io.saved_regimes import Regimes, input_files, load_regimes
 from tyndall.workflows.regimes.science.catalogue import nearest_regime

@@ -16,7 +16,7 @@ from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.io import write
 from tyndall.io.find import Files, find_files
-from tyndall.io.streaming import write_parts
+from tyndall.io.write import write_parts
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.jobs.spread import Cluster, spreading
 from tyndall.workflows.regimes.commands.map_block import Mapper

@@ -11,7 +11,7 @@ from tyndall.workflows.regimes.science.variables import DIRECT_SUN, MASSES, pars
 from tyndall.workflows.workflow import DatabaseSettings, Stage
 
 if TYPE_CHECKING:
-    from tyndall.workflows.jobs.file import Job
+    from tyndall.workflows.jobs.job import Job
 
 _CLUSTERING_KEYS = {"k", "features", "keep_level15", "max_imaginary_index"}
 
