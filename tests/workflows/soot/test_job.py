@@ -1,12 +1,11 @@
 import errno
 import itertools
 import json
-import shutil
 
 import numpy as np
 import pytest
 import xarray as xr
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_array_less
 
 from tests.project import toml
 from tests.reference import ROOT
@@ -16,91 +15,148 @@ from tyndall.kernels.tmatrix.system import NoRoomForLUError
 from tyndall.workflows import pipeline, soot
 from tyndall.workflows.jobs import stages
 from tyndall.workflows.jobs.file import load_job
-from tyndall.workflows.soot.box import INPUTS, Box
-from tyndall.workflows.soot.job import blocks as simulation
+from tyndall.workflows.soot.box import Box
+from tyndall.workflows.soot.job import blocks, design
+from tyndall.workflows.soot.job.settings import SootSettings
 from tyndall.workflows.soot.predictor import SHIPPED
+from tyndall.workflows.soot.science.particle import INPUTS
+
+SMALL = {
+    "samples": 240,
+    "block_size": 15,
+    "box": {"monomers": [1, 12], "coating_percent": [30, 90]},
+}
 
 
-def job(folder, output="out", database=None, **tables):
-    small = {"samples": 240, "block_size": 15, "box": {"monomers": [1, 12], "coating_percent": [30, 90]}}
-    database = database if database and "files" in database else small | (database or {})
-    (folder / "job.toml").write_text(
-        toml({"workflow": "soot", "output": output, "database": database, "cluster": {"kind": "serial"}, **tables})
-    )
-    return folder / "job.toml"
+def job(folder, output="out", train=None, cluster=None, **database):
+    table = {"workflow": "soot", "output": output, "database": SMALL | database}
+    table["cluster"] = {"kind": "serial"} if cluster is None else cluster
+    if train is not None:
+        table["train"] = train
+    path = folder / "job.toml"
+    path.write_text(toml(table))
+    return path
 
 
-def test_the_design_stays_in_its_box_and_blocks_cost_alike():
-    box = Box()
-    blocks = [box.block(range(64 * i, 64 * i + 64), 64, seed=3) for i in range(16)]
-    assert_array_equal(np.sort([points for points, _ in blocks], axis=None), np.arange(1024))
-    assert not np.any([list(box.outside(particles).values()) for _, particles in blocks])
-    everything = box.cost(box.draw(range(1024), 3))
-    balanced = max(box.cost(particles).sum() for _, particles in blocks)
-    assert (
-        balanced
-        < 1.1 * max(everything.max() + 2, everything.sum() / 16)
-        < everything.reshape(16, 64).sum(axis=1).max() * 1.1
-    )
-    assert_array_equal(box.block(range(64, 70), 64, seed=3)[0], blocks[1][0][:6])
-
-
-def test_a_job_from_aggregates_to_a_model_with_a_row_that_fails(tmp_path, monkeypatch):
-    solve = simulation.random_orientation
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A whole job, in which each aggregate of seven spheres fails."""
+    solve = blocks.random_orientation
 
     def failing(particle, *args, **options):
         if len(particle) == 7:
             raise RunError("told <b>to</b> fail")
         return solve(particle, *args, **options)
 
-    monkeypatch.setattr(simulation, "random_orientation", failing)
-    path = job(tmp_path, train={"mlp": {"epochs": 20}})
-    pipeline.run(path)
-    rows = pipeline.open_database(path).load()
+    path = job(tmp_path_factory.mktemp("finished"), train={"mlp": {"epochs": 20}})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "random_orientation", failing)
+        pipeline.run(path)
+    return path
+
+
+def model_of(path):
+    return soot.load_surrogate(path.parent / "out" / "model")
+
+
+def block(number, rows=64):
+    first = 64 * number
+    return design.block_points(Box(), range(first, first + rows), block_size=64, seed=3)
+
+
+def test_a_group_of_blocks_holds_each_point_once_and_stays_in_its_box():
+    seen = []
+    for number in range(16):
+        points, particles = block(number)
+        seen.extend(points)
+        broken = [limit for limit, rows in Box().outside(particles).items() if rows.any()]
+        assert broken == []
+    assert sorted(seen) == list(range(1024))
+
+
+def test_blocks_cost_alike():
+    costs = design.cost_s(Box(), design.draw(Box(), range(1024), seed=3))
+    longest_block = max(costs[block(number)[0]].sum() for number in range(16))
+    longest_if_in_order = costs.reshape(16, 64).sum(axis=1).max()
+    # No block can beat the mean, nor the dearest point with 2 s for its 63 cheap companions.
+    best_possible = max(costs.max() + 2, costs.sum() / 16)
+    assert longest_block < 1.1 * best_possible
+    assert best_possible < longest_if_in_order
+
+
+def test_a_short_last_block_is_the_start_of_the_whole_one():
+    short, _ = block(1, rows=6)
+    whole, _ = block(1)
+    assert_array_equal(short, whole[:6])
+
+
+@pytest.mark.slow
+def test_a_row_that_fails_keeps_its_reason(finished):
+    rows = pipeline.open_database(finished).load()
     assert_array_equal(rows.q_abs.isnull(), rows.monomers == 7)
     assert set(rows.failure.values) == {"", "told <b>to</b> fail"}
-    assert "told &lt;b&gt;to" in (tmp_path / "out" / "report.html").read_text()
+    assert "told &lt;b&gt;to" in (finished.parent / "out" / "report.html").read_text()
 
+
+@pytest.mark.slow
+def test_solve_makes_a_row_again_from_its_seed(finished):
+    rows = pipeline.open_database(finished).load()
     row = rows.isel(row=int(rows.monomers.argmax("row")))
     again = soot.solve(
-        None,
-        2 * np.pi * 15 / row.core_size.item(),
+        wavelength_nm=2 * np.pi * 15 / row.core_size.item(),
         monomers=12,
         fractal_dimension=row.fractal_dimension.item(),
         seed=row.seed.item(),
         coating_percent=100 * row.coating_fraction.item(),
         m_core=complex(row.soot_n, row.soot_k),
         m_shell=complex(row.shell_n, row.shell_k),
-    ).squeeze()
-    assert_allclose(
-        [again.q_abs, again.g, again.order, again.error], [row.q_abs, row.g, row.order, row.error], rtol=1e-3
     )
+    for name in ("q_abs", "g", "order", "error"):
+        assert again[name].item() == pytest.approx(row[name].item(), rel=1e-3)
     assert again.method == row.generator
 
-    model = soot.load_surrogate(tmp_path / "out" / "model")
+
+@pytest.mark.slow
+def test_the_model_is_accurate_and_no_other_kind_beats_it_throughout(finished):
+    model = model_of(finished)
     scores = model.centre.notes["validation"]
-    assert (set(scores), model.name) == (
-        {"krr", "gp", "mlp"},
-        min(scores, key=lambda kind: np.dot(scores[kind], [100, 25, 1 / 0.015])),
-    )
-    assert np.less(model.centre.notes["test"]["error"], [0.01, 0.04, 0.015]).all()
-    point = {name: row[name].values[None] for name in INPUTS}
-    assert (model.in_range(point)[0], model.in_range(point | {"monomers": np.array([13.0])})[0]) == (True, False)
+    assert set(scores) == {"krr", "gp", "mlp"}
+    better = [kind for kind in scores if np.less(scores[kind], scores[model.name]).all()]
+    assert better == []
+    assert_array_less(model.centre.notes["test"]["error"], [0.007, 0.02, 0.003])
+
+
+@pytest.mark.slow
+def test_the_model_stores_its_whole_range(finished):
+    model = model_of(finished)
+    assert set(model.centre.notes["box"]) == set(Box.model_fields)
+    row = pipeline.open_database(finished).isel(row=[0, 0])
+    points = {name: row[name].values for name in INPUTS} | {"monomers": np.array([12.0, 13.0])}
+    assert model.in_range(points).tolist() == [True, False]
+
+
+def raising(fault):
+    def fail(*_, **__):
+        raise fault
+
+    return fail
 
 
 @pytest.mark.parametrize(
-    "fault", [MemoryError(), OSError(errno.EIO, "Input/output error"), UserError("no usable NVIDIA GPU"), "too little"]
+    ("module", "name", "stand_in"),
+    [
+        (blocks, "random_orientation", raising(MemoryError())),
+        (blocks, "random_orientation", raising(OSError(errno.EIO, "Input/output error"))),
+        (blocks, "random_orientation", raising(UserError("no usable NVIDIA GPU"))),
+        (average, "memory_limit", lambda: 10),
+    ],
+    ids=["out of memory", "lost mount", "no GPU", "too little memory"],
 )
-def test_a_fault_of_the_machine_fails_the_block_and_is_not_stored(tmp_path, monkeypatch, fault):
-    def failing(*_, **__):
-        raise fault
-
-    path = job(tmp_path, database={"samples": 4, "block_size": 4})
-    with monkeypatch.context() as patch:
-        if fault == "too little":
-            patch.setattr(average, "memory_limit", lambda: 10)
-        else:
-            patch.setattr(simulation, "random_orientation", failing)
+@pytest.mark.slow
+def test_a_fault_of_the_machine_fails_the_block_and_is_not_stored(tmp_path, module, name, stand_in):
+    path = job(tmp_path, samples=4, block_size=4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, name, stand_in)
         with pytest.raises(RunError):
             pipeline.generate(path)
     assert pipeline.generate(path) == 1
@@ -108,16 +164,15 @@ def test_a_fault_of_the_machine_fails_the_block_and_is_not_stored(tmp_path, monk
 
 
 def test_only_the_particles_own_failure_is_a_rows_result(monkeypatch):
-    point = {name: values[0] for name, values in Box(monomers=[5, 6]).draw(range(1), seed=0).items()}
-    settings = simulation.SootSettings(samples=1)
-    assert "2 pi r / wavelength" in simulation.solve_row(point | {"core_size": 20.0}, 0, settings)["failure"]
+    particles = design.draw(Box(monomers=[5, 6]), range(1), seed=0)
+    point = {name: values[0] for name, values in particles.items()}
+    settings = SootSettings(samples=1)
+    too_large = blocks.solve_row(point | {"core_size": 20.0}, 0, settings)
+    assert "2 pi r / wavelength" in too_large["failure"]
 
-    def no_room(*_, **__):
-        raise NoRoomForLUError
-
-    monkeypatch.setattr(simulation, "random_orientation", no_room)
+    monkeypatch.setattr(blocks, "random_orientation", raising(NoRoomForLUError()))
     with pytest.raises(MemoryError):
-        simulation.solve_row(point, 0, settings)
+        blocks.solve_row(point, 0, settings)
 
 
 def test_stored_faults_of_the_machine_are_told_from_true_failures():
@@ -131,20 +186,22 @@ def test_stored_faults_of_the_machine_are_told_from_true_failures():
         'The device is "cuda", but this machine has no usable NVIDIA GPU. Use a GPU node, or "cpu".',
     ]
     rows = xr.Dataset({"failure": ("row", reasons), "q_abs": ("row", [1.0] + [np.nan] * 6)})
-    assert simulation.spoiled_rows(rows).tolist() == [2, 3, 4, 5, 6]
-    assert simulation.spoiled_rows(rows.isel(row=[0])).tolist() == []
+    assert blocks.spoiled_rows(rows).tolist() == [2, 3, 4, 5, 6]
+    assert blocks.spoiled_rows(rows.isel(row=[0])).tolist() == []
 
 
 def test_repair_computes_the_rows_that_a_release_lost_to_low_memory(tmp_path, monkeypatch):
-    solve = simulation.solve_row
+    solve = blocks.solve_row
     calls = itertools.count()
 
     def as_released(point, seed, settings):
         row = solve(point, seed, settings)
-        return row | {"q_abs": np.nan, "failure": "MemoryError"} if next(calls) == 3 else row
+        if next(calls) == 3:
+            return row | {"q_abs": np.nan, "failure": "MemoryError"}
+        return row
 
-    path = job(tmp_path, database={"samples": 6, "block_size": 2})
-    monkeypatch.setattr(simulation, "solve_row", as_released)
+    path = job(tmp_path, samples=6, block_size=2)
+    monkeypatch.setattr(blocks, "solve_row", as_released)
     pipeline.generate(path)
     assert pipeline.verify(path) == ["block 1 (rows 2-3): rows failed only for a lack of memory or of a GPU"]
     pipeline.repair(path)
@@ -152,50 +209,25 @@ def test_repair_computes_the_rows_that_a_release_lost_to_low_memory(tmp_path, mo
     assert next(calls) == 6 + 2
 
 
+@pytest.mark.slow
 def test_workers_make_the_same_rows_and_a_database_grows(tmp_path):
-    pipeline.generate(job(tmp_path, "grown", {"samples": 20}))
-    pipeline.generate(job(tmp_path, "grown", {"samples": 40}))
-    pipeline.generate(job(tmp_path, "spread", {"samples": 40}, cluster={"workers": 2}))
-    grown, spread = (xr.open_zarr(tmp_path / name / "database.zarr") for name in ("grown", "spread"))
+    pipeline.generate(job(tmp_path, "grown", samples=20))
+    pipeline.generate(job(tmp_path, "grown", samples=40))
+    pipeline.generate(job(tmp_path, "spread", samples=40, cluster={"workers": 2}))
+    grown = xr.open_zarr(tmp_path / "grown" / "database.zarr")
+    spread = xr.open_zarr(tmp_path / "spread" / "database.zarr")
     assert_array_equal(grown.seed, spread.seed)
     assert_allclose(grown.q_sca, spread.q_sca, rtol=1e-5)
     with pytest.raises(UserError, match="too few"):
-        pipeline.train(job(tmp_path, "grown", {"samples": 40}))
+        pipeline.train(job(tmp_path, "grown", samples=40))
 
 
 def test_the_shipped_model_comes_from_its_job_file():
-    made, record = load_job(ROOT / "examples" / "soot_model.toml"), stages.provenance(SHIPPED)
-    wanted = json.loads(
-        json.dumps([made.database_identity()["database"], made.train_identity(), made.database.samples])
-    )
-    assert [record["database"], record["train"], record["rows"]] == wanted
+    def as_stored(settings):
+        return json.loads(json.dumps(settings))
 
-
-def errors_of(path):
-    rows = pipeline.open_database(path)[["q_abs", "q_sca", "g", "flag"]].load()
-    predicted = xr.load_dataset(path.parent / "out" / "model" / "predictions.nc").predicted
-    return abs(predicted - rows.drop_vars("flag").to_array("output")), rows.flag
-
-
-def test_the_papers_krr_on_its_random_split(tmp_path, data):
-    shutil.copy(data / "soot" / "romshoo2024_database.csv", tmp_path)
-    settings = {"model": "krr", "splits": ["random"], "grid_search": False}
-    pipeline.run(path := job(tmp_path, database={"files": ["*.csv"]}, train=settings))
-    assert_allclose(errors_of(path)[0].mean("row").squeeze(), [0.0022, 0.0019, 0.0044], rtol=0.1)
-    with pytest.raises(UserError, match="simulated its database"):
-        soot.load_surrogate(tmp_path / "out" / "model")
-
-
-def test_the_experiments_hold_out_whole_series_and_leave_out_flagged_rows(tmp_path, data):
-    lines = (data / "soot" / "romshoo2024_database.csv").read_text().splitlines()
-    (tmp_path / "some.csv").write_text("\n".join(lines[::23]))
-    path = job(
-        tmp_path, database={"files": ["some.csv"]}, train={"splits": ["series", "df-above"], "mlp": {"epochs": 5}}
-    )
-    pipeline.run(path)
-    (errors, flag), rows = errors_of(path), pipeline.open_database(path)
-    assert flag.any()
-    for split, test in (("series", rows.test_series == 1), ("df-above", rows.fractal_dimension >= 2.5)):
-        assert (errors.sel(split=split).notnull() == (test & (flag == 0))).all()
-    means = errors.sel(split="series").mean("row")
-    assert (means.sel(model="physics") < means.sel(model="published")).all()
+    shipped_job = load_job(ROOT / "examples" / "soot_model.toml")
+    record = stages.provenance(SHIPPED)
+    assert record["database"] == as_stored(shipped_job.database_identity()["database"])
+    assert record["train"] == as_stored(shipped_job.train_identity())
+    assert record["rows"] == shipped_job.database.samples

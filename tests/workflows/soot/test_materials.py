@@ -5,18 +5,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.project import tyndall
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import soot
 
 OPTICS = ["q_abs", "q_sca", "g"]
 SMALL = {"monomers": 8, "fractal_dimension": 1.8}
-ONE_SIZE = {"fractal_dimension": 1.8, "median_nm": 60, "geometric_std": 1, "diameter": "core"}  # 8 monomers.
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+ONE_SIZE = {
+    "fractal_dimension": 1.8,
+    "median_nm": 60,
+    "geometric_std": 1,
+    "diameter": "core",
+}  # 8 monomers.
 
 
 def table(**columns):
@@ -44,15 +43,19 @@ def test_the_shipped_model_is_accurate_for_the_default_materials(coating, fracta
     assert_allclose(found.q_sca, exact.q_sca, rtol=0.04)
 
 
-def test_the_commands_give_the_papers_materials_by_name():
+def test_the_commands_give_the_papers_materials_by_name(command):
     table(wavelength=[530]).to_csv("in.csv", index=False)
-    tyndall("soot", "predict", "in.csv", "--indices", "paper", "-o", "predict.csv")
-    tyndall("soot", "solve", "-n", 8, "--df", 1.8, "-w", 530, "--indices", "paper", "-o", "solve.csv")
-    sizes = "--median-nm", 60, "--geometric-std", 1, "--diameter", "core"
-    tyndall("soot", "bulk", "--df", 1.8, "-w", 530, *sizes, "--indices", "paper", "-o", "bulk.csv")
-    predicted, solved, averaged = (pd.read_csv(f"{name}.csv") for name in ("predict", "solve", "bulk"))
+    command("soot predict in.csv --indices paper -o predict.csv")
+    command("soot solve -n 8 --df 1.8 -w 530 --indices paper -o solve.csv")
+    sizes = "--median-nm 60 --geometric-std 1 --diameter core"
+    command(f"soot bulk --df 1.8 -w 530 {sizes} --indices paper -o bulk.csv")
+    predicted = pd.read_csv("predict.csv")
+    solved = pd.read_csv("solve.csv")
+    averaged = pd.read_csv("bulk.csv")
     expected = soot.solve(None, 530, m_core=1.96 + 0.65j, **SMALL).mac_m2_per_g.item()
-    assert_allclose([predicted.mac_bc, solved.mac_m2_per_g, averaged.mac_m2_per_g], expected, rtol=0.02)
+    assert_allclose(solved.mac_m2_per_g, expected, rtol=1e-6)
+    assert_allclose(predicted.mac_bc, expected, rtol=0.02)
+    assert_allclose(averaged.mac_m2_per_g, expected, rtol=0.02)
     assert averaged.soot_index.item() == "paper"
     with pytest.raises(UserError, match='Did you mean "paper"'):
         soot.predict("in.csv", indices="papers")
@@ -81,7 +84,8 @@ def test_a_brown_coatings_own_absorption_is_apart_from_lensing():
 def test_the_default_coating_only_acts_as_a_lens():
     row = soot.predict(table(wavelength=[405], coating_percent=70)).iloc[0]
     assert row.c_abs_coating == 0
-    assert row.lensing_enhancement == row.absorption_enhancement > 1
+    assert row.lensing_enhancement == row.absorption_enhancement
+    assert row.absorption_enhancement > 1
 
 
 @pytest.mark.parametrize("indices", ["ambient", "paper"])
@@ -109,9 +113,9 @@ def test_the_users_own_index_holds_at_any_wavelength():
     assert soot.bulk(1500, m_core=1.8 + 0.5j, **ONE_SIZE).mac_m2_per_g.item() == pytest.approx(exact, rel=0.02)
 
 
-def test_a_table_of_indices_is_interpolated_and_never_extrapolated(tmp_path):
+def test_a_table_of_indices_is_interpolated_and_never_extrapolated(tmp_path, command):
     (tmp_path / "soot.csv").write_text("Wavelength (um);n;k\n12;2,3;0,8\n8;2,1;0,6\n")
-    tyndall("soot", "solve", "-n", 8, "--df", 1.8, "-w", 10_000, "--m-core", "soot.csv", "-o", "out.csv")
+    command("soot solve -n 8 --df 1.8 -w 10000 --m-core soot.csv -o out.csv")
     expected = soot.solve(None, 10_000, m_core=2.2 + 0.7j, **SMALL)
     assert_allclose(pd.read_csv("out.csv").q_abs, expected.q_abs, rtol=1e-6)
     with pytest.raises(UserError, match="covers 8000 to 12000 nm"):

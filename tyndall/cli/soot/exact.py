@@ -1,7 +1,7 @@
 """Commands that make aggregates and solve them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -9,42 +9,35 @@ from tyndall.cli import values
 from tyndall.cli.console import progress_bars
 from tyndall.cli.indices import index_or_table
 from tyndall.cli.options import Output, Plot, Wavelengths
+from tyndall.cli.soot import options
+from tyndall.core.choices import Device
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 app = typer.Typer()
-
-_MONOMERS = typer.Option("--monomers", "-n", help="The number of spheres.")
-_DIMENSION = typer.Option("--fractal-dimension", "--df", help="From about 1.5 (open) to 2.9 (compact).")
-_COATING = typer.Option(help="The shell's share of each monomer's volume.")
-_CORE = typer.Option(help="The radius of a monomer's soot core. The default is 15.")
-_PREFACTOR = typer.Option(help="Of the fractal law. The default is 1.2.")
-Method = Annotated[str | None, typer.Option(help="cluster-cluster (the default up to Df 2.3) or particle-cluster.")]
-Seed = Annotated[int, typer.Option(help="Fixes the random aggregate.")]
-Layout = Annotated[str | None, typer.Option(help="The position file's columns: mstm4, mstm3 or fracval.")]
-Indices = Annotated[
-    str, typer.Option(help="ambient (1.95+0.96i in a clear coating of 1.5) or paper. Both hold for 350-1100 nm.")
-]
-CoreIndex = Annotated[
-    str | None, typer.Option(help="Your own for the soot: such as 1.95+0.79i, or a table of wavelength_nm, n and k.")
-]
-ShellIndex = Annotated[str | None, typer.Option(help="Likewise, for the coating.")]
 
 
 @app.command()
 def aggregate(
-    monomers: Annotated[int, _MONOMERS],
-    fractal_dimension: Annotated[float, _DIMENSION],
+    monomers: Annotated[int, options.MONOMERS],
+    fractal_dimension: Annotated[float, options.DIMENSION],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help=".pos for MSTM, .dat for FracVAL, or .csv, .nc or .zarr.")
+        Path | None,
+        typer.Option("--output", "-o", help=".pos for MSTM, .dat for FracVAL, or .csv, .nc or .zarr."),
     ] = None,
     plot: Plot = None,
-    coating_percent: Annotated[float, _COATING] = 0.0,
-    core_radius_nm: Annotated[float, _CORE] = 15.0,
-    prefactor: Annotated[float, _PREFACTOR] = 1.2,
-    method: Method = None,
-    seed: Seed = 0,
-    layout: Layout = None,
-    wavelength_nm: Annotated[float | None, typer.Option(help="Put the indices at this into an MSTM file.")] = None,
-    indices: Indices = "ambient",
+    coating_percent: Annotated[float, options.COATING] = 0.0,
+    core_radius_nm: Annotated[float, options.CORE_RADIUS] = 15.0,
+    prefactor: Annotated[float, options.PREFACTOR] = 1.2,
+    method: options.Method = None,
+    seed: options.Seed = 0,
+    layout: options.Layout = None,
+    wavelength_nm: Annotated[
+        float | None,
+        typer.Option(help="Put the indices at this into an MSTM file."),
+    ] = None,
+    indices: options.Indices = "ambient",
 ) -> None:
     """Make a random fractal aggregate, as positions in nm and a picture."""
     from tyndall.workflows import soot
@@ -63,36 +56,64 @@ def aggregate(
         indices=indices,
         plot=plot,
     )
-    print(f"{monomers:,} spheres of radius {made['radius_nm'][0]:.4g} nm, by {made.method} growth with seed {seed}.")
-    print(f"Rg is {made.gyration_radius_nm:.5g} nm, and the fractal law's is {made.law_radius_nm:.5g} nm.")
+    _print_aggregate(made)
+
+
+def _print_aggregate(made: "xr.Dataset") -> None:
+    spheres = f"{made.sizes['sphere']:,} spheres of radius {made['radius_nm'][0]:.4g} nm"
+    print(f"{spheres}, by {made.method} growth with seed {made.seed}.")
+    by_law = f"the fractal law's is {made.law_radius_nm:.5g} nm"
+    print(f"Rg is {made.gyration_radius_nm:.5g} nm, and {by_law}.")
 
 
 @app.command()
 def solve(
-    positions: Annotated[Path | None, typer.Argument(help="An MSTM or FracVAL position file.")] = None,
+    positions: Annotated[
+        Path | None,
+        typer.Argument(help="An MSTM or FracVAL position file."),
+    ] = None,
     wavelength_nm: Wavelengths = "467,530,660",
-    monomers: Annotated[int | None, _MONOMERS] = None,
-    fractal_dimension: Annotated[float | None, _DIMENSION] = None,
-    coating_percent: Annotated[float | None, _COATING] = None,
-    realisations: Annotated[int, typer.Option(help="How many random aggregates to average over.")] = 1,
-    compare: Annotated[bool, typer.Option("--compare", help="Add core-shell Mie and Rayleigh-Debye-Gans.")] = False,
-    angles_deg: Annotated[str | None, typer.Option(help="Add the scattering matrix at these, such as 0:180:5.")] = None,
+    monomers: Annotated[int | None, options.MONOMERS] = None,
+    fractal_dimension: Annotated[float | None, options.DIMENSION] = None,
+    coating_percent: Annotated[float | None, options.COATING] = None,
+    realisations: Annotated[
+        int,
+        typer.Option(help="How many random aggregates to average over."),
+    ] = 1,
+    compare: Annotated[
+        bool,
+        typer.Option("--compare", help="Add core-shell Mie and Rayleigh-Debye-Gans."),
+    ] = False,
+    angles_deg: Annotated[
+        str | None,
+        typer.Option(help="Add the scattering matrix at these, such as 0:180:5."),
+    ] = None,
     output: Output = None,
     plot: Plot = None,
-    indices: Indices = "ambient",
-    m_core: CoreIndex = None,
-    m_shell: ShellIndex = None,
-    core_radius_nm: Annotated[float | None, _CORE] = None,
-    prefactor: Annotated[float | None, _PREFACTOR] = None,
-    method: Method = None,
-    seed: Seed = 0,
+    indices: options.Indices = "ambient",
+    m_core: options.CoreIndex = None,
+    m_shell: options.ShellIndex = None,
+    core_radius_nm: Annotated[float | None, options.CORE_RADIUS] = None,
+    prefactor: Annotated[float | None, options.PREFACTOR] = None,
+    method: options.Method = None,
+    seed: options.Seed = 0,
     unit_nm: Annotated[
-        float | None, typer.Option(help="The position file's unit of length, if it is not 1 nm.")
+        float | None,
+        typer.Option(help="The position file's unit of length, if it is not 1 nm."),
     ] = None,
-    layout: Layout = None,
-    order: Annotated[int | None, typer.Option(help="A fixed multipole order, instead of converging.")] = None,
-    magnetic_order: Annotated[int | None, typer.Option(help="By default the same as --order.")] = None,
-    tolerance: Annotated[float, typer.Option(help="The relative error allowed in absorption.")] = 0.01,
+    layout: options.Layout = None,
+    order: Annotated[
+        int | None,
+        typer.Option(help="A fixed multipole order, instead of converging."),
+    ] = None,
+    magnetic_order: Annotated[
+        int | None,
+        typer.Option(help="By default the same as --order."),
+    ] = None,
+    tolerance: Annotated[
+        float,
+        typer.Option(help="The relative error allowed in absorption."),
+    ] = 0.01,
     device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
 ) -> None:
     """Exact optics in random orientation, of a position file or of random aggregates."""
@@ -122,23 +143,45 @@ def solve(
             order=order,
             magnetic_order=magnetic_order,
             tolerance=tolerance,
-            device=device,
-            angles_deg=values.numbers(angles_deg) if angles_deg else None,
+            device=cast(Device, device),  # The solver refuses any other word.
+            angles_deg=options.numbers_if_given(angles_deg),
         )
-    names = ["q_abs", "q_sca", "g", "ssa", "mac_m2_per_g", *(["q_back", "depolarisation"] if angles_deg else [])]
-    rows = {"T-matrix": "{}"} | ({"  spread": "{}_std"} if realisations > 1 else {})
-    rows |= {"core-shell Mie": "mie_{}", "RDG": "rdg_{}"} if compare else {}
-    print(f"{'nm':>6}{'':17}" + "".join(f"{name:>15}" for name in names))
+    _print_optics(found)
+    _print_how_solved(found, order)
+
+
+def _print_optics(found: "xr.Dataset") -> None:
+    """A line for each wavelength, with its spread and any approximations below it."""
+    names = ["q_abs", "q_sca", "g", "ssa", "mac_m2_per_g"]
+    if "q_back" in found:
+        names += ["q_back", "depolarisation"]
+    variables_by_label = {"T-matrix": names}
+    if found.realisations > 1:
+        variables_by_label["  spread"] = [f"{name}_std" for name in names]
+    if "mie_g" in found:
+        variables_by_label["core-shell Mie"] = ["mie_q_abs", "mie_q_sca", "mie_g"]
+        variables_by_label["RDG"] = ["rdg_q_abs", "rdg_q_sca", "rdg_g"]
+
+    headings = "".join(f"{name:>15}" for name in names)
+    print(f"{'nm':>6}{'':17}{headings}")
     for wavelength in found["wavelength_nm"].values:
         here = found.sel(wavelength_nm=wavelength)
-        for label, form in rows.items():
-            cells = (f"{here[key].item():15.5g}" for name in names if (key := form.format(name)) in here)
-            print(f"{wavelength:6g}  {label:15}" + "".join(cells))
+        for label, variables in variables_by_label.items():
+            cells = "".join(f"{here[name].item():15.5g}" for name in variables)
+            print(f"{wavelength:6g}  {label:15}{cells}")
     if "shell_k" in found and found["shell_k"].any():
-        shares = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).values
-        print(f"The coating's own share of that absorption: {', '.join(f'{share:.1%}' for share in shares)}.")
+        fractions = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).values
+        listed = ", ".join(f"{fraction:.1%}" for fraction in fractions)
+        print(f"The coating's own share of that absorption: {listed}.")
+
+
+def _print_how_solved(found: "xr.Dataset", order: int | None) -> None:
     print(f"Soot index: {found.soot_index}. Shell index: {found.shell_index}.")
-    print(f"Efficiencies are over pi r^2, with r = {found.volume_radius_nm:.5g} nm.", end=" ")
-    print(f"Order {order}, not converged." if order else f"Converged: q_abs within {found['error'].max():.2%}.")
+    if order:
+        accuracy = f"Order {order}, not converged."
+    else:
+        accuracy = f"Converged: q_abs within {found['error'].max():.2%}."
+    print(f"Efficiencies are over pi r^2, with r = {found.volume_radius_nm:.5g} nm. {accuracy}")
     if "method" in found.attrs:
-        print(f"{realisations} of {monomers:,} spheres, by {found.method} growth from seed {seed}.")
+        growth = f"by {found.method} growth from seed {found.seed}"
+        print(f"{found.realisations} of {found.monomers:,} spheres, {growth}.")

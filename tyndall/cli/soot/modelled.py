@@ -1,7 +1,7 @@
 """Commands that use the soot surrogate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,53 +9,88 @@ from tyndall.cli import values
 from tyndall.cli.console import progress_bars
 from tyndall.cli.indices import index_or_table
 from tyndall.cli.options import Model, Output, RequiredOutput, Wavelengths
-from tyndall.cli.soot.exact import CoreIndex, Indices, ShellIndex
+from tyndall.cli.soot import options
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 app = typer.Typer()
 
-_SHOWN = 20
-Mobility = Annotated[
-    str, typer.Option(help="The law of the mobility diameter: projected-area, or paper, which ignores Df.")
-]
+_MOST_ROWS_SHOWN = 20
 
 
 @app.command()
 def predict(
     table: Annotated[
-        Path, typer.Argument(help="A CSV file: wavelength, fractal_dimension, fraction_of_coating, a size.")
+        Path,
+        typer.Argument(help="A CSV file: wavelength, fractal_dimension, fraction_of_coating, a size."),
     ],
     output: RequiredOutput,
-    level: Annotated[float, typer.Option(help="The share of single aggregates that an interval holds.")] = 0.9,
-    indices: Indices = "ambient",
-    mobility: Mobility = "projected-area",
+    level: Annotated[
+        float,
+        typer.Option(help="The share of single aggregates that an interval holds."),
+    ] = 0.9,
+    indices: options.Indices = "ambient",
+    mobility: options.Mobility = "projected-area",
     model: Model = None,
 ) -> None:
     """Optics with intervals for a table of particles."""
     from tyndall.workflows import soot
 
-    rows = soot.predict_to_file(table, output, level=level, model=model, indices=indices, mobility=mobility)
+    rows = soot.predict_to_file(
+        table,
+        output,
+        level=level,
+        model=model,
+        indices=indices,
+        mobility=mobility,
+    )
     print(f"{rows:,} rows: {output}")
 
 
 @app.command()
 def bulk(
-    fractal_dimension: Annotated[str, typer.Option("--fractal-dimension", "--df", help="One value or several.")],
-    median_nm: Annotated[str | None, typer.Option(help="The median diameter of a log-normal distribution.")] = None,
-    geometric_std: Annotated[str | None, typer.Option(help="Its geometric standard deviation.")] = None,
-    sizes: Annotated[Path | None, typer.Option(help="Or a measured one: a file of diameters and amounts.")] = None,
+    fractal_dimension: Annotated[
+        str,
+        typer.Option("--fractal-dimension", "--df", help="One value or several."),
+    ],
+    median_nm: Annotated[
+        str | None,
+        typer.Option(help="The median diameter of a log-normal distribution."),
+    ] = None,
+    geometric_std: Annotated[
+        str | None,
+        typer.Option(help="Its geometric standard deviation."),
+    ] = None,
+    sizes: Annotated[
+        Path | None,
+        typer.Option(help="Or a measured one: a file of diameters and amounts."),
+    ] = None,
     coating_percent: Annotated[str, typer.Option(help="The shell's share of the volume.")] = "0",
     wavelength_nm: Wavelengths = "467,530,660",
-    diameter: Annotated[str, typer.Option(help="mobility, or the volume-equivalent volume or core.")] = "mobility",
-    weighting: Annotated[str | None, typer.Option(help="number (default, unless the file says) or mass.")] = None,
+    diameter: Annotated[
+        str,
+        typer.Option(help="mobility, or the volume-equivalent volume or core."),
+    ] = "mobility",
+    weighting: Annotated[
+        str | None,
+        typer.Option(help="number (default, unless the file says) or mass."),
+    ] = None,
     output: Output = None,
-    core_radius_nm: Annotated[float, typer.Option(help="The radius of a monomer's soot core.")] = 15.0,
-    indices: Indices = "ambient",
-    mobility: Mobility = "projected-area",
-    m_core: CoreIndex = None,
-    m_shell: ShellIndex = None,
+    core_radius_nm: Annotated[
+        float,
+        typer.Option(help="The radius of a monomer's soot core."),
+    ] = 15.0,
+    indices: options.Indices = "ambient",
+    mobility: options.Mobility = "projected-area",
+    m_core: options.CoreIndex = None,
+    m_shell: options.ShellIndex = None,
     model: Model = None,
 ) -> None:
-    """MAC, albedo, g and Angstrom exponents of a size distribution, beside core-shell Mie. Lists make a table."""
+    """MAC, albedo, g and Angstrom exponents of a size distribution, beside core-shell Mie.
+
+    Lists make a table.
+    """
     from tyndall.workflows import soot
 
     with progress_bars() as progress:
@@ -63,8 +98,8 @@ def bulk(
             values.numbers(wavelength_nm),
             fractal_dimension=values.numbers(fractal_dimension),
             coating_percent=values.numbers(coating_percent),
-            median_nm=values.numbers(median_nm) if median_nm else None,
-            geometric_std=values.numbers(geometric_std) if geometric_std else None,
+            median_nm=options.numbers_if_given(median_nm),
+            geometric_std=options.numbers_if_given(geometric_std),
             sizes=sizes,
             diameter=diameter,
             weighting=weighting,
@@ -77,21 +112,32 @@ def bulk(
             output=output,
             progress=progress,
         )
-    for names in (["mac_m2_per_g", "ssa", "g"], ["absorption_angstrom", "scattering_angstrom"]):
-        if names[0] in found:
-            shown = found[[*names, *(f"mie_{name}" for name in names)]].reset_coords(drop=True)
-            table = (
-                shown.to_dataframe(found[names[0]].dims).reset_index()
-                if shown.sizes
-                else shown.to_pandas().to_frame().T
-            )
-            print(table.to_string(index=False, max_rows=_SHOWN, float_format="{:.4g}".format), end="\n\n")
-    coating_share = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).max().item()
-    if coating_share > 0:
-        print(f"Up to {coating_share:.1%} of the absorption is the coating's own.")
-    print(f"Soot index: {found.soot_index}. Shell index: {found.shell_index}. Mobility law: {found.mobility}.")
-    most = "Up to " * (found["mass_outside"].size > 1)
-    print(
-        f"{most}{found['mass_outside'].max():.2%} of the mass is outside the model's range. "
-        f"Sizes are {found.diameter} diameters, by {found.weighting}."
-    )
+    _print_beside_mie(found, ["mac_m2_per_g", "ssa", "g"])
+    if "absorption_angstrom" in found:
+        _print_beside_mie(found, ["absorption_angstrom", "scattering_angstrom"])
+    _print_how_averaged(found)
+
+
+def _print_beside_mie(found: "xr.Dataset", names: list[str]) -> None:
+    """A table of these variables, which share their dimensions, and of core-shell Mie's."""
+    mie_names = [f"mie_{name}" for name in names]
+    shown = found[names + mie_names].reset_coords(drop=True)
+    if shown.sizes:
+        table = shown.to_dataframe(found[names[0]].dims).reset_index()
+    else:
+        table = shown.to_pandas().to_frame().T
+    print(table.to_string(index=False, max_rows=_MOST_ROWS_SHOWN, float_format="{:.4g}".format))
+    print()
+
+
+def _print_how_averaged(found: "xr.Dataset") -> None:
+    coating_fraction = (found["mac_coating_m2_per_g"] / found["mac_m2_per_g"]).max().item()
+    if coating_fraction > 0:
+        print(f"Up to {coating_fraction:.1%} of the absorption is the coating's own.")
+    indices = f"Soot index: {found.soot_index}. Shell index: {found.shell_index}."
+    print(f"{indices} Mobility law: {found.mobility}.")
+
+    outside = f"{found['mass_outside'].max():.2%} of the mass is outside the model's range."
+    if found["mass_outside"].size > 1:
+        outside = f"Up to {outside}"
+    print(f"{outside} Sizes are {found.diameter} diameters, by {found.weighting}.")

@@ -2,29 +2,36 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
+
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.soot.science.particle import OUTPUTS
+
+_SHELL_COLOUR = (0.95, 0.75, 0.35, 0.55)
+_FARTHEST_GREY = 0.6
+_DARKENING = 0.45
+_APPROXIMATIONS = {"mie": "core-shell Mie", "rdg": "Rayleigh-Debye-Gans"}
 
 
 def aggregate_figure(aggregate: xr.Dataset) -> Figure:
     """Its two widest views, with nearer spheres darker."""
-    centres = np.column_stack([aggregate[f"{axis}_nm"] for axis in "xyz"])
-    centres = centres @ np.linalg.eigh(centres.T @ centres)[1][:, ::-1]
-    radius, core = (float(aggregate[name][0]) for name in ("radius_nm", "core_radius_nm"))
+    centres = np.column_stack([aggregate["x_nm"], aggregate["y_nm"], aggregate["z_nm"]])
+    _, principal_axes = np.linalg.eigh(centres.T @ centres)
+    centres = centres @ principal_axes[:, ::-1]  # The longest axis comes first.
+    radius = float(aggregate["radius_nm"][0])
+    core_radius = float(aggregate["core_radius_nm"][0])
+    half_width = abs(centres[:, 0]).max() + 2 * radius
+    half_height = abs(centres[:, 1:]).max() + 2 * radius
+
     figure = Figure((10, 5), layout="constrained")
-    for axes, (up, toward) in zip(figure.subplots(1, 2, sharex=True, sharey=True), ((1, 2), (2, 1)), strict=True):
-        shown = centres[np.argsort(centres[:, toward])]
-        grey = 0.6 - 0.45 * (shown[:, toward] - shown[0, toward]) / max(np.ptp(shown[:, toward]), radius)
-        shells, cores = np.tile([0.95, 0.75, 0.35, 0.55], (len(grey), 1)), np.column_stack([grey, grey, grey, grey**0])
-        sizes, colours = np.tile([2 * radius, 2 * core], len(grey)), np.stack([shells, cores], axis=1).reshape(-1, 4)
-        places = np.repeat(shown[:, [0, up]], 2, axis=0)
-        discs = EllipseCollection(
-            sizes, sizes, 0, units="xy", offsets=places, offset_transform=axes.transData, facecolors=colours
-        )
-        discs.set(edgecolor="white", linewidth=0.2)
-        axes.add_collection(discs)
-        across, height = abs(centres[:, 0]).max() + 2 * radius, abs(centres[:, 1:]).max() + 2 * radius
-        axes.set(xlim=(-across, across), ylim=(-height, height), aspect="equal", xlabel="nm")
+    front, top = figure.subplots(1, 2, sharex=True, sharey=True)
+    _draw_monomers(front, centres, radius, core_radius)
+    _draw_monomers(top, centres[:, [0, 2, 1]], radius, core_radius)
+    for axes in (front, top):
+        axes.set(xlim=(-half_width, half_width), ylim=(-half_height, half_height))
+        axes.set(aspect="equal", xlabel="nm")
     figure.suptitle(
         f"{len(centres):,} spheres, Df {aggregate.fractal_dimension:g}, {aggregate.method}, "
         f"Rg {aggregate.gyration_radius_nm:.0f} nm"
@@ -32,28 +39,60 @@ def aggregate_figure(aggregate: xr.Dataset) -> Figure:
     return figure
 
 
+def _draw_monomers(axes: Axes, centres: Array, radius: float, core_radius: float) -> None:
+    """Each shell and then its core, from the back to the front. The third axis faces the viewer."""
+    centres = centres[np.argsort(centres[:, 2])]
+    depth = centres[:, 2] - centres[0, 2]
+    greys = _FARTHEST_GREY - _DARKENING * depth / max(depth[-1], radius)
+    colours = []
+    for grey in greys:
+        colours.append(_SHELL_COLOUR)
+        colours.append((grey, grey, grey, 1.0))
+    diameters = np.tile([2 * radius, 2 * core_radius], len(centres))
+    discs = EllipseCollection(
+        widths=diameters,
+        heights=diameters,
+        angles=0,
+        units="xy",
+        offsets=np.repeat(centres[:, :2], 2, axis=0),
+        offset_transform=axes.transData,
+        facecolors=colours,
+    )
+    discs.set(edgecolor="white", linewidth=0.2)
+    axes.add_collection(discs)
+
+
 def optics_figure(optics: xr.Dataset) -> Figure:
-    """Efficiencies and g by wavelength, with their spread and any approximations. Below, any scattering matrix."""
-    rows = 1 + ("s11" in optics)
+    """Efficiencies and g by wavelength. Below them is the scattering matrix, if there is one."""
+    has_matrix = "s11" in optics
+    rows = 2 if has_matrix else 1
     figure = Figure((11, 3.4 * rows), layout="constrained")
-    panels, wavelength = figure.subplots(rows, 3, squeeze=False), optics["wavelength_nm"]
-    for axes, name in zip(panels[0], ("q_abs", "q_sca", "g"), strict=True):
-        axes.errorbar(
-            wavelength, optics[name], optics[f"{name}_std"].fillna(0), marker="o", capsize=3, label="T-matrix"
-        )
-        for prefix, label in (("mie", "core-shell Mie"), ("rdg", "Rayleigh-Debye-Gans")):
-            if f"{prefix}_{name}" in optics:
-                axes.plot(wavelength, optics[f"{prefix}_{name}"], ".--", label=label)
-        axes.set(xlabel="wavelength (nm)", ylabel=name)
+    panels = figure.subplots(rows, 3, squeeze=False)
+    for axes, name in zip(panels[0], OUTPUTS, strict=True):
+        _plot_spectrum(axes, optics, name)
     panels[0, 0].legend(fontsize="small")
-    if rows > 1:
-        curves = {
-            "S11": optics["s11"],
-            "-S12 / S11": -optics["s12"] / optics["s11"],
-            "S22 / S11": optics["s22"] / optics["s11"],
-        }
-        for axes, (label, values) in zip(panels[1], curves.items(), strict=True):
-            axes.plot(optics["angle_deg"], values.T, label=[f"{each:g} nm" for each in wavelength.values])
-            axes.set(xlabel="scattering angle (degrees)", ylabel=label, yscale="log" if label == "S11" else "linear")
-        panels[1, 0].legend(fontsize="small")
+    if has_matrix:
+        intensity, polarisation, depolarisation = panels[1]
+        _plot_by_angle(intensity, optics["s11"], "S11")
+        _plot_by_angle(polarisation, -optics["s12"] / optics["s11"], "-S12 / S11")
+        _plot_by_angle(depolarisation, optics["s22"] / optics["s11"], "S22 / S11")
+        intensity.set(yscale="log")
+        intensity.legend(fontsize="small")
     return figure
+
+
+def _plot_spectrum(axes: Axes, optics: xr.Dataset, name: str) -> None:
+    """One result with its spread over realisations, beside any approximations."""
+    wavelength = optics["wavelength_nm"]
+    spread = optics[f"{name}_std"].fillna(0)
+    axes.errorbar(wavelength, optics[name], spread, marker="o", capsize=3, label="T-matrix")
+    for prefix, label in _APPROXIMATIONS.items():
+        if f"{prefix}_{name}" in optics:
+            axes.plot(wavelength, optics[f"{prefix}_{name}"], ".--", label=label)
+    axes.set(xlabel="wavelength (nm)", ylabel=name)
+
+
+def _plot_by_angle(axes: Axes, values: xr.DataArray, label: str) -> None:
+    wavelengths = [f"{each:g} nm" for each in values["wavelength_nm"].values]
+    axes.plot(values["angle_deg"], values.T, label=wavelengths)
+    axes.set(xlabel="scattering angle (degrees)", ylabel=label)

@@ -1,21 +1,49 @@
 """A model of the mean aggregate, with the scatter of single aggregates about it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.arrays import Array
-from tyndall.surrogates.base import Model, load_model
-from tyndall.workflows.soot.box import Box, Particles
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.surrogates.base import Model
+from tyndall.workflows.jobs.models import Notes, open_model
+from tyndall.workflows.soot.box import Box
 from tyndall.workflows.soot.science.features import FEATURE_SET, from_logs, physics
+from tyndall.workflows.soot.science.particle import OUTPUTS, Particles, subset
 
 SHIPPED = Path(__file__).parent / "model"
-CHANCES = np.linspace(0.005, 0.995, 199)
+CENTRE = "centre"
+SPREAD = "spread"
+
+PROBABILITIES = np.linspace(0.005, 0.995, 199)
 """Where the quantiles of the scaled residuals are stored."""
+
+
+class HoldoutScores(Notes):
+    """For each of `OUTPUTS`: the mean error on the test rows, and the 90% interval's coverage."""
+
+    rows: int
+    error: list[float]
+    coverage: list[float]
+
+
+class CentreNotes(Notes):
+    """Stored with the model of the mean. `validation` has the mean errors of each kind tried."""
+
+    features: str
+    box: Box
+    validation: dict[str, list[float]]
+    test: HoldoutScores | None = None
+
+
+class SpreadNotes(Notes):
+    """Stored with the model of the scatter: a row of quantiles for each of `PROBABILITIES`."""
+
+    quantiles: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -25,73 +53,118 @@ class Prediction:
     mean: Array
     lower: Array
     upper: Array
-    in_range: NDArray[np.bool_]
+    in_range: Mask
+
+    def covers(self, optics: Array) -> Mask:
+        """Whether each of these values lies inside its interval."""
+        return (self.lower <= optics) & (optics <= self.upper)
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """`centre` gives the step from the baseline, and `spread` the logarithm of a residual's typical size."""
+    """The trained soot model.
+
+    Attributes:
+        centre: predicts the correction to the physical baseline.
+        spread: predicts the logarithm of a residual's typical size.
+        quantiles: of the residuals over that size, at `PROBABILITIES`.
+        box: the range that the model was trained on.
+    """
 
     centre: Model
     spread: Model
     quantiles: Array
     box: Box
 
-    @cached_property
+    @property
     def name(self) -> str:
+        """The kind of learner, such as "mlp"."""
         return self.centre.kind
 
-    def in_range(self, particles: Particles) -> NDArray[np.bool_]:
-        return ~np.any(list(self.box.outside(particles).values()), axis=0)
+    def in_range(self, particles: Particles) -> Mask:
+        """Whether each particle is within every limit of the model's box."""
+        broken_limits = list(self.box.outside(particles).values())
+        return ~np.any(broken_limits, axis=0)
 
     def predict(self, particles: Particles, level: float | None = 0.9) -> Prediction:
-        """The mean at each point of `INPUTS`, and the interval that holds that share of single aggregates."""
+        """The mean optics of each particle, with an interval for single aggregates.
+
+        Args:
+            particles: an array for each of the dimensionless `INPUTS`.
+            level: the fraction of single aggregates that an interval holds. None saves the work,
+                and leaves the bounds NaN.
+        """
         if level is not None and not 0.5 <= level <= 0.99:
-            raise UserError(f"The interval's level is {level:g}, but it must lie between 0.5 and 0.99.")
+            limits = "it must lie between 0.5 and 0.99"
+            raise UserError(f"The interval's level is {level:g}, but {limits}.")
         inside = self.in_range(particles)
-        found = np.full((3, len(inside), 3), np.nan)
+        mean, lower, upper = np.full((3, len(inside), len(OUTPUTS)), np.nan)
         if inside.any():
-            known = physics({name: values[inside] for name, values in particles.items()}, self.box.prefactor)
+            known = physics(subset(particles, inside), self.box.prefactor)
             logs = known.baseline + known.weight * self.centre.predict(known.features)
-            found[0, inside] = from_logs(logs)
+            mean[inside] = from_logs(logs)
             if level is not None:
                 scale = known.weight * np.exp(self.spread.predict(known.features))
-                for side, chance in ((1, 0.5 - level / 2), (2, 0.5 + level / 2)):
-                    found[side, inside] = from_logs(
-                        logs + scale * [np.interp(chance, CHANCES, each) for each in self.quantiles.T]
-                    )
-        return Prediction(found[0], np.minimum(found[0], found[1]), np.maximum(found[0], found[2]), inside)
+                lower[inside] = from_logs(logs + scale * self._quantile(0.5 - level / 2))
+                upper[inside] = from_logs(logs + scale * self._quantile(0.5 + level / 2))
+        return Prediction(mean, np.minimum(mean, lower), np.maximum(mean, upper), inside)
 
     def q_abs_with_clear_coating(self, particles: Particles, q_abs: Array) -> Array:
-        """What is left of these particles' `q_abs` if their coating has k = 0, so that it only acts as a lens.
+        """What is left of these particles' `q_abs` if their coating has k = 0, and is only a lens.
 
         The rest is the coating's own absorption.
         """
-        absorbing = (particles["shell_k"] > 0) & (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
-        cleared = {name: values[absorbing] for name, values in particles.items()}
-        cleared["shell_k"] = np.zeros(absorbing.sum())
+        coated = (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
+        absorbing = coated & (particles["shell_k"] > 0)
+        clear = subset(particles, absorbing) | {"shell_k": np.zeros(absorbing.sum())}
         found = q_abs.copy()
-        found[absorbing] = self.predict(cleared, None).mean[:, 0]
+        found[absorbing] = self._q_abs(clear)
         return found
 
     def q_abs_without_coating(self, particles: Particles, q_abs: Array) -> Array:
-        """The absorption of the same cores as a bare aggregate, over the same area as these particles' `q_abs`."""
+        """The absorption of the same cores as a bare aggregate, over the same area as `q_abs`."""
         coated = (particles["coating_fraction"] > 0) & ~np.isnan(q_abs)
-        bared = {name: values[coated] for name, values in particles.items()}
-        area_ratio = (1.0 - bared["coating_fraction"]) ** (2 / 3)
-        bared["coating_fraction"] = np.zeros(coated.sum())
+        bare = subset(particles, coated) | {"coating_fraction": np.zeros(coated.sum())}
+        bare_over_coated_area = (1.0 - particles["coating_fraction"][coated]) ** (2 / 3)
         found = q_abs.copy()
-        found[coated] = area_ratio * self.predict(bared, None).mean[:, 0]
+        found[coated] = bare_over_coated_area * self._q_abs(bare)
         return found
+
+    def _q_abs(self, particles: Particles) -> Array:
+        return self.predict(particles, level=None).mean[:, 0]
+
+    def _quantile(self, probability: float) -> Array:
+        """The scaled residual of each output that is not exceeded with this probability."""
+        by_output = self.quantiles.T
+        return np.array([np.interp(probability, PROBABILITIES, each) for each in by_output])
 
 
 def load_surrogate(folder: str | Path | None = None) -> Surrogate:
-    """The shipped model, or the `model/` folder of a soot job that simulated its database."""
+    """Open the shipped soot model, or one of your own.
+
+    The model corrects Mie's monomer times a fractal's structure factor towards converged T-matrix
+    solutions of the particles of Romshoo et al. (2024), doi:10.5194/acp-24-8821-2024. It works
+    on dimensionless arrays, and `predict` is the same model for tables in physical units.
+
+    Args:
+        folder: the `model/` folder of a soot job that simulated its database. None is the shipped
+            model.
+
+    Returns:
+        The model. Its `box` is the range that it covers, and its `predict` gives rows of Qabs,
+        Qsca and g with their intervals.
+
+    Example:
+        >>> from tyndall.workflows import soot
+        >>> soot.load_surrogate().box.monomers
+        [1, 1000]
+    """
     folder = SHIPPED if folder is None else Path(folder)
-    if (
-        not (folder / "centre").is_dir()
-        or (centre := load_model(folder / "centre")).notes.get("features") != FEATURE_SET
-    ):
-        raise UserError(f"{folder} is not the model/ folder of a soot job that simulated its database.")
-    spread = load_model(folder / "spread")
-    return Surrogate(centre, spread, np.array(spread.notes["quantiles"]), Box(**centre.notes["box"]))
+    refusal = f"{folder} is not the model/ folder of a soot job that simulated its database."
+    if not (folder / CENTRE).is_dir():
+        raise UserError(refusal)
+    centre, centre_notes = open_model(folder, CENTRE, CentreNotes, "soot")
+    if centre_notes.features != FEATURE_SET:
+        raise UserError(refusal)
+    spread, spread_notes = open_model(folder, SPREAD, SpreadNotes, "soot")
+    return Surrogate(centre, spread, np.array(spread_notes.quantiles), centre_notes.box)

@@ -1,21 +1,13 @@
-"""A table of particles in the columns of Romshoo et al. (2024), completed from whichever of them it has."""
+"""A table of particles in the columns of Romshoo et al. (2024): its headings, and its rows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.arrays import Array
-from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
-from tyndall.workflows.soot.box import Particles
-from tyndall.workflows.soot.science import mobility
-from tyndall.workflows.soot.science.materials import named_indices
-from tyndall.workflows.soot.science.particle import CORE_RADIUS_NM, SHELL_DENSITY_G_PER_CM3, outer_radius_nm
+from tyndall.io import frames
 
 UNITS = {
     "wavelength": "nm",
@@ -36,144 +28,84 @@ UNITS = {
 }
 """The columns that can be given."""
 
-SIZES = ("number_of_primary_particles", "vol_equi_radius_inner", "vol_equi_radius_outer", "equi_mobility_dia")
-_DISAGREEMENT = 0.02
-_MAY_BE_ZERO = ("fraction_of_coating", "m_im_bc", "m_im_organics")
-_ALSO = {
-    "fractal_dimension": ("df",),
-    "fraction_of_coating": ("coating_percent",),
-    "number_of_primary_particles": ("monomers", "npp"),
-    "equi_mobility_dia": ("mobility_diameter",),
-    "m_real_bc": ("soot_n",),
-    "m_im_bc": ("soot_k",),
-    "m_real_organics": ("shell_n",),
-    "m_im_organics": ("shell_k",),
+SIZES = (
+    "number_of_primary_particles",
+    "vol_equi_radius_inner",
+    "vol_equi_radius_outer",
+    "equi_mobility_dia",
+)
+"""The measures of a particle's size. Where a row has several, the first of these counts."""
+
+REQUIRED = (
+    ("wavelength",),
+    ("fractal_dimension",),
+    ("fraction_of_coating", "primary_particle_size"),
+    SIZES,
+)
+"""Each row needs at least one column from each of these groups."""
+
+_SHORT_NAMES = {
+    "df": "fractal_dimension",
+    "coating_percent": "fraction_of_coating",
+    "monomers": "number_of_primary_particles",
+    "npp": "number_of_primary_particles",
+    "mobility_diameter": "equi_mobility_dia",
+    "soot_n": "m_real_bc",
+    "soot_k": "m_im_bc",
+    "shell_n": "m_real_organics",
+    "shell_k": "m_im_organics",
 }
+_MISSPELT_FROM = 0.85  # The similarity to an input's name at which a heading looks like a slip.
 
 
-def squeezed(heading: str) -> str:
-    """Without case, separators, or a unit that is ours anyway."""
+def normalised(heading: str) -> str:
+    """A heading without its case, its separators, or the unit nm."""
     return re.sub(r"[^a-z0-9]", "", heading.lower()).removesuffix("nm")
 
 
-_NAMES = {squeezed(spelling): name for name in UNITS for spelling in (name, *_ALSO.get(name, ()))}
+_NAMES = {normalised(name): name for name in UNITS}
+_NAMES |= {normalised(short): name for short, name in _SHORT_NAMES.items()}
 
 
 def input_name(heading: str) -> str | None:
-    return _NAMES.get(squeezed(heading))
+    """The column of `UNITS` that a heading stands for, or None if it is the user's own."""
+    return _NAMES.get(normalised(heading))
 
 
 def check_headings(headings: list[str], source: str) -> None:
-    """A misspelt column would otherwise be passed through, and its default used."""
-    absent = {key: name for key, name in _NAMES.items() if name not in headings}
-    for heading in (each for each in headings if each not in UNITS):
-        if near := get_close_matches(squeezed(heading), absent, n=1, cutoff=0.85):
-            name = absent[near[0]]
-            raise UserError(
-                f'{source}: is the column "{heading}" meant as {name} ({UNITS[name]})? Name it so, or unlike that.'
-            )
-    for choices in (["wavelength"], ["fractal_dimension"], ["fraction_of_coating", "primary_particle_size"], SIZES):
-        if not set(choices) & set(headings):
+    """Refuse a table that lacks a required column, or that seems to misspell an input.
+
+    A misspelt column would otherwise be passed through, and its default used.
+    """
+    absent = {spelling: name for spelling, name in _NAMES.items() if name not in headings}
+    for heading in headings:
+        if heading in UNITS:
+            continue
+        nearest = get_close_matches(normalised(heading), absent, n=1, cutoff=_MISSPELT_FROM)
+        if nearest:
+            name = absent[nearest[0]]
+            question = f'is the column "{heading}" meant as {name} ({UNITS[name]})?'
+            raise UserError(f"{source}: {question} Name it so, or unlike that.")
+    for choices in REQUIRED:
+        if not any(name in headings for name in choices):
             raise UserError(f"{source} needs a column {' or '.join(choices)}.")
 
 
-def completed(frame: pd.DataFrame, place: str, indices: str, law: str, prefactor: float) -> dict[str, Array]:
-    """Every column of `UNITS`, as used. An index that is neither given nor built in is NaN.
-
-    Args:
-        place: comes before a row's label in a message.
-        indices, law: the named indices, and the mobility law.
-        prefactor: of the aggregates' fractal law.
-    """
-    given = {name: frame[name].to_numpy(float) if name in frame else np.full(len(frame), np.nan) for name in UNITS}
-
-    def refuse(wrong: Any, complaint: Callable[[int], str]) -> None:
-        if wrong.any():
-            raise UserError(f"{place} {frame.index[wrong.argmax()]}: {complaint(int(wrong.argmax()))}.")
-
-    def filled(name: str, default: Array | float) -> Array:
-        return np.where(np.isnan(given[name]), default, given[name])
-
-    for name, values in given.items():
-        wrong = np.isinf(values) | (values < 0 if name in _MAY_BE_ZERO else values <= 0)
-        refuse(wrong | (values >= 100) * (name == "fraction_of_coating"), lambda i: f"{name} cannot be {values[i]:g}")  # noqa: B023
-    for names in (["wavelength"], ["fractal_dimension"], ["fraction_of_coating", "primary_particle_size"], SIZES):
-        refuse(np.isnan([given[name] for name in names]).all(axis=0), lambda _: f"there is no {' or '.join(names)}")  # noqa: B023
-
-    core = filled("core_radius", CORE_RADIUS_NM)
-    radius = filled("primary_particle_size", outer_radius_nm(core, given["fraction_of_coating"] / 100.0))
-    refuse(
-        radius < core * (1 - 1e-6),
-        lambda i: f"primary_particle_size is {radius[i]:g} nm, which is below the core_radius of {core[i]:g} nm",
-    )
-    radius = np.maximum(radius, core)
-    curves = mobility.mobility_curves(law, given["fractal_dimension"], prefactor)
-    counts = np.array(
-        [
-            given[SIZES[0]],
-            (given[SIZES[1]] / core) ** 3,
-            (given[SIZES[2]] / radius) ** 3,
-            curves.monomers(given[SIZES[3]], radius),
-        ]
-    )
-    first = np.isnan(counts).argmin(axis=0)
-    count = counts[first, np.arange(len(frame))]
-    sizes = dict(
-        zip(
-            SIZES,
-            (count, core * np.cbrt(count), radius * np.cbrt(count), curves.diameter_nm(count, radius)),
-            strict=True,
-        )
-    )
-    # The authors' tables have a mobility by their own law beside the other sizes.
-    theirs = mobility.mobility_curves(mobility.PAPER, given["fractal_dimension"]).diameter_nm(count, radius)
-    for name, values in sizes.items():
-        wrong = _disagree(given[name], values)
-        if name == "equi_mobility_dia":
-            wrong &= _disagree(given[name], theirs)
-        refuse(
-            wrong,
-            lambda i: (
-                f"{name} is {given[name][i]:.5g}, but {SIZES[first[i]]} makes it {values[i]:.5g} with monomers "  # noqa: B023
-                f"of radius {radius[i]:.4g} nm. Keep one of them, or give that radius as primary_particle_size"
-            ),
-        )
-
-    soot, shell = named_indices(given["wavelength"], indices)
-    defaults = {
-        "m_real_bc": soot.real,
-        "m_im_bc": soot.imag,
-        "m_real_organics": shell.real,
-        "m_im_organics": shell.imag,
-    }
-    used = given | sizes | {name: filled(name, values) for name, values in defaults.items()}
-    return used | {
-        "fraction_of_coating": (100.0 * (1.0 - (core / radius) ** 3)).round(10),
-        "primary_particle_size": radius,
-        "core_radius": core,
-        "density_bc": filled("density_bc", SOOT_DENSITY_G_PER_CM3),
-        "density_organics": filled("density_organics", SHELL_DENSITY_G_PER_CM3),
-    }
+def slices_of_frame(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A DataFrame as a file is read: a slice at a time, with its inputs as named floats."""
+    named = table.rename(columns=_column_name)
+    if named.empty or named.columns.has_duplicates:
+        raise UserError("The table needs rows, and each of its columns once.")
+    try:
+        named = named.astype({name: float for name in named if name in UNITS})
+    except ValueError as error:
+        raise UserError(f"The table holds text where it needs a number: {error}.") from None
+    for first in range(0, len(named), frames.ROWS):
+        yield named.iloc[first : first + frames.ROWS]
 
 
-def _disagree(given: Array, derived: Array) -> NDArray[np.bool_]:
-    return abs(given / derived - 1) > _DISAGREEMENT
-
-
-def lacks_an_index(columns: dict[str, Array]) -> NDArray[np.bool_]:
-    no_soot = np.isnan(columns["m_real_bc"] + columns["m_im_bc"])
-    no_shell = np.isnan(columns["m_real_organics"] + columns["m_im_organics"])
-    return no_soot | (no_shell & (columns["fraction_of_coating"] > 0))
-
-
-def dimensionless(columns: dict[str, Array]) -> Particles:
-    return {
-        "monomers": columns["number_of_primary_particles"],
-        "core_size": 2.0 * np.pi * columns["core_radius"] / columns["wavelength"],
-        "fractal_dimension": columns["fractal_dimension"],
-        "coating_fraction": columns["fraction_of_coating"] / 100.0,
-        "soot_n": columns["m_real_bc"],
-        "soot_k": columns["m_im_bc"],
-        "shell_n": columns["m_real_organics"],
-        "shell_k": columns["m_im_organics"],
-    }
+def _column_name(heading: object) -> str:
+    name = input_name(str(heading))
+    if name is None:
+        return str(heading)
+    return name

@@ -1,134 +1,227 @@
-"""Position files: those of MSTM 4 (x, y, z, radius, index), MSTM 3 (the radius first) and FracVAL (x y z r).
+"""Position files: those of MSTM 4 (x, y, z, radius, index), MSTM 3 (radius first) and FracVAL.
 
-A coated monomer is two spheres with one centre.
+A coated monomer is two spheres with one centre. FracVAL's files are x y z r, and have no cores.
 """
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.tables import Table, read_table
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, ComplexArray, Indices
 from tyndall.kernels.tmatrix.aggregate import MAX_SPHERES, overlapping
 
-LAYOUTS = {"mstm4": [0, 1, 2, 3], "fracval": [0, 1, 2, 3], "mstm3": [1, 2, 3, 0]}
+
+class Columns(NamedTuple):
+    """Where a layout keeps the centre's three coordinates, and the radius."""
+
+    centre: slice
+    radius: int
+
+
+LAYOUTS = {
+    "mstm4": Columns(centre=slice(0, 3), radius=3),
+    "fracval": Columns(centre=slice(0, 3), radius=3),
+    "mstm3": Columns(centre=slice(1, 4), radius=0),
+}
 SUFFIXES = {".pos": "mstm4", ".dat": "fracval"}
+
 _SMALLEST_LIKELY_NM = 2.0
+_SAME_CENTRE = 1e-6  # In radii of the smallest sphere.
+
+# Patterns of headings.
+_X = r"^x(?![a-z])"
+_Y = r"^y(?![a-z])"
+_Z = r"^z(?![a-z])"
+_RADIUS = r"^r(ad|(?![a-z]))"
+_RADIUS_IN_NM = r"^r.*nm"
+
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]?\d)")
+_FORTRAN_COMPLEX = re.compile(r"\([^a-zA-Z]*\d.*,.*\)")
 
 
 @dataclass(frozen=True)
 class Spheres:
-    """A bare sphere is all core. The indices are None unless a file gave them."""
+    """An aggregate's monomers. A bare one is all core. Indices are None unless a file gave them."""
 
     centres_nm: Array
     radii_nm: Array
     core_radii_nm: Array
-    m_shell: NDArray[np.complex128] | None = None
-    m_core: NDArray[np.complex128] | None = None
+    m_shell: ComplexArray | None = None
+    m_core: ComplexArray | None = None
 
     @property
     def coated(self) -> bool:
+        """Whether any monomer has a shell."""
         return bool((self.core_radii_nm < self.radii_nm).any())
 
 
-def _plain(line: str) -> str:
-    """Without Fortran's d exponents and complex numbers."""
-    line = re.sub(r"(?<=[\d.])[dD](?=[+-]?\d)", "e", line)
-    return re.sub(r"[(),]", " ", line) if re.search(r"\([^a-zA-Z]*\d.*,.*\)", line) else line
+def check_layout(layout: str) -> None:
+    """Refuse a word that is none of `LAYOUTS`, in any case."""
+    if layout.lower() not in LAYOUTS:
+        raise UserError(f'The layout cannot be "{layout}". {suggestion(layout, LAYOUTS)}')
 
 
 def read_positions(path: Path, unit_nm: float | None = None, layout: str | None = None) -> Spheres:
-    """`unit_nm` is the file's unit of length, and `layout` settles the order of its columns where they do not."""
-    table = read_table(path, _plain)
-    if layout is not None and layout.lower() not in LAYOUTS:
-        raise UserError(f'The layout cannot be "{layout}". {suggestion(layout, LAYOUTS)}')
+    """The monomers in a position file.
+
+    Args:
+        path: the file.
+        unit_nm: its unit of length. None is 1 nm, unless the radii are too small for that.
+        layout: one of `LAYOUTS`, to settle the order of the columns where their numbers do not.
+    """
+    table = read_table(path, _without_fortran)
+    if layout is not None:
+        check_layout(layout)
+        layout = layout.lower()
     if len(table.rows) > 2 * MAX_SPHERES:
         raise UserError(f"{path} has over {MAX_SPHERES:,} spheres.")
-    if table.named(r"^x(?![a-z])") and table.named(r"^r(ad|(?![a-z]))"):
-        spheres = _by_name(table)
-    elif table.width in (3, 4, 6):
-        rows = table.numbers(range(table.width))
-        rows = np.column_stack([rows, np.ones(len(rows))]) if table.width == 3 else rows
-        spheres = _by_layout(table, rows, "mstm4" if table.width == 3 else layout and layout.lower())
-    else:
-        raise UserError(f"{path} has {table.width} columns. It needs x, y, z, then perhaps a radius and an index.")
 
-    if unit_nm is None and np.median(spheres.radii_nm) <= _SMALLEST_LIKELY_NM and not table.named(r"^r.*nm"):
-        raise UserError(
-            f"{path} has radii of about {np.median(spheres.radii_nm):.3g}, which can hardly be nm. "
-            "Give its unit of length with --unit-nm."
-        )
-    if not 0 < (unit := 1.0 if unit_nm is None else unit_nm) < np.inf:
+    if table.named(_X) and table.named(_RADIUS):
+        spheres = _by_headings(table)
+    elif table.width == 3:
+        centres = table.numbers(range(3))
+        spheres = _monomers(table, centres, np.ones(len(centres)), None)
+    elif table.width in (4, 6):
+        spheres = _by_layout(table, layout)
+    else:
+        needed = "x, y, z, then perhaps a radius and an index"
+        raise UserError(f"{path} has {table.width} columns. It needs {needed}.")
+    return _in_nm(spheres, table, unit_nm)
+
+
+def _without_fortran(line: str) -> str:
+    """The line with 1.5d1 as 1.5e1, and a complex number (n,k) as two cells."""
+    line = _FORTRAN_EXPONENT.sub("e", line)
+    if _FORTRAN_COMPLEX.search(line):
+        return re.sub(r"[(),]", " ", line)
+    return line
+
+
+def _in_nm(spheres: Spheres, table: Table, unit_nm: float | None) -> Spheres:
+    if unit_nm is None:
+        radius = np.median(spheres.radii_nm)
+        if radius <= _SMALLEST_LIKELY_NM and not table.named(_RADIUS_IN_NM):
+            raise UserError(
+                f"{table.path} has radii of about {radius:.3g}, which can hardly be nm. "
+                "Give its unit of length with --unit-nm."
+            )
+        return spheres
+    if not 0 < unit_nm < np.inf:
         raise UserError(f"unit_nm is {unit_nm}, but it must be above 0.")
     return replace(
-        spheres, **{name: unit * getattr(spheres, name) for name in ("centres_nm", "radii_nm", "core_radii_nm")}
+        spheres,
+        centres_nm=unit_nm * spheres.centres_nm,
+        radii_nm=unit_nm * spheres.radii_nm,
+        core_radii_nm=unit_nm * spheres.core_radii_nm,
     )
 
 
-def _by_name(table: Table) -> Spheres:
-    columns = table.pick(**{axis: rf"^{axis}(?![a-z])" for axis in "xyz"}, radius=r"^r(ad|(?![a-z]))")
-    rows = table.numbers(columns + table.named("core")[:1])
-    return (
-        _nested(table, rows[:, :3], rows[:, 3], None)
-        if rows.shape[1] == 4
-        else Spheres(rows[:, :3], rows[:, 3], rows[:, 4])
-    )
+def _by_headings(table: Table) -> Spheres:
+    columns = table.pick(x=_X, y=_Y, z=_Z, radius=_RADIUS)
+    core_column = table.named("core")[:1]
+    rows = table.numbers(columns + core_column)
+    centres = rows[:, :3]
+    radii = rows[:, 3]
+    if core_column:
+        return Spheres(centres, radii, core_radii_nm=rows[:, 4])
+    return _monomers(table, centres, radii, None)
 
 
-def _by_layout(table: Table, rows: Array, layout: str | None) -> Spheres:
-    m = rows[:, 4] + 1j * rows[:, 5] if rows.shape[1] == 6 else None
-    found, errors = [], []
-    for name in [layout] if layout else ["mstm4", "mstm3"]:
+def _by_layout(table: Table, layout: str | None) -> Spheres:
+    """The spheres under the given layout, or else under the only one that makes sense of them."""
+    rows = table.numbers(range(table.width))
+    m = None
+    if table.width == 6:
+        m = rows[:, 4] + 1j * rows[:, 5]
+    candidates = [layout] if layout else ["mstm4", "mstm3"]
+
+    readings = []
+    refusals = {}
+    for name in candidates:
+        columns = LAYOUTS[name]
         try:
-            found.append(_nested(table, rows[:, LAYOUTS[name][:3]], rows[:, LAYOUTS[name][3]], m))
+            readings.append(_monomers(table, rows[:, columns.centre], rows[:, columns.radius], m))
         except UserError as error:
-            errors.append(((rows[:, LAYOUTS[name][3]] <= 0).sum(), error))
-    if not found:
-        raise min(errors, key=lambda pair: pair[0])[1]
-    if len(found) > 1:
-        raise UserError(
-            f"{table.path}: the radius could be the first column or the fourth. Give --layout mstm3 or mstm4."
-        )
-    return found[0]
+            refusals[name] = error
+
+    def impossible_radii(name: str) -> int:
+        return int((rows[:, LAYOUTS[name].radius] <= 0).sum())
+
+    if not readings:
+        likeliest = min(candidates, key=impossible_radii)
+        raise refusals[likeliest]
+    if len(readings) > 1:
+        doubt = "the radius could be the first column or the fourth"
+        raise UserError(f"{table.path}: {doubt}. Give --layout mstm3 or mstm4.")
+    return readings[0]
 
 
-def _nested(table: Table, centres: Array, radii: Array, m: NDArray | None) -> Spheres:
+def _monomers(table: Table, centres: Array, radii: Array, m: ComplexArray | None) -> Spheres:
+    """A file's spheres, with those that share a centre joined into coated monomers."""
     table.require(radii > 0, "the radius must be above 0")
-    shells, cores = np.arange(len(radii)), np.arange(len(radii))
-    tree, reach = KDTree(centres), 1e-6 * radii.min()
-    table.require(
-        tree.query(centres, k=[3])[0][:, 0] > reach, "three spheres have this centre, and a monomer has up to two"
-    )
-    for pair in tree.query_pairs(reach, output_type="ndarray"):
+    shells, cores = _shells_and_cores(table, centres, radii)
+    overlap = overlapping(centres[shells], radii[shells])
+    if overlap:
+        line_numbers = np.array(list(table.rows))
+        first, second = line_numbers[shells[list(overlap)]]
+        problem = f"the spheres on lines {first} and {second} overlap"
+        raise UserError(f"{table.path}: {problem}. The T-matrix method needs them apart.")
+    spheres = Spheres(centres[shells], radii[shells], radii[cores])
+    if m is None:
+        return spheres
+    return replace(spheres, m_shell=m[shells], m_core=m[cores])
+
+
+def _shells_and_cores(table: Table, centres: Array, radii: Array) -> tuple[Indices, Indices]:
+    """The row of each monomer's outer sphere, and of its core. They are one row if it is bare."""
+    tree = KDTree(centres)
+    tolerance = _SAME_CENTRE * radii.min()
+    to_third_nearest, _ = tree.query(centres, k=[3])  # The nearest is the sphere itself.
+    rule = "three spheres have this centre, and a monomer has up to two"
+    table.require(to_third_nearest[:, 0] > tolerance, rule)
+
+    is_outer = np.ones(len(radii), bool)
+    core_of = np.arange(len(radii))
+    for pair in tree.query_pairs(tolerance, output_type="ndarray"):
         inner, outer = pair[np.argsort(radii[pair])]
         if radii[inner] < radii[outer]:
-            shells[inner], cores[outer] = -1, inner
-    shells = shells[shells >= 0]
-    if pair := overlapping(centres[shells], radii[shells]):
-        first, second = np.array(list(table.rows))[shells[list(pair)]]
-        raise UserError(
-            f"{table.path}: the spheres on lines {first} and {second} overlap. The T-matrix method needs them apart."
-        )
-    indices = (None, None) if m is None else (m[shells], m[cores[shells]])
-    return Spheres(centres[shells], radii[shells], radii[cores[shells]], *indices)
+            is_outer[inner] = False
+            core_of[outer] = inner
+    shells = np.flatnonzero(is_outer)
+    return shells, core_of[shells]
 
 
 def write_positions(spheres: Spheres, path: Path, layout: str) -> None:
-    """Lengths are in nm. FracVAL's layout has the outer spheres alone."""
-    parts = [(spheres.radii_nm, spheres.m_shell if spheres.coated else spheres.m_core)]
-    if spheres.coated and layout != "fracval":
-        parts.append((spheres.core_radii_nm, spheres.m_core))
-    lines = []
-    for radii, m in parts:
-        for i, row in enumerate(np.column_stack([spheres.centres_nm, radii])[:, np.argsort(LAYOUTS[layout])]):
-            cells = [f"{value:.12g}" for value in row]
-            if m is not None and layout != "fracval":
-                cells.append(f"({m[i].real:g},{m[i].imag:g})" if layout == "mstm4" else f"{m[i].real:g} {m[i].imag:g}")
-            lines.append(("," if layout == "mstm4" else " ").join(cells))
+    """Write the outer spheres and then any cores, in nm. FracVAL has no cores and no indices."""
+    if layout == "fracval":
+        lines = _lines(spheres.centres_nm, spheres.radii_nm, None, layout)
+    elif spheres.coated:
+        lines = _lines(spheres.centres_nm, spheres.radii_nm, spheres.m_shell, layout)
+        lines += _lines(spheres.centres_nm, spheres.core_radii_nm, spheres.m_core, layout)
+    else:
+        lines = _lines(spheres.centres_nm, spheres.radii_nm, spheres.m_core, layout)
     write_text(path, "\n".join(lines) + "\n")
+
+
+def _lines(centres: Array, radii: Array, m: ComplexArray | None, layout: str) -> list[str]:
+    if layout == "mstm4":
+        separator = ","
+        index_format = "({0.real:g},{0.imag:g})"
+    else:
+        separator = " "
+        index_format = "{0.real:g} {0.imag:g}"
+    rows = np.insert(centres, LAYOUTS[layout].radius, radii, axis=1)
+    lines = []
+    for sphere, row in enumerate(rows):
+        cells = [f"{value:.12g}" for value in row]
+        if m is not None:
+            cells.append(index_format.format(m[sphere]))
+        lines.append(separator.join(cells))
+    return lines

@@ -1,15 +1,17 @@
 """The database of Romshoo et al. (2024) as a job's archive."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.hpc.layout import Variable
 from tyndall.io.frames import read_whole
-from tyndall.workflows.soot.io.particles import UNITS, squeezed
-from tyndall.workflows.soot.job.blocks import OUTPUTS, SootSettings
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.soot.io.particles import UNITS, normalised
+from tyndall.workflows.soot.job.settings import SootSettings
+from tyndall.workflows.soot.science.particle import OUTPUTS
 from tyndall.workflows.workflow import Prepared
 
 INPUTS = (
@@ -22,35 +24,47 @@ INPUTS = (
     "vol_equi_radius_inner",
     "equi_mobility_dia",
 )
+_REQUIRED = (*INPUTS, *OUTPUTS)
+
 _MARKS = {
     "flag": "not 0 where the row is faulty",
     "test_random": "1 in the random split's test set, or -1 if the file does not say",
     "test_series": "1 in the test set of whole series, or -1 if the file does not say",
 }
-VARIABLES = (
-    {name: Variable(UNITS[name], name.replace("_", " ")) for name in INPUTS}
-    | OUTPUTS
-    | {name: Variable("1", meaning, "int8") for name, meaning in _MARKS.items()}
-)
+_MARKS_IF_ABSENT = {"flag": 0, "test_random": -1, "test_series": -1}
+
+VARIABLES = {
+    **{name: Variable(UNITS[name], name.replace("_", " ")) for name in INPUTS},
+    **{name: Variable("1", meaning) for name, meaning in OUTPUTS.items()},
+    **{name: Variable("1", meaning, "int8") for name, meaning in _MARKS.items()},
+}
+_NAMES = {normalised(name): name for name in VARIABLES}
 
 
-def read(_: SootSettings, __: Prepared, path: Path) -> dict[str, Any]:
-    names = {squeezed(name): name for name in VARIABLES}
-    rows = read_whole(path, lambda heading: names.get(squeezed(heading)))
-    if missing := [name for name in (*INPUTS, *OUTPUTS) if name not in rows]:
-        raise UserError(f"{path} has no column {missing[0]}.")
-    for name in (*INPUTS, *OUTPUTS):
-        valid = (
-            rows[name].between(-1, 1)
-            if name == "g"
-            else rows[name] >= 0
-            if name == "fraction_of_coating"
-            else rows[name] > 0
-        )
+def read(_settings: SootSettings, _prepared: Prepared, path: Path) -> dict[str, Array]:
+    """The `VARIABLES` of one CSV file. A file with a missing or impossible value is refused."""
+    rows = read_whole(path, lambda heading: _NAMES.get(normalised(heading)))
+    for name in _REQUIRED:
+        if name not in rows:
+            raise UserError(f"{path} has no column {name}.")
+
+    columns = {}
+    for name in _REQUIRED:
+        valid = _is_possible(name, rows[name])
         if not valid.all():
             raise UserError(f"{path}, line {valid.idxmin()}: {name} is empty or out of its range.")
-    marks = {
-        name: rows[name].fillna(0).clip(0, 127) if name in rows else np.full(len(rows), -(name != "flag"))
-        for name in _MARKS
-    }
-    return {name: rows[name].to_numpy() for name in (*INPUTS, *OUTPUTS)} | marks
+        columns[name] = rows[name].to_numpy()
+    for name, if_absent in _MARKS_IF_ABSENT.items():
+        if name in rows:
+            columns[name] = rows[name].fillna(0).clip(0, np.iinfo(np.int8).max).to_numpy()
+        else:
+            columns[name] = np.full(len(rows), if_absent)
+    return columns
+
+
+def _is_possible(name: str, values: pd.Series) -> pd.Series:
+    if name == "g":
+        return values.between(-1, 1)
+    if name == "fraction_of_coating":
+        return values >= 0
+    return values > 0

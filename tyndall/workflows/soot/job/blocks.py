@@ -1,96 +1,135 @@
-"""Rows of the soot database: a random aggregate for each point of the design, solved by the T-matrix method."""
+"""Rows of the soot database: a random aggregate at each point of the design, solved exactly."""
 
 import re
 import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field
 
-from tyndall.core.choices import Device
 from tyndall.core.errors import ResultWarning, RunError
-from tyndall.hpc.layout import Variable
+from tyndall.hpc.layout import Layout, Variable
 from tyndall.kernels.aggregates import default_method, fractal
+from tyndall.kernels.arrays import Indices
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
-from tyndall.kernels.tmatrix.average import TOLERANCE_RANGE
 from tyndall.kernels.tmatrix.system import SizeOutOfRangeError
-from tyndall.workflows.soot.box import INPUTS, Box
-from tyndall.workflows.soot.science.particle import outer_radius_nm
-from tyndall.workflows.workflow import DatabaseSettings, Prepared
+from tyndall.workflows.soot.job import archive
+from tyndall.workflows.soot.job.design import block_points
+from tyndall.workflows.soot.job.settings import SootSettings
+from tyndall.workflows.soot.science.particle import INPUTS, OUTPUTS, outer_radius_nm
+from tyndall.workflows.workflow import Prepared
 
 if TYPE_CHECKING:
     import xarray as xr
 
-OUTPUTS = {
-    "q_abs": Variable("1", "absorption over the cross-section of a sphere of the whole volume"),
-    "q_sca": Variable("1", "scattering over the same"),
-    "g": Variable("1", "asymmetry parameter"),
+_ORDER = "the electric order of the full solution, before its correction to the limit"
+VARIABLES = {
+    **{name: Variable("1", meaning) for name, meaning in (INPUTS | OUTPUTS).items()},
+    "seed": Variable("1", "the seed that makes this aggregate", "int64"),
+    "generator": Variable("1", "how the aggregate grew", "str"),
+    "gyration_radius": Variable("1", "its radius of gyration, in outer radii", "float32"),
+    "order": Variable("1", _ORDER, "int8"),
+    "error": Variable("1", "estimate of the relative error in q_abs", "float32"),
+    "failure": Variable("1", "why the row has no result, or empty", "str"),
 }
-VARIABLES = (
-    {name: Variable("1", meaning) for name, meaning in INPUTS.items()}
-    | OUTPUTS
-    | {
-        "seed": Variable("1", "the seed that makes this aggregate", "int64"),
-        "generator": Variable("1", "how the aggregate grew", "str"),
-        "gyration_radius": Variable("1", "its radius of gyration, in outer radii", "float32"),
-        "order": Variable("1", "the electric order of the full solution, before its correction to the limit", "int8"),
-        "error": Variable("1", "estimate of the relative error in q_abs", "float32"),
-        "failure": Variable("1", "why the row has no result, or empty", "str"),
-    }
-)
+
+Row: TypeAlias = dict[str, float | str | None]
+
+_UNSOLVED: Row = {
+    "q_abs": np.nan,
+    "q_sca": np.nan,
+    "g": np.nan,
+    "gyration_radius": np.nan,
+    "order": 0,
+    "error": np.nan,
+}
+_WAVELENGTH = 2.0 * np.pi  # At this wavelength, a length is its own size parameter.
 
 # How the solver, NumPy, CuPy and the device check word a lack of memory or of a GPU.
-_MACHINE_FAULT = re.compile(r'memory|unable to allocate|bad_alloc|allocation failed|device is "cuda"', re.IGNORECASE)
+_MACHINE_FAULT = re.compile(
+    r'memory|unable to allocate|bad_alloc|allocation failed|device is "cuda"',
+    re.IGNORECASE,
+)
 
 
-class SootSettings(DatabaseSettings):
-    block_size: int = Field(128, ge=1, le=10**5)
-    tolerance: float = Field(0.01, ge=TOLERANCE_RANGE[0], le=TOLERANCE_RANGE[1])
-    box: Box = Box()
-    device: Device = "cpu"
+def layout(settings: SootSettings, _prepared: Prepared) -> Layout:
+    """The variables of a simulated database, or of the paper's archive."""
+    if settings.samples:
+        return Layout(VARIABLES)
+    return Layout(archive.VARIABLES)
 
 
-def solve_row(point: Mapping[str, Any], seed: int, settings: SootSettings) -> dict[str, Any]:
-    """One aggregate at a point of `INPUTS`. At a wavelength of 2 pi, a length is its own size parameter.
+def simulate(
+    settings: SootSettings,
+    _prepared: Prepared,
+    rows: range,
+    _block_seed: np.random.SeedSequence,
+) -> dict[str, object]:
+    """One block's `VARIABLES`. An aggregate's seed comes from its point, and not from its block."""
+    points, particles = block_points(settings.box, rows, settings.block_size, settings.seed)
+    solved = []
+    for place, point in enumerate(points.tolist()):
+        particle = {name: values[place] for name, values in particles.items()}
+        solved.append(solve_row(particle, _aggregate_seed(settings.seed, point), settings))
 
-    A row records only a failure that the particle would meet on any machine. Anything else, such as a lack of memory
-    or of a GPU, is raised: it fails the block, which is then computed again.
+    columns: dict[str, object] = dict(particles)
+    for name in solved[0]:
+        columns[name] = [row[name] for row in solved]
+    return columns
+
+
+def _aggregate_seed(database_seed: int, point: int) -> int:
+    """63 random bits, which fit the database's signed integers."""
+    sequence = np.random.SeedSequence(database_seed, spawn_key=(point,))
+    return int(sequence.generate_state(1, np.uint64)[0] >> 1)
+
+
+def solve_row(point: Mapping[str, float], seed: int, settings: SootSettings) -> Row:
+    """The row of one aggregate, at a point of `INPUTS`.
+
+    A row records only a failure that the particle would meet on any machine. Anything else, such
+    as a lack of memory or of a GPU, is raised: it fails the block, which is then computed again.
     """
-    row: dict[str, Any] = dict.fromkeys([*OUTPUTS, "gyration_radius", "error"], np.nan) | {"order": 0, "seed": seed}
-    row |= {"generator": default_method(point["fractal_dimension"]), "failure": ""}
-    size = float(outer_radius_nm(point["core_size"], point["coating_fraction"]))
-    soot, shell = (complex(point[f"{part}_n"], point[f"{part}_k"]) for part in ("soot", "shell"))
+    origin: Row = {"seed": seed, "generator": default_method(point["fractal_dimension"])}
     try:
-        with warnings.catch_warnings(action="ignore", category=ResultWarning):  # The row records its true radius.
-            made = fractal(int(point["monomers"]), point["fractal_dimension"], settings.box.prefactor, seed=seed)
-        particle = Aggregate(size * made.centres, size, shell, point["core_size"], soot)
-        found = random_orientation(particle, 2.0 * np.pi, tolerance=settings.tolerance, device=settings.device)
+        return origin | _solution(point, seed, settings) | {"failure": ""}
     except MemoryError:  # One of the solver's own is also a RunError.
         raise
     except (SizeOutOfRangeError, RunError, np.linalg.LinAlgError) as error:
-        return row | {"failure": str(error) or type(error).__name__}
-    return (
-        row
-        | {name: getattr(found, name) for name in (*OUTPUTS, "order", "error")}
-        | {"gyration_radius": made.gyration_radius}
+        reason = str(error) if str(error) else type(error).__name__
+        return origin | _UNSOLVED | {"failure": reason}
+
+
+def _solution(point: Mapping[str, float], seed: int, settings: SootSettings) -> Row:
+    monomers = int(point["monomers"])
+    # An aggregate that misses the fractal law warns, but the row records its true radius.
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        made = fractal(monomers, point["fractal_dimension"], settings.box.prefactor, seed=seed)
+    size = float(outer_radius_nm(point["core_size"], point["coating_fraction"]))
+    soot = complex(point["soot_n"], point["soot_k"])
+    shell = complex(point["shell_n"], point["shell_k"])
+    particle = Aggregate(size * made.centres, size, shell, point["core_size"], soot)
+    optics = random_orientation(
+        particle,
+        _WAVELENGTH,
+        tolerance=settings.tolerance,
+        device=settings.device,
     )
+    return {
+        "q_abs": optics.q_abs,
+        "q_sca": optics.q_sca,
+        "g": optics.g,
+        "gyration_radius": made.gyration_radius,
+        "order": optics.order,
+        "error": optics.error,
+    }
 
 
-def simulate(settings: SootSettings, _: Prepared, rows: range, __: np.random.SeedSequence) -> dict[str, Any]:
-    points, particles = settings.box.block(rows, settings.block_size, settings.seed)
-    solved = []
-    for i, point in enumerate(points.tolist()):
-        seed = int(np.random.SeedSequence(settings.seed, spawn_key=(point,)).generate_state(1, np.uint64)[0] >> 1)
-        solved.append(solve_row({name: values[i] for name, values in particles.items()}, seed, settings))
-    return particles | {name: [row[name] for row in solved] for name in solved[0]}
-
-
-def spoiled_rows(rows: "xr.Dataset") -> NDArray[np.intp]:
-    """Where a fault of the machine stands in the place of a result, as tyndall 0.1.0 could store it."""
+def spoiled_rows(rows: "xr.Dataset") -> Indices:
+    """The rows that hold a fault of the machine instead of a result, as tyndall 0.1.0 stored."""
     if "failure" not in rows:
         return np.empty(0, np.intp)
     failed = np.flatnonzero(rows["q_abs"].isnull())
     reasons = rows["failure"].isel(row=failed).values.tolist()
-    return failed[[_MACHINE_FAULT.search(reason) is not None for reason in reasons]]
+    by_the_machine = [_MACHINE_FAULT.search(reason) is not None for reason in reasons]
+    return failed[by_the_machine]

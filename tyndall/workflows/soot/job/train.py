@@ -1,8 +1,7 @@
-"""Fitting the soot surrogate. One part of the rows fits, a second chooses and calibrates, and a third only tests."""
+"""Fitting the soot surrogate: a model of the mean aggregate, and one of the scatter about it."""
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,103 +11,151 @@ from tyndall.surrogates.base import Model
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.surrogates.learners import fit
 from tyndall.surrogates.search import search
-from tyndall.surrogates.splits import held_out
-from tyndall.workflows.soot.box import INPUTS, Particles
-from tyndall.workflows.soot.job.blocks import OUTPUTS, spoiled_rows
-from tyndall.workflows.soot.predictor import CHANCES, Surrogate
+from tyndall.workflows.soot.box import Box
+from tyndall.workflows.soot.job.blocks import spoiled_rows
+from tyndall.workflows.soot.job.experiments.train import run_experiments
+from tyndall.workflows.soot.job.settings import SootStage
+from tyndall.workflows.soot.job.solved import SolvedRows, solved_rows
+from tyndall.workflows.soot.predictor import (
+    CENTRE,
+    PROBABILITIES,
+    SPREAD,
+    CentreNotes,
+    HoldoutScores,
+    SpreadNotes,
+    Surrogate,
+)
 from tyndall.workflows.soot.science.features import FEATURE_SET, from_logs, physics, to_logs
-from tyndall.workflows.workflow import Stage
+from tyndall.workflows.soot.science.particle import subset
+from tyndall.workflows.soot.science.scores import best_model, mean_absolute_errors
 
 log = logging.getLogger(__name__)
 
-FITTED, VALIDATION, TEST = range(3)
-_VALIDATION_SHARE = 0.15
-_FEWEST = 10
-_GRID = {"gamma": [0.005, 0.015, 0.04, 0.1], "alpha": [1e-5, 1e-4, 1e-3, 1e-2]}
-_GOALS = np.array([0.01, 0.04, 0.015])  # Errors in Qabs, Qsca and g that count alike.
-_SPREAD = KRRSettings(gamma=0.04, alpha=1.0, landmarks=150)
+_KINDS = ("krr", "gp", "mlp")
+_FEWEST_ROWS = 10
+_KRR_GRID = {"gamma": [0.005, 0.015, 0.04, 0.1], "alpha": [1e-5, 1e-4, 1e-3, 1e-2]}
+_KRR_LANDMARKS = 600
+
+_SPREAD_SETTINGS = KRRSettings(gamma=0.04, alpha=1.0, landmarks=150)
+_SCORING_STEPS = 6
+_LEAST_RESIDUAL = 1e-7
+_LOG_MEAN_OVER_MEAN_LOG = 0.4  # ln E|r| - E ln|r|, for normal residuals r.
+_OUTLIER_RATIO = 8.0  # A residual counts as no more than this many times its expected size.
 
 
-def table(stage: Stage) -> tuple[Particles, Array, np.ndarray]:
-    """The solved aggregates of two spheres or more: inputs, rows of `OUTPUTS`, and the part that each belongs to."""
-    rows = stage.rows[[*INPUTS, *OUTPUTS, "row_key"]].compute()
-    rows = rows.isel(row=(rows["q_abs"].notnull() & (rows["monomers"] > 1)).values)
-    keys, seed = rows["row_key"].values, stage.job.database.seed
-    parts = np.select(
-        [held_out(keys, stage.job.train.holdout, seed), held_out(keys, _VALIDATION_SHARE, seed + 1)], [TEST, VALIDATION]
-    )
-    return {name: rows[name].values for name in INPUTS}, np.column_stack([rows[name] for name in OUTPUTS]), parts
+def train(stage: SootStage, folder: Path) -> None:
+    """Store the surrogate of a simulated database, or the experiments' results on an archive."""
+    if stage.job.database.samples:
+        _train_surrogate(stage, folder)
+    else:
+        run_experiments(stage, folder)
 
 
-def errors(predicted: Array, truth: Array) -> Array:
-    """Relative in Qabs and Qsca, and absolute in g."""
-    return (predicted - truth) / np.column_stack([truth[:, :2], np.ones(len(truth))])
+def _train_surrogate(stage: SootStage, folder: Path) -> None:
+    box = stage.job.database.box
+    rows = solved_rows(stage)
+    _warn_of_failed_rows(stage)
+    if min(rows.training.sum(), rows.validation.sum()) < _FEWEST_ROWS:
+        shortage = f"{len(rows.optics)} solved aggregates are too few"
+        raise UserError(f"{shortage} to fit and calibrate a model. Raise `samples`.")
+    known = physics(rows.particles, box.prefactor)
+    features = known.features
+    corrections = to_logs(rows.optics) - known.baseline
+
+    validation_optics = rows.optics[rows.validation]
+    models = {}
+    scores = {}
+    for kind in _kinds_to_try(stage.job.train.model):
+        models[kind] = _fit_centre(kind, features[rows.training], corrections[rows.training], stage)
+        predicted = from_logs(known.baseline + models[kind].predict(features))
+        scores[kind] = mean_absolute_errors(predicted[rows.validation], validation_optics)
+    centre = models[best_model(scores)]
+
+    residuals = corrections - centre.predict(features)
+    spread = _fit_spread(features[rows.training], residuals[rows.training])
+    scaled = residuals[rows.validation] / np.exp(spread.predict(features[rows.validation]))
+    quantiles = np.quantile(scaled, PROBABILITIES, axis=0, method="weibull")
+    _save(Surrogate(centre, spread, quantiles, box), scores, rows, folder)
 
 
-def _learn(kind: str, x: Array, y: Array, stage: Stage) -> Model:
+def _warn_of_failed_rows(stage: SootStage) -> None:
+    failed = int(stage.rows["q_abs"].isnull().sum())
+    if failed:
+        log.warning("%d rows failed, and are left out. The report lists the reasons.", failed)
+    spoiled = len(spoiled_rows(stage.rows))
+    if spoiled:
+        remedy = f"`tyndall verify --repair {stage.job.path}` computes them."
+        log.warning("%d of those lacked only memory or a GPU. %s", spoiled, remedy)
+
+
+def _kinds_to_try(model: str) -> tuple[str, ...]:
+    if model == "best":
+        return _KINDS
+    return (model,)
+
+
+def _fit_centre(kind: str, features: Array, corrections: Array, stage: SootStage) -> Model:
     settings = stage.job.train
-    if kind == "mlp":
-        from tyndall.surrogates.training.mlp import fit_mlp
-
-        return fit_mlp(x, y, settings.network, checkpoints=stage.checkpoints, progress=stage.progress)
     if kind == "krr":
-        grid = {key: values for key, values in _GRID.items() if key not in settings.krr.model_fields_set}
-        ridge = settings.krr.model_copy(update={"landmarks": settings.krr.landmarks or 600})
-        return fit(x, y, search(x, y / y.std(axis=0), ridge, grid, folds=3).best if grid else ridge)
-    return fit(x, y, settings.gp)
+        return fit(features, corrections, _tuned_krr(features, corrections, settings.krr))
+    if kind == "gp":
+        return fit(features, corrections, settings.gp)
+
+    from tyndall.surrogates.training.mlp import fit_mlp  # Only this kind needs JAX.
+
+    return fit_mlp(
+        features,
+        corrections,
+        settings.network,
+        checkpoints=stage.checkpoints,
+        progress=stage.progress,
+    )
 
 
-def _fit_spread(x: Array, residuals: Array) -> Model:
-    """The logarithm of the mean absolute residual, by Fisher scoring of a gamma model."""
-    sizes = abs(residuals) + 1e-7
-    targets = np.log(sizes) + 0.4
-    for _ in range(6):
-        model = fit_krr(x, targets, _SPREAD)
-        logs = model.predict(x)
-        targets = logs + np.minimum(sizes * np.exp(-logs), 8.0) - 1.0
+def _tuned_krr(features: Array, corrections: Array, given: KRRSettings) -> KRRSettings:
+    """The user's settings, with a search for the width or regularisation that they left open."""
+    settings = given
+    if given.landmarks is None:
+        settings = given.model_copy(update={"landmarks": _KRR_LANDMARKS})
+    grid = {key: values for key, values in _KRR_GRID.items() if key not in given.model_fields_set}
+    if not grid:
+        return settings
+    standardised = corrections / corrections.std(axis=0)  # So that each output counts alike.
+    return search(features, standardised, settings, grid, folds=3).best
+
+
+def _fit_spread(features: Array, residuals: Array) -> Model:
+    """A model of ln(mean absolute residual), by Fisher scoring of a gamma model with a log link."""
+    sizes = abs(residuals) + _LEAST_RESIDUAL
+    working_response = np.log(sizes) + _LOG_MEAN_OVER_MEAN_LOG
+    for _ in range(_SCORING_STEPS):
+        model = fit_krr(features, working_response, _SPREAD_SETTINGS)
+        log_expected = model.predict(features)
+        size_over_expected = np.minimum(sizes * np.exp(-log_expected), _OUTLIER_RATIO)
+        working_response = log_expected + size_over_expected - 1.0
     return model
 
 
-def train_surrogate(stage: Stage, folder: Path) -> None:
-    box, chosen = stage.job.database.box, stage.job.train.model
-    particles, truth, parts = table(stage)
-    if failed := int(stage.rows["q_abs"].isnull().sum()):
-        log.warning("%d rows failed, and are left out. The report lists the reasons.", failed)
-    if spoiled := len(spoiled_rows(stage.rows)):
-        message = "%d of those lacked only memory or a GPU. `tyndall verify --repair %s` computes them."
-        log.warning(message, spoiled, stage.job.path)
-    fitted, validation, test = (parts == part for part in (FITTED, VALIDATION, TEST))
-    if min(fitted.sum(), validation.sum()) < _FEWEST:
-        raise UserError(f"{len(parts)} solved aggregates are too few to fit and calibrate a model. Raise `samples`.")
-    known = physics(particles, box.prefactor)
-    x, y = known.features, to_logs(truth) - known.baseline
-
-    models, scores = {}, {}
-    for kind in ("krr", "gp", "mlp") if chosen == "best" else (chosen,):
-        models[kind] = _learn(kind, x[fitted], y[fitted], stage)
-        predicted = from_logs(known.baseline + models[kind].predict(x))
-        scores[kind] = abs(errors(predicted, truth)[validation]).mean(axis=0)
-    centre = models[min(scores, key=lambda kind: (scores[kind] / _GOALS).sum())]
-
-    residuals = y - centre.predict(x)
-    spread = _fit_spread(x[fitted], residuals[fitted])
-    quantiles = np.quantile(
-        residuals[validation] / np.exp(spread.predict(x[validation])), CHANCES, axis=0, method="weibull"
+def _save(surrogate: Surrogate, scores: dict[str, Array], rows: SolvedRows, folder: Path) -> None:
+    # Notes store only the keys that were set, and a model's range must not follow later defaults.
+    box_in_full = Box(**surrogate.box.model_dump())
+    notes = CentreNotes(
+        features=FEATURE_SET,
+        box=box_in_full,
+        validation={kind: score.tolist() for kind, score in scores.items()},
     )
-    notes: dict[str, Any] = {
-        "features": FEATURE_SET,
-        "box": box.model_dump(),
-        "validation": {kind: score.tolist() for kind, score in scores.items()},
-    }
-    if test.any():
-        found = Surrogate(centre, spread, quantiles, box).predict(
-            {name: values[test] for name, values in particles.items()}
-        )
-        held = (found.lower <= truth[test]) & (truth[test] <= found.upper)
-        notes["test"] = {
-            "rows": int(test.sum()),
-            "error": abs(errors(found.mean, truth[test])).mean(axis=0).tolist(),
-            "coverage": held.mean(axis=0).tolist(),
-        }
-    centre.save(folder / "centre", notes)
-    spread.save(folder / "spread", {"quantiles": quantiles.round(4).tolist()})
+    if rows.test.any():
+        notes = notes.model_copy(update={"test": _test(surrogate, rows)})
+    surrogate.centre.save(folder / CENTRE, notes.stored())
+    spread_notes = SpreadNotes(quantiles=surrogate.quantiles.round(4).tolist())
+    surrogate.spread.save(folder / SPREAD, spread_notes.stored())
+
+
+def _test(surrogate: Surrogate, rows: SolvedRows) -> HoldoutScores:
+    truth = rows.optics[rows.test]
+    prediction = surrogate.predict(subset(rows.particles, rows.test))
+    return HoldoutScores(
+        rows=len(truth),
+        error=mean_absolute_errors(prediction.mean, truth).tolist(),
+        coverage=prediction.covers(truth).mean(axis=0).tolist(),
+    )

@@ -1,51 +1,73 @@
-"""The two usual stand-ins for an exact solution. Efficiencies are over the cross-section of the whole volume."""
+"""The two usual stand-ins for an exact solution: core-shell Mie, and Rayleigh-Debye-Gans.
+
+Efficiencies are over the cross-section of a sphere of the whole volume.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from scipy import special
 from scipy.spatial.distance import pdist
 
 from tyndall.kernels import mie
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.tmatrix import Aggregate
+from tyndall.workflows.soot.science.polarisability import polarisability
 
-_DISTANCES = 4000
-
-
-def polarisability(m_core: ArrayLike, m_shell: ArrayLike, ratio: ArrayLike, order: int = 1) -> NDArray[np.complex128]:
-    """Of a small coated sphere, for one multipole. For a bare dipole it is (m**2 - 1) / (m**2 + 2)."""
-    core, shell, inner = np.asarray(m_core) ** 2, np.asarray(m_shell) ** 2, np.asarray(ratio) ** (2 * order + 1)
-    coupling, contrast = order * core + (order + 1) * shell, inner * (core - shell)
-    above = (shell - 1) * coupling + contrast * (order + (order + 1) * shell)
-    return order * above / ((order * shell + order + 1) * coupling + order * (order + 1) * (shell - 1) * contrast)
+_DISTANCE_BINS = 4000
+_LEAST_ANGLES = 16
+_TINY_VOLUME = 1e-30  # Lets a mean by volume exist where there is no shell.
 
 
-def core_shell_mie(particle: Aggregate, wavelength_nm: float) -> tuple[float, float, float]:
-    """Qabs, Qsca and g of one sphere that has all the cores' volume inside all the shells'."""
-    cores, wholes = particle.core_radii_nm**3, particle.radii_nm**3
-    m_core, m_shell = (
-        np.average(m, weights=volume + 1e-30) for m, volume in ((particle.m_core, cores), (particle.m, wholes - cores))
+class Efficiencies(NamedTuple):
+    """What an approximation gives."""
+
+    q_abs: float
+    q_sca: float
+    g: float
+
+
+def core_shell_mie(particle: Aggregate, wavelength_nm: float) -> Efficiencies:
+    """One sphere that has all the cores' volume inside all the shells'."""
+    core_cubes = particle.core_radii_nm**3
+    outer_cubes = particle.radii_nm**3
+    m_core = np.average(particle.m_core, weights=core_cubes + _TINY_VOLUME)
+    m_shell = np.average(particle.m, weights=outer_cubes - core_cubes + _TINY_VOLUME)
+    x_core = 2.0 * np.pi * np.cbrt(core_cubes.sum()) / wavelength_nm
+    x_outer = 2.0 * np.pi * np.cbrt(outer_cubes.sum()) / wavelength_nm
+    sphere = mie.coated_sphere(m_core, m_shell, x_core, x_outer)
+    return Efficiencies(float(sphere.q_abs), float(sphere.q_sca), float(sphere.g))
+
+
+def rayleigh_debye_gans(particle: Aggregate, wavelength_nm: float) -> Efficiencies:
+    """Rayleigh monomers that do not interact, by Debye's sum over this very geometry."""
+    wavenumber = 2.0 * np.pi / wavelength_nm
+    radius_ratio = particle.core_radii_nm / particle.radii_nm
+    sizes = wavenumber * particle.radii_nm
+    dipoles = sizes**3 * polarisability(particle.m_core, particle.m, radius_ratio)
+    cosines, intensity = _scattered_intensity(dipoles, wavenumber * pdist(particle.centres_nm))
+    volume_size_squared = (wavenumber * particle.volume_radius_nm) ** 2
+    return Efficiencies(
+        q_abs=float(4.0 * dipoles.imag.sum() / volume_size_squared),
+        q_sca=float(intensity.sum() / volume_size_squared),
+        g=float(intensity @ cosines / intensity.sum()),
     )
-    sizes = 2.0 * np.pi * np.cbrt([cores.sum(), wholes.sum()]) / wavelength_nm
-    found = mie.coated_sphere(m_core, m_shell, *sizes)
-    return float(found.q_abs), float(found.q_sca), float(found.g)
 
 
-def rayleigh_debye_gans(particle: Aggregate, wavelength_nm: float) -> tuple[float, float, float]:
-    """Qabs, Qsca and g of Rayleigh monomers that do not see each other, by Debye's sum over this very geometry."""
-    k = 2.0 * np.pi / wavelength_nm
-    dipoles = (k * particle.radii_nm) ** 3 * polarisability(
-        particle.m_core, particle.m, particle.core_radii_nm / particle.radii_nm
-    )
-    distances = k * pdist(particle.centres_nm)
-    first, second = np.triu_indices(len(particle), 1)
-    pairs, edges = np.histogram(distances, _DISTANCES, weights=2.0 * (dipoles[first] * dipoles[second].conj()).real)
-    cosines, weights = special.roots_legendre(16 + int(2 * edges[-1]))
-    phases = np.outer(np.sqrt(2.0 - 2.0 * cosines), (edges[1:] + edges[:-1]) / 2.0)
-    intensity: Array = weights * (1.0 + cosines**2) * ((abs(dipoles) ** 2).sum() + np.sinc(phases / np.pi) @ pairs)
-    area = (k * particle.volume_radius_nm) ** 2
-    return (
-        float(4.0 * dipoles.imag.sum() / area),
-        float(intensity.sum() / area),
-        float(intensity @ cosines / intensity.sum()),
-    )
+def _scattered_intensity(dipoles: ComplexArray, distances: Array) -> tuple[Array, Array]:
+    """Cosines of the scattering angle, and the intensity there times its quadrature weight.
+
+    `distances` are those of all pairs, times the wavenumber. In random orientation, a pair at
+    distance r interferes as sin(q r) / (q r) (Debye 1915). Pairs are binned by distance.
+    """
+    first, second = np.triu_indices(len(dipoles), 1)
+    pair_strengths = 2.0 * (dipoles[first] * dipoles[second].conj()).real
+    binned_strengths, edges = np.histogram(distances, _DISTANCE_BINS, weights=pair_strengths)
+    bin_distances = (edges[1:] + edges[:-1]) / 2.0
+
+    cosines, weights = special.roots_legendre(_LEAST_ANGLES + int(2 * edges[-1]))
+    q_over_k = np.sqrt(2.0 - 2.0 * cosines)
+    interference = np.sinc(np.outer(q_over_k, bin_distances) / np.pi) @ binned_strengths
+    independent = (abs(dipoles) ** 2).sum()
+    dipole_pattern = 1.0 + cosines**2
+    return cosines, weights * dipole_pattern * (independent + interference)

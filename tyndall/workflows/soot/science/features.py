@@ -1,82 +1,143 @@
-"""The physics in the surrogate: a closed-form baseline, and the quantities on which the rest depends smoothly.
+"""The physics in the surrogate: a closed-form baseline, and features for what it misses.
 
-The baseline is Mie's monomer times the structure factor of a fractal, with no multiple scattering. It is exact for
-one sphere. A learner fits only what is left.
+The baseline is Mie's monomer times the structure factor of a fractal, with no multiple scattering.
+It is exact for one sphere. A learner fits only the correction, which is smooth in the features.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from tyndall.kernels import mie
 from tyndall.kernels.aggregates import LAST_CLUSTER_CLUSTER_DF
-from tyndall.kernels.arrays import Array
-from tyndall.workflows.soot.box import Particles
-from tyndall.workflows.soot.science.approximations import polarisability
-from tyndall.workflows.soot.science.particle import law_radius
+from tyndall.kernels.arrays import Array, ComplexArray
+from tyndall.workflows.soot.science.particle import Particles, law_radius, outer_size
+from tyndall.workflows.soot.science.polarisability import polarisability
 
 FEATURE_SET = "soot-1"
-"""Stored with each model. Other features need another name, and the old ones stay for the models that use them."""
+"""Stored with each model. Other features need another name, and these stay for older models."""
 
 _NODES, _WEIGHTS = special.roots_sh_legendre(10)
-
-
-def _structure(k_rg: Array, dimension: Array) -> tuple[Array, Array]:
-    """The mean of Fisher and Burford's structure factor under a dipole's pattern, and the mean cosine under both."""
-    steepness = (4.0 / 3.0 * k_rg**2 / dimension)[:, None]
-    span = np.log1p(2.0 * steepness)
-    logs = span * _NODES  # In log(1 + steepness (1 - cosine)), the forward peak is smooth.
-    cosines = 1.0 - np.expm1(logs) / steepness
-    terms = 0.375 * (1.0 + cosines**2) * np.exp(logs * (1.0 - dimension[:, None] / 2.0)) * (span / steepness)
-    total = terms @ _WEIGHTS
-    return total, (terms * cosines) @ _WEIGHTS / total
-
-
-def to_logs(optics: Array) -> Array:
-    """Rows of Qabs, Qsca and g on scales where any value is physical."""
-    return np.column_stack([np.log(optics[:, :2]), special.logit(np.clip(optics[:, 2], 1e-12, 1 - 1e-12))])
-
-
-def from_logs(logs: Array) -> Array:
-    return np.column_stack([np.exp(logs[:, :2]), special.expit(logs[:, 2])])
+_SPHERE_GYRATION_SQUARED = 0.6  # A solid sphere's own Rg**2, in radii.
+_G_MARGIN = 1e-12  # Keeps the logit of g finite.
+_CONTACT_ORDER = 3  # A multipole that stands for the fields where monomers touch.
 
 
 @dataclass(frozen=True)
 class Physics:
-    """`baseline` is on the scale of `to_logs`. A learner's part counts by `weight`: 0 for one sphere, 1 from two."""
+    """What is known about particles before any learning.
 
-    features: Array
+    Attributes:
+        named_features: the learner's inputs, in the order in which it takes them.
+        baseline: rows of Qabs, Qsca and g, on the scales of `to_logs`.
+        weight: how much of the learner's correction counts: 0 for one sphere, and 1 from two.
+    """
+
+    named_features: dict[str, Array]
     baseline: Array
     weight: Array
 
+    @cached_property
+    def features(self) -> Array:
+        """The learner's inputs as (particles, features)."""
+        return np.column_stack(list(self.named_features.values()))
+
+
+def to_logs(optics: Array) -> Array:
+    """Rows of Qabs, Qsca and g as ln Qabs, ln Qsca and logit g, where any value is physical."""
+    g = np.clip(optics[:, 2], _G_MARGIN, 1 - _G_MARGIN)
+    return np.column_stack([np.log(optics[:, :2]), special.logit(g)])
+
+
+def from_logs(logs: Array) -> Array:
+    """The reverse of `to_logs`."""
+    return np.column_stack([np.exp(logs[:, :2]), special.expit(logs[:, 2])])
+
 
 def physics(particles: Particles, prefactor: float) -> Physics:
-    count, dimension = np.maximum(particles["monomers"], 1.0), particles["fractal_dimension"]
-    ratio = np.cbrt(1.0 - particles["coating_fraction"])
-    soot, size = particles["soot_n"] + 1j * particles["soot_k"], particles["core_size"] / ratio
-    shell = np.where(ratio < 1.0, particles["shell_n"] + 1j * particles["shell_k"], soot)
+    """The baseline and the features of particles whose fractal law has this prefactor."""
+    monomers = np.maximum(particles["monomers"], 1.0)
+    at_least_two = np.maximum(monomers, 2.0)
+    dimension = particles["fractal_dimension"]
+    size = outer_size(particles)
+    k_rg = size * _gyration_radius_of_centres(at_least_two, dimension, prefactor)
+
+    soot, shell, radius_ratio = _materials(particles)
+    dipole = polarisability(soot, shell, radius_ratio)
+    contact = polarisability(soot, shell, radius_ratio, _CONTACT_ORDER)
+    phase_shift = at_least_two * size**3 * abs(dipole) / (1.0 + k_rg**2)  # Across the aggregate.
+    grown_by_particles = dimension > LAST_CLUSTER_CLUSTER_DF
+    features = {
+        "log_monomers": np.log(at_least_two),
+        "inverse_root_monomers": 1.0 / np.sqrt(at_least_two),
+        "fractal_dimension": dimension,
+        "generator": grown_by_particles * (1.0 - 2.0 / at_least_two),  # All dimers are alike.
+        "log_size": np.log(size),
+        "log_k_rg": np.log1p(k_rg**2),
+        "log_phase_shift": np.log1p(phase_shift),
+        "dipole_real": dipole.real,
+        "log_dipole_imaginary": np.log(dipole.imag),
+        "contact_real": contact.real,
+        "contact_absorption": contact.imag / dipole.imag,
+    }
+
     monomer = mie.coated_sphere(soot, shell, particles["core_size"], size)
+    monomer_optics = np.column_stack([monomer.q_abs, monomer.q_sca, monomer.g])
+    baseline = _single_scattering(monomer_optics, monomers, k_rg, dimension)
+    weight = np.minimum(monomers - 1.0, 1.0)
+    return Physics(features, to_logs(baseline), weight[:, None])
 
-    several = np.maximum(count, 2.0)
-    k_rg = size * np.sqrt(np.maximum(law_radius(several, dimension, prefactor) ** 2 - 0.6, 2.0 - 2.0 / several))
-    coherent, forward = _structure(k_rg, dimension)
-    pairs = (count - 1.0) * coherent
-    g = (monomer.g + pairs * (forward + monomer.g) / (1.0 + forward * monomer.g)) / (1.0 + pairs)
-    baseline = np.column_stack([monomer.q_abs * np.cbrt(count), monomer.q_sca * np.cbrt(count) * (1.0 + pairs), g])
 
-    dipole, contact = (polarisability(soot, shell, ratio, order) for order in (1, 3))
-    columns = (
-        np.log(several),
-        1.0 / np.sqrt(several),
-        dimension,
-        (dimension > LAST_CLUSTER_CLUSTER_DF) * (1.0 - 2.0 / several),  # The generator changes there.
-        np.log(size),
-        np.log1p(k_rg**2),
-        np.log1p(several * size**3 * abs(dipole) / (1.0 + k_rg**2)),  # The phase shift across the aggregate.
-        dipole.real,
-        np.log(dipole.imag),
-        contact.real,
-        contact.imag / dipole.imag,
-    )
-    return Physics(np.column_stack(columns), to_logs(baseline), np.minimum(count - 1.0, 1.0)[:, None])
+def _materials(particles: Particles) -> tuple[ComplexArray, ComplexArray, Array]:
+    """The soot's index, the index at the surface, and the core's radius over the shell's."""
+    radius_ratio = np.cbrt(1.0 - particles["coating_fraction"])
+    soot = particles["soot_n"] + 1j * particles["soot_k"]
+    shell = particles["shell_n"] + 1j * particles["shell_k"]
+    return soot, np.where(radius_ratio < 1.0, shell, soot), radius_ratio
+
+
+def _gyration_radius_of_centres(monomers: Array, dimension: Array, prefactor: float) -> Array:
+    """In outer radii. The fractal law's radius includes each sphere's own, which is taken out."""
+    by_law = law_radius(monomers, dimension, prefactor) ** 2 - _SPHERE_GYRATION_SQUARED
+    if_all_pairs_touched = 2.0 - 2.0 / monomers
+    return np.sqrt(np.maximum(by_law, if_all_pairs_touched))
+
+
+def _single_scattering(
+    monomer_optics: Array,
+    monomers: Array,
+    k_rg: Array,
+    dimension: Array,
+) -> Array:
+    """Rows of Qabs, Qsca and g of aggregates whose monomers interfere, but do not interact."""
+    monomer_q_abs, monomer_q_sca, monomer_g = monomer_optics.T
+    mean_structure, structure_g = _mean_structure_factor(k_rg, dimension)
+    interference = (monomers - 1.0) * mean_structure
+    area_ratio = np.cbrt(monomers)  # All monomers' cross-sections, over that of their whole volume.
+
+    q_abs = monomer_q_abs * area_ratio
+    q_sca = monomer_q_sca * area_ratio * (1.0 + interference)
+    interference_g = interference * (structure_g + monomer_g) / (1.0 + structure_g * monomer_g)
+    g = (monomer_g + interference_g) / (1.0 + interference)
+    return np.column_stack([q_abs, q_sca, g])
+
+
+def _mean_structure_factor(k_rg: Array, dimension: Array) -> tuple[Array, Array]:
+    """The structure factor's mean under a dipole's pattern, and the mean cosine under both.
+
+    Fisher and Burford (1967): S = (1 + steepness (1 - cosine))**(-Df / 2). The integrals run over
+    u = ln(1 + steepness (1 - cosine)), in which the forward peak is smooth.
+    """
+    steepness = (4.0 / 3.0 * k_rg**2 / dimension)[:, None]
+    u_backward = np.log1p(2.0 * steepness)
+    u = u_backward * _NODES
+    cosines = 1.0 - np.expm1(u) / steepness
+    dipole_pattern = 3.0 / 8.0 * (1.0 + cosines**2)
+    # S is exp(-u Df / 2), and the change of variable brings exp(u) / steepness.
+    structure_times_exp_u = np.exp(u * (1.0 - dimension[:, None] / 2.0))
+    integrand = dipole_pattern * structure_times_exp_u * (u_backward / steepness)
+    mean_structure = integrand @ _WEIGHTS
+    mean_cosine = (integrand * cosines) @ _WEIGHTS / mean_structure
+    return mean_structure, mean_cosine

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.indices import VISIBLE_NM, is_visible, read_index_tables
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 
-Indices = NDArray[np.complex128]
 OwnIndex: TypeAlias = complex | str | Path | None
 """One index for every wavelength, or a file with a table of them."""
 
@@ -26,13 +26,14 @@ _PAPER_SHELL = (1.59 + 0.11j, 1.47 + 0.04j, 1.47 + 0j)
 
 
 def checked_choice(indices: str) -> str:
+    """One of `CHOICES`, from a user's word in any case."""
     if indices.lower() not in CHOICES:
         raise UserError(f'indices cannot be "{indices}". {suggestion(indices, CHOICES)}')
     return indices.lower()
 
 
-def named_indices(wavelength_nm: ArrayLike, indices: str) -> tuple[Indices, Indices]:
-    """Of the soot and of the shell, for one of `CHOICES`. Both parts are NaN outside `VISIBLE_NM`."""
+def named_indices(wavelength_nm: ArrayLike, indices: str) -> tuple[ComplexArray, ComplexArray]:
+    """The soot's index and the shell's, for one of `CHOICES`. They are NaN outside `VISIBLE_NM`."""
     wavelength = np.asarray(wavelength_nm, float)
     soot: ArrayLike = SOOT_INDEX
     shell: ArrayLike = COATING_INDEX
@@ -44,8 +45,11 @@ def named_indices(wavelength_nm: ArrayLike, indices: str) -> tuple[Indices, Indi
     return np.where(visible, soot, unknown), np.where(visible, shell, unknown)
 
 
-def index_at(wavelength_nm: NDArray, own: OwnIndex, named: Indices, option: str) -> Indices:
-    """The user's `own` index if there is one, or else the `named` one. A wavelength with neither is refused."""
+def index_at(wavelength_nm: Array, own: OwnIndex, named: ComplexArray, option: str) -> ComplexArray:
+    """The user's `own` index if there is one, or else the `named` one.
+
+    A wavelength with neither is refused, and the message names the command's `option`.
+    """
     if own is None:
         found = named
         limit = f"{WHERE_THEY_HOLD}. Give {option} an index, or a table of them."
@@ -57,8 +61,9 @@ def index_at(wavelength_nm: NDArray, own: OwnIndex, named: Indices, option: str)
         limit = f"{own} covers {table.wavelength_nm[0]:g} to {table.wavelength_nm[-1]:g} nm."
     else:
         return np.full(len(wavelength_nm), own, complex)
-    if np.isnan(found).any():
-        raise UserError(f"There is no index at {wavelength_nm[np.isnan(found)][0]:g} nm. {limit}")
+    uncovered_nm = wavelength_nm[np.isnan(found)]
+    if len(uncovered_nm):
+        raise UserError(f"There is no index at {uncovered_nm[0]:g} nm. {limit}")
     return found
 
 

@@ -1,7 +1,7 @@
 """An aggregate's mobility diameter from its number of monomers, and the reverse.
 
-The mobility diameter is that of the mean projected area (Rogak et al. 1993). Monomers hide each other
-more as the aggregate gets more compact, so it falls with the fractal dimension.
+The mobility diameter is that of the mean projected area (Rogak et al. 1993). Monomers hide each
+other more as the aggregate gets more compact, so it falls with the fractal dimension.
 """
 
 from dataclasses import dataclass
@@ -22,9 +22,10 @@ MONOMERS = np.array([1, 2, 3, 5, 8, 16, 32, 64, 128, 256, 512, 1024, 2048])
 FRACTAL_DIMENSIONS = np.array([1.0, 1.3, 1.5, 1.7, 1.9, 2.1, 2.3, 2.300001, 2.45, 2.6, 2.75, 2.9, 3.0])
 """2.3 comes twice because the default generator changes there."""
 
-# The mean projected area of default aggregates, over that of their monomers taken apart. A row is a fractal
-# dimension, and a column a number of monomers. `python -m benchmarks.soot_mobility` makes it.
-_EXPOSED_SHARE = np.array(
+# The mean projected area of default aggregates, over that of their monomers taken apart. A row is a
+# fractal dimension, and a column a number of monomers.
+# `python -m benchmarks.soot_mobility` makes it.
+_EXPOSED_FRACTION = np.array(
     [
         [1.000, 0.926, 0.901, 0.881, 0.870, 0.858, 0.851, 0.846, 0.847, 0.847, 0.846, 0.845, 0.843],
         [1.000, 0.926, 0.901, 0.881, 0.855, 0.833, 0.822, 0.804, 0.798, 0.782, 0.774, 0.773, 0.769],
@@ -41,12 +42,18 @@ _EXPOSED_SHARE = np.array(
         [1.000, 0.926, 0.853, 0.750, 0.663, 0.560, 0.462, 0.378, 0.305, 0.244, 0.194, 0.153, 0.121],
     ]
 )
-_LOG_MONOMERS = np.log(MONOMERS)
+_LOG_MONOMERS = np.log(MONOMERS)[:, None]
+
+# Romshoo et al. (2024), Eq. A2, with the fixed exponent of their data.
+_PAPER_COEFFICIENT = 0.79432
+_PAPER_EXPONENT = 0.51
+
+_LEAST_GYRATION_RADIUS = 1.001  # In outer radii. Its logarithm divides.
 
 
 @dataclass(frozen=True)
 class MobilityCurves:
-    """For each particle, ln(mobility diameter / monomer diameter) at `MONOMERS`, as (monomers, particles).
+    """ln(mobility diameter / monomer diameter) at each of `MONOMERS`, as (monomers, particles).
 
     Between those points, and beyond the ends, a curve is a power law.
     """
@@ -54,30 +61,36 @@ class MobilityCurves:
     log_diameters: Array
 
     def diameter_nm(self, monomers: ArrayLike, radius_nm: ArrayLike) -> Array:
-        """`radius_nm` is a monomer's, with its shell."""
-        logs = _on_lines(np.log(monomers), _LOG_MONOMERS[:, None], self.log_diameters)
-        return 2.0 * np.asarray(radius_nm) * np.exp(logs)
+        """The mobility diameter. `radius_nm` is a monomer's, with its shell."""
+        log_diameter = _interpolate(np.log(monomers), _LOG_MONOMERS, self.log_diameters)
+        return 2.0 * np.asarray(radius_nm) * np.exp(log_diameter)
 
     def monomers(self, diameter_nm: ArrayLike, radius_nm: ArrayLike) -> Array:
-        logs = np.log(np.asarray(diameter_nm) / (2.0 * np.asarray(radius_nm)))
-        return np.exp(_on_lines(logs, self.log_diameters, _LOG_MONOMERS[:, None]))
+        """The number of monomers that has this mobility diameter. It need not be whole."""
+        log_diameter = np.log(np.asarray(diameter_nm) / (2.0 * np.asarray(radius_nm)))
+        return np.exp(_interpolate(log_diameter, self.log_diameters, _LOG_MONOMERS))
 
 
 def checked_law(mobility: str) -> str:
+    """One of `LAWS`, from a user's word in any case."""
     if mobility.lower() not in LAWS:
         raise UserError(f'mobility cannot be "{mobility}". {suggestion(mobility, LAWS)}')
     return mobility.lower()
 
 
-def mobility_curves(law: str, fractal_dimension: ArrayLike, prefactor: float = PREFACTOR) -> MobilityCurves:
+def mobility_curves(
+    law: str,
+    fractal_dimension: ArrayLike,
+    prefactor: float = PREFACTOR,
+) -> MobilityCurves:
     """The curves of one of `LAWS`, for one fractal dimension or for one a particle."""
-    if law == PAPER:
-        # Romshoo et al. (2024), Eq. A2, with the fixed exponent of their data. It suits open aggregates only.
-        return MobilityCurves(np.log(0.79432 * MONOMERS[:, None] ** 0.51))
+    if law == PAPER:  # It takes no account of the fractal dimension, and suits open aggregates.
+        return MobilityCurves(np.log(_PAPER_COEFFICIENT * MONOMERS[:, None] ** _PAPER_EXPONENT))
     log_diameters = []
-    for monomers, shares in zip(MONOMERS, _EXPOSED_SHARE.T, strict=True):
+    for monomers, exposed in zip(MONOMERS, _EXPOSED_FRACTION.T, strict=True):
+        tabulated = 0.5 * np.log(monomers * exposed)  # A diameter goes as the root of an area.
         dimension = _at_default_prefactor(monomers, np.atleast_1d(fractal_dimension), prefactor)
-        log_diameters.append(np.interp(dimension, FRACTAL_DIMENSIONS, 0.5 * np.log(monomers * shares)))
+        log_diameters.append(np.interp(dimension, FRACTAL_DIMENSIONS, tabulated))
     return MobilityCurves(np.array(log_diameters))
 
 
@@ -85,13 +98,15 @@ def _at_default_prefactor(monomers: int, fractal_dimension: Array, prefactor: fl
     """The fractal dimension at which the table's aggregates have the same radius of gyration."""
     if prefactor == PREFACTOR:
         return fractal_dimension
-    radius = np.maximum(law_radius(monomers, fractal_dimension, prefactor), 1.001)
+    radius = np.maximum(law_radius(monomers, fractal_dimension, prefactor), _LEAST_GYRATION_RADIUS)
     return np.log(monomers / PREFACTOR) / np.log(radius)
 
 
-def _on_lines(at: Array, x: Array, y: Array) -> Array:
-    """Linear interpolation down each column of x and y, with the end segments carried on."""
+def _interpolate(at: Array, x: Array, y: Array) -> Array:
+    """Linear interpolation down each column of x and y, with the end segments extrapolated."""
     segment = (at >= x[1:-1]).sum(axis=0, keepdims=True)
-    x_low, x_high = (np.take_along_axis(x, end, axis=0)[0] for end in (segment, segment + 1))
-    y_low, y_high = (np.take_along_axis(y, end, axis=0)[0] for end in (segment, segment + 1))
+    x_low = np.take_along_axis(x, segment, axis=0)[0]
+    y_low = np.take_along_axis(y, segment, axis=0)[0]
+    x_high = np.take_along_axis(x, segment + 1, axis=0)[0]
+    y_high = np.take_along_axis(y, segment + 1, axis=0)[0]
     return y_low + (at - x_low) * (y_high - y_low) / (x_high - x_low)

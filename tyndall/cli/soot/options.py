@@ -1,0 +1,54 @@
+"""Options that several `tyndall soot` commands take."""
+
+from typing import Annotated
+
+import typer
+
+from tyndall.cli import values
+
+# These are required or have a default in one command, and may be left out in another.
+MONOMERS = typer.Option("--monomers", "-n", help="The number of spheres.")
+DIMENSION = typer.Option(
+    "--fractal-dimension",
+    "--df",
+    help="From about 1.5 (open) to 2.9 (compact).",
+)
+COATING = typer.Option(help="The shell's share of each monomer's volume.")
+CORE_RADIUS = typer.Option(help="The radius of a monomer's soot core. The default is 15.")
+PREFACTOR = typer.Option(help="Of the fractal law. The default is 1.2.")
+
+Method = Annotated[
+    str | None,
+    typer.Option(help="cluster-cluster (the default up to Df 2.3) or particle-cluster."),
+]
+Seed = Annotated[int, typer.Option(help="Fixes the random aggregate.")]
+Layout = Annotated[
+    str | None,
+    typer.Option(help="The position file's columns: mstm4, mstm3 or fracval."),
+]
+Indices = Annotated[
+    str,
+    typer.Option(
+        help="ambient (1.95+0.96i in a clear coating of 1.5) or paper. Both hold for 350-1100 nm.",
+    ),
+]
+CoreIndex = Annotated[
+    str | None,
+    typer.Option(
+        help="Your own for the soot: such as 1.95+0.79i, or a table of wavelength_nm, n and k.",
+    ),
+]
+ShellIndex = Annotated[str | None, typer.Option(help="Likewise, for the coating.")]
+Mobility = Annotated[
+    str,
+    typer.Option(
+        help="The law of the mobility diameter: projected-area, or paper, which ignores Df.",
+    ),
+]
+
+
+def numbers_if_given(text: str | None) -> list[float] | None:
+    """The numbers of an option that may be left out."""
+    if not text:
+        return None
+    return values.numbers(text)

@@ -1,0 +1,119 @@
+"""A size distribution of aggregates as size classes, and optics averaged over them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tyndall.kernels.arrays import Array
+from tyndall.kernels.soot_materials import SOOT_DENSITY_G_PER_CM3
+from tyndall.workflows.soot.science.mobility import MobilityCurves
+
+DIAMETERS = ("mobility", "volume", "core")
+
+_LOG_NORMAL_CLASSES = 200
+_LOG_NORMAL_DEVIATIONS = 5.0
+_M2_PER_G = 1e3  # One nm2, over one nm3 at 1 g/cm3.
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """How a diameter, of one of the kinds in `DIAMETERS`, gives a number of monomers."""
+
+    diameter: str
+    core_radius_nm: float
+    outer_radius_nm: float
+    mobility: MobilityCurves
+
+    def monomers(self, diameter_nm: Array) -> Array:
+        """The number of monomers, which need not be whole."""
+        if self.diameter == "mobility":
+            return self.mobility.monomers(diameter_nm, self.outer_radius_nm)
+        if self.diameter == "core":
+            return (diameter_nm / 2.0 / self.core_radius_nm) ** 3
+        return (diameter_nm / 2.0 / self.outer_radius_nm) ** 3
+
+
+@dataclass(frozen=True)
+class SizeClasses:
+    """The number of monomers in each class's aggregates, and the class's fraction of the mass."""
+
+    monomers: Array
+    mass_fractions: Array
+
+
+def size_classes(
+    diameter_nm: Array,
+    amounts: Array,
+    by_number: bool,
+    sizing: Sizing,
+) -> SizeClasses:
+    """The classes of a histogram whose `amounts` are numbers of particles, or else masses."""
+    monomers = sizing.monomers(diameter_nm)
+    masses = amounts * monomers if by_number else amounts
+    return SizeClasses(monomers, masses / masses.sum())
+
+
+def log_normal_classes(
+    median_nm: float,
+    geometric_std: float,
+    by_number: bool,
+    sizing: Sizing,
+) -> SizeClasses:
+    """The classes of a log-normal distribution, over five deviations each side of its mass."""
+    sigma = np.log(geometric_std)
+    deviations = np.linspace(-_LOG_NORMAL_DEVIATIONS, _LOG_NORMAL_DEVIATIONS, _LOG_NORMAL_CLASSES)
+    if by_number:
+        # Where mass goes as a power of the diameter, its median lies higher than that of the
+        # number by that power times sigma deviations (Hatch and Choate 1929).
+        at_median, at_e_times_median = sizing.monomers(median_nm * np.array([1.0, math.e]))
+        power = np.log(at_e_times_median / at_median)
+        deviations += power * sigma
+    diameter_nm = median_nm * np.exp(sigma * deviations)
+    return size_classes(diameter_nm, np.exp(-0.5 * deviations**2), by_number, sizing)
+
+
+def efficiency_weights(
+    classes: SizeClasses,
+    core_radius_nm: float,
+    coating_fraction: float,
+) -> Array:
+    """Weights that sum the classes' efficiencies into m2 per gram of soot.
+
+    A particle has Q pi r_outer**2 / (4/3 pi r_core**3 density), in volume-equivalent radii
+    (Romshoo et al. 2024, Eqs. A4, A5 and A8).
+    """
+    r_core_nm = core_radius_nm * np.cbrt(classes.monomers)
+    outer_over_core_area = (1.0 - coating_fraction) ** (-2 / 3)
+    area_per_mass = 0.75 * _M2_PER_G / SOOT_DENSITY_G_PER_CM3 * outer_over_core_area / r_core_nm
+    return area_per_mass * classes.mass_fractions / classes.mass_fractions.sum()
+
+
+def population_optics(
+    weights: Array,
+    q_abs: Array,
+    q_sca: Array,
+    g: Array,
+    wavelength_nm: Array,
+) -> dict[str, Array]:
+    """A population's optics, from `efficiency_weights` and arrays of (classes, wavelengths)."""
+    absorption = weights @ q_abs
+    scattering = weights @ q_sca
+    extinction = absorption + scattering
+    optics = {
+        "mac_m2_per_g": absorption,
+        "msc_m2_per_g": scattering,
+        "ssa": scattering / extinction,
+        "g": weights @ (q_sca * g) / scattering,
+    }
+    if len(wavelength_nm) > 1:
+        optics["absorption_angstrom"] = _angstrom_exponent(wavelength_nm, absorption)
+        optics["scattering_angstrom"] = _angstrom_exponent(wavelength_nm, scattering)
+        optics["extinction_angstrom"] = _angstrom_exponent(wavelength_nm, extinction)
+    return optics
+
+
+def _angstrom_exponent(wavelength_nm: Array, cross_section: Array) -> Array:
+    """Minus the least-squares slope on logarithmic axes."""
+    slope, _ = np.polyfit(np.log(wavelength_nm), np.log(cross_section), 1)
+    return -slope
