@@ -13,7 +13,7 @@ from tyndall import RunError, UserError
 from tyndall.kernels.tmatrix import average
 from tyndall.kernels.tmatrix.system import NoRoomForLUError
 from tyndall.workflows import pipeline, soot
-from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs import provenance
 from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.soot.box import Box
 from tyndall.workflows.soot.job import blocks, design
@@ -227,7 +227,7 @@ def test_the_shipped_model_comes_from_its_job_file():
         return json.loads(json.dumps(settings))
 
     shipped_job = load_job(ROOT / "examples" / "soot_model.toml")
-    record = stages.provenance(SHIPPED)
+    record = provenance.read(SHIPPED)
     assert record["database"] == as_stored(shipped_job.database_identity()["database"])
     assert record["train"] == as_stored(shipped_job.train_identity())
     assert record["rows"] == shipped_job.database.samples

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tyndall.core.errors import ResultWarning
 from tyndall.core.version import VERSION
-from tyndall.io import frames, streaming, write
+from tyndall.io import frames, write
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.workflows.soot.box import Box
 from tyndall.workflows.soot.io import particles as particle_table
@@ -233,7 +233,7 @@ class _Run:
             "interval_level": str(self.level),
             "tyndall_version": VERSION,
         }
-        streaming.write_slices(slices, path, particle_table.UNITS | RESULT_UNITS, attributes)
+        write.write_slices(slices, path, particle_table.UNITS | RESULT_UNITS, attributes)
 
     def warn(self) -> None:
         """Tell the caller of `predict` about the rows that got no optics."""
