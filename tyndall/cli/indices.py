@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tyndall.cli import values
 from tyndall.core.errors import UserError
+from tyndall.io.containers import on_disk
 
 
 def index_or_table(text: str | None) -> complex | Path | None:
@@ -11,6 +12,6 @@ def index_or_table(text: str | None) -> complex | Path | None:
     try:
         return values.index(text)
     except UserError as error:
-        if text and Path(text).is_file():
+        if text and on_disk(Path(text)).is_file():
             return Path(text)
         raise UserError(f"{error} Or name a file with a table of them.") from None

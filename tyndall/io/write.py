@@ -35,7 +35,8 @@ def check_output(path: str | Path | None, suffixes: tuple[str, ...] = DATA, inpu
     check_reachable(path)
     if not path.parent.is_dir():
         raise UserError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists() and any(path.samefile(on_disk(Path(source))) for source in inputs):
+    sources = (on_disk(Path(source)) for source in inputs)
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise UserError(f"{path} is one of the inputs. Choose another name.")
     check_replaceable(path)
 
