@@ -1,23 +1,29 @@
-"""Bringing a database to completion, and keeping the record of blocks that failed."""
+"""Bringing a database to completion, and keeping the record of blocks that failed.
+
+`build` is the whole: `begin`, `run_blocks` and `assemble`. Batch jobs call these one by one.
+"""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress, silent
-from tyndall.hpc.database import Database, Definition
+from tyndall.hpc.database import Compute, Database, Definition
 from tyndall.hpc.runner import Failure, Task, run_tasks
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.store import listing
 
 if TYPE_CHECKING:
-    from tyndall.hpc.cluster import Workers
+    from tyndall.hpc.workers import Workers
 
-_FAILURE = re.compile(r"(block|chunk)-\d+\.txt")
+_FAILURE_FOLDER = "failed"
+_FAILURE_FILE = re.compile(r"(block|chunk)-\d+\.txt")
 _FAILURES_SHOWN = 5
 _STARTED = ".started"  # Its time is when the latest run began its first block.
 
@@ -25,14 +31,14 @@ _STARTED = ".started"  # Its time is when the latest run began its first block.
 def build(
     database: Database,
     definition: Definition,
-    compute: Callable[..., Any],
+    compute: Compute,
     cluster: ClusterSettings,
     progress: Progress = silent,
 ) -> int:
-    """Compute the missing blocks, and return how many there were. The caller holds the folder's lock."""
+    """Compute the missing blocks, and return how many there were. The caller holds the lock."""
     missing = begin(database, definition)
     if missing:
-        from tyndall.hpc.cluster import connect
+        from tyndall.hpc.cluster import connect  # Dask's scheduler is slow to import.
 
         with connect(cluster, database.folder, len(missing)) as workers:
             run_blocks(database, definition, compute, missing, workers, progress)
@@ -44,11 +50,12 @@ def build(
 
 
 def begin(database: Database, definition: Definition) -> list[int]:
-    """Make the database ready for its missing blocks, and return those. Earlier failures get another try."""
+    """Make the database ready for its missing blocks, and return those, failed ones included."""
     database.begin(definition)
     for path in _failure_files(database.folder):
         path.unlink()
-    if missing := database.missing():
+    missing = database.missing()
+    if missing:
         (database.folder / _STARTED).unlink(missing_ok=True)
     return missing
 
@@ -56,37 +63,53 @@ def begin(database: Database, definition: Definition) -> list[int]:
 def run_blocks(
     database: Database,
     definition: Definition,
-    compute: Callable[..., Any],
+    compute: Compute,
     blocks: Sequence[int],
-    workers: "Workers | None" = None,
+    workers: Workers | None = None,
     progress: Progress = silent,
 ) -> None:
+    """Compute and store those blocks, here if there are no `workers`. Failures are recorded."""
     with suppress(FileExistsError):
         (database.folder / _STARTED).touch(exist_ok=False)
-    before = database.blocks - len(blocks)
-    tasks = database.tasks(blocks, definition, compute)
-    _run(database.folder, tasks, workers, lambda done: progress("Blocks", before + done, database.blocks))
+    done_before = database.blocks - len(blocks)
+
+    def report(done: int) -> None:
+        progress("Blocks", done_before + done, database.blocks)
+
+    _run(database.folder, database.tasks(blocks, definition, compute), workers, report)
 
 
 def assemble(
-    database: Database, definition: Definition, workers: "Workers | None" = None, progress: Progress = silent
+    database: Database,
+    definition: Definition,
+    workers: Workers | None = None,
+    progress: Progress = silent,
 ) -> None:
     """Pack whatever blocks wait as parts, and declare the database finished if none is missing."""
-    if tasks := database.packing_tasks(definition):
+    tasks = database.packing_tasks(definition)
+    if tasks:
         _run(database.folder, tasks, workers, lambda done: progress("Packing", done, len(tasks)))
     database.finish(definition)
 
 
 def blocks_per_s(database: Database) -> float | None:
     """The rate of the latest run, once it has finished a block."""
-    with suppress(FileNotFoundError):
+    try:
         start = (database.folder / _STARTED).stat().st_mtime
-        if times := [time for time in database.finish_times() if time > start]:
-            return len(times) / (times[-1] - start)
-    return None
+        times = [time for time in database.finish_times() if time > start]
+    except FileNotFoundError:
+        return None
+    if not times:
+        return None
+    return len(times) / (times[-1] - start)
 
 
-def _run(folder: Path, tasks: Iterable[Task], workers: "Workers | None", report: Callable[[int], None]) -> None:
+def _run(
+    folder: Path,
+    tasks: Iterable[Task],
+    workers: Workers | None,
+    report: Callable[[int], None],
+) -> None:
     report(0)
     for done, failure in enumerate(run_tasks(tasks, workers), start=1):
         if failure:
@@ -95,21 +118,29 @@ def _run(folder: Path, tasks: Iterable[Task], workers: "Workers | None", report:
 
 
 def _record(folder: Path, failure: Failure) -> None:
-    (folder / "failed").mkdir(exist_ok=True)
+    """Write a summary on one line, and the traceback below it."""
+    path = folder / _FAILURE_FOLDER / f"{failure.name}.txt"
+    path.parent.mkdir(exist_ok=True)
     summary = " ".join(f"{failure.inputs}: {failure.error}".split())
-    write_text(folder / "failed" / f"{failure.name}.txt", f"{summary}\n\n{failure.traceback}")
+    write_text(path, f"{summary}\n\n{failure.traceback}")
 
 
 def _failure_files(folder: Path) -> list[Path]:
-    return sorted(folder / "failed" / match[0] for match in listing(folder / "failed", _FAILURE))
+    failed = folder / _FAILURE_FOLDER
+    return sorted(failed / match.group() for match in listing(failed, _FAILURE_FILE))
 
 
 def failures(folder: Path) -> list[str]:
     """One line for each task that failed since the job was last started."""
-    return [path.read_text(encoding="utf-8").partition("\n")[0] for path in _failure_files(folder)]
+    records = (path.read_text(encoding="utf-8") for path in _failure_files(folder))
+    return [record.partition("\n")[0] for record in records]
 
 
 def raise_failures(folder: Path) -> None:
-    if lines := failures(folder):
-        shown = "".join(f"\n  {line}" for line in lines[:_FAILURES_SHOWN])
-        raise RunError(f"{len(lines)} failed, and the rest is stored. {folder / 'failed'} has the details.{shown}")
+    """Raise a `RunError` that lists the first few failures, if there were any."""
+    lines = failures(folder)
+    if not lines:
+        return
+    summary = f"{len(lines)} failed, and the rest is stored."
+    heading = f"{summary} {folder / _FAILURE_FOLDER} has the details."
+    raise RunError("\n  ".join([heading, *lines[:_FAILURES_SHOWN]]))

@@ -1,20 +1,30 @@
-"""What both kinds of database share: blocks become chunks, and the disk alone says how far that has got."""
+"""What both kinds of database share: blocks become chunks, and the disk says how far that has got.
+
+A block is the work of one task. It goes straight into a chunk of the `Store`, or waits as a part
+until it is packed. A chunk is *sealed* when its files and its marker are there, and the marker's
+tag shows that it holds what the job now asks of it. No record of progress is kept anywhere else.
+"""
 
 import json
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from tyndall.core import digest
 from tyndall.hpc.layout import Layout
-from tyndall.hpc.parts import Parts, gather, is_damaged
+from tyndall.hpc.parts import Parts, PartSlice, gather, is_damaged
 from tyndall.hpc.runner import Task
-from tyndall.hpc.store import Store
+from tyndall.hpc.store import Header, Store
+
+Compute: TypeAlias = Callable[..., Mapping[str, ArrayLike]]
+"""Gives one block's arrays. Its arguments depend on the kind of database."""
 
 _ROWS_PER_READ = 2**16
 
@@ -23,7 +33,10 @@ _ROWS_PER_READ = 2**16
 class Definition:
     """What a database is, apart from its extent. None of it may change once the database exists.
 
-    `prepared` is what the workflow found out before the first block.
+    Attributes:
+        settings: the job's settings that decide the rows, as JSON.
+        prepared: what the workflow found out before the first block, as JSON.
+        layout: the variables.
     """
 
     settings: Mapping[str, Any]
@@ -33,7 +46,13 @@ class Definition:
 
 @dataclass(frozen=True)
 class Fault:
-    """Damage, and the record to delete so that the work is done again. `costs_blocks` if they must be recomputed."""
+    """Damage to a database.
+
+    Attributes:
+        description: what is wrong, for a person.
+        record: the marker or part to delete so that the work is done again, if there is one.
+        costs_blocks: whether blocks must then be computed again, and not only packed.
+    """
 
     description: str
     record: Path | None
@@ -42,38 +61,44 @@ class Fault:
 
 @dataclass(frozen=True)
 class Packing:
-    """A chunk that can be made from parts, which are deleted afterwards if `consumes`."""
+    """A chunk that can be made from slices of parts, which are deleted afterwards if `consumes`."""
 
     chunk: int
     tag: str
-    slices: Sequence[tuple[Path, range]]
+    slices: Sequence[PartSlice]
     consumes: bool = False
 
 
 def stored_settings(folder: Path) -> dict[str, Any]:
     """The settings of the database in `folder`. Empty if there is none."""
-    return json.loads((Store(folder).header() or {}).get("settings", "{}"))
-
-
-def read_definition(folder: Path) -> Definition | None:
-    """The definition that the database in `folder` gives of itself, or None if there is no database."""
-    store = Store(folder)
-    header = store.header()
-    if header is None:
-        return None
-    return Definition(json.loads(header["settings"]), json.loads(header["prepared"]), store.layout())
+    return json.loads(Store(folder).attribute("settings", "{}"))
 
 
 def stored_preparation(folder: Path) -> dict[str, Any]:
     """What was prepared for the database in `folder`. Empty if there is none."""
-    return json.loads((Store(folder).header() or {}).get("prepared", "{}"))
+    return json.loads(Store(folder).attribute("prepared", "{}"))
+
+
+def read_definition(folder: Path) -> Definition | None:
+    """The definition that the database in `folder` gives of itself, or None if there is none."""
+    store = Store(folder)
+    header = store.header()
+    if header is None:
+        return None
+    return Definition(
+        settings=json.loads(header["settings"]),
+        prepared=json.loads(header["prepared"]),
+        layout=store.layout(),
+    )
 
 
 class Database(ABC):
     """The database that a job asks for, in `folder`. Making this object changes nothing on disk.
 
     Attributes:
-        vanished: input files that the database holds and the job asks for, but that are no longer there.
+        blocks: how many blocks it has when it is finished.
+        vanished: input files that the database holds and the job asks for, but that are no
+            longer there.
         outgrown: the database is frozen, and the job asks for rows that it lacks.
     """
 
@@ -81,10 +106,14 @@ class Database(ABC):
     """Whether a lost chunk can be packed again from its parts."""
 
     def __init__(self, folder: Path, blocks: int) -> None:
-        self.folder, self.blocks = folder, blocks
-        self.store, self.parts = Store(folder), Parts(folder / "parts")
+        self.folder = folder
+        self.blocks = blocks
+        self.store = Store(folder)
+        self.parts = Parts(folder / "parts")
         self.vanished: list[str] = []
         self.outgrown = False
+
+    # What each kind of database fills in.
 
     @abstractmethod
     def missing(self) -> list[int]:
@@ -96,10 +125,15 @@ class Database(ABC):
 
     @abstractmethod
     def begin(self, definition: Definition) -> None:
-        """Create the database, or fit it to the job. One process does this, before any block runs."""
+        """Create the database, or fit it to the job. One process does this, before any block."""
 
     @abstractmethod
-    def tasks(self, blocks: Sequence[int], definition: Definition, compute: Callable[..., Any]) -> Iterator[Task]:
+    def tasks(
+        self,
+        blocks: Sequence[int],
+        definition: Definition,
+        compute: Compute,
+    ) -> Iterator[Task]:
         """The work of computing and storing those blocks."""
 
     @abstractmethod
@@ -111,15 +145,16 @@ class Database(ABC):
         """The chunks that are not sealed, but whose parts are all there."""
 
     @abstractmethod
-    def _chunk_name(self, chunk: int) -> str: ...
+    def _chunk_name(self, chunk: int) -> str:
+        """How messages refer to a chunk."""
 
     @abstractmethod
     def _part_names(self) -> dict[Path, str]:
         """The parts in use, with the name of each one's block."""
 
     @abstractmethod
-    def _extent(self, layout: Layout) -> tuple[Layout, dict[str, Any]]:
-        """The stored layout, and the attributes that follow the job: at least `rows` and `chunk_rows`."""
+    def _extent(self, layout: Layout) -> tuple[Layout, Header]:
+        """The stored layout, and the attributes that follow the job, as `rows` and `chunk_rows`."""
 
     def rejected(self) -> dict[str, str]:
         """Input files that could not be read, with the reasons."""
@@ -128,100 +163,149 @@ class Database(ABC):
     def forget_rejections(self) -> None:  # noqa: B027
         """Make those files missing again, so that they get another try."""
 
-    def _description(self, definition: Definition, finished: bool) -> tuple[Layout, dict[str, Any]]:
+    def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
+        """Add `row_key`, where it is not stored."""
+        return dataset
+
+    # From blocks to a finished database.
+
+    def _description(self, definition: Definition, finished: bool) -> tuple[Layout, Header]:
         layout, extent = self._extent(definition.layout)
-        return layout, extent | {
+        header = {
+            **extent,
             "settings": json.dumps(definition.settings),
             "prepared": json.dumps(definition.prepared),
             "state": "finished" if finished else "unfinished",
         }
+        return layout, header
+
+    def _is_described_by(self, header: Header) -> bool:
+        """Whether the stored header has all of these entries."""
+        stored = self.store.header()
+        return stored is not None and header.items() <= stored.items()
+
+    def _chunk_count(self) -> int:
+        header = self.store.header()
+        if not header:
+            return 0
+        return math.ceil(header["rows"] / header["chunk_rows"])
 
     def _create(self, definition: Definition) -> None:
         self.store.create(*self._description(definition, finished=False))
 
+    def unseal(self, definition: Definition) -> None:
+        """Declare the database unfinished, and withdraw the markers of chunks to be written."""
+        self.store.describe(*self._description(definition, finished=False))
+        sealed = self._sealed()
+        chunk_count = self._chunk_count()
+        for chunk, tag in self.store.marked():
+            if chunk < chunk_count and sealed.get(chunk) != tag:
+                self.store.marker(chunk, tag).unlink()
+
     def packing_tasks(self, definition: Definition) -> list[Task]:
-        """The work of moving finished parts into chunks."""
+        """The work of moving finished parts into chunks. If there is any, this unseals."""
         packings = list(self._packings())
         if packings:
             self.unseal(definition)
-        names = list(self._extent(definition.layout)[0].variables)
-        return [
-            Task(f"chunk-{each.chunk}", self._chunk_name(each.chunk), partial(_pack, self.store, names, each))
-            for each in packings
-        ]
-
-    def unseal(self, definition: Definition) -> None:
-        """Declare the database unfinished, and withdraw the markers of the chunks that will be written."""
-        self.store.describe(*self._description(definition, finished=False))
-        sealed, wanted = self._sealed(), self._chunk_count()
-        for chunk, tag in self.store.marked():
-            if chunk < wanted and sealed.get(chunk) != tag:
-                self.store.marker(chunk, tag).unlink()
-
-    def _chunk_count(self) -> int:
-        header = self.store.header()
-        return -(-header["rows"] // header["chunk_rows"]) if header else 0
+        layout, _ = self._extent(definition.layout)
+        names = list(layout.variables)
+        tasks = []
+        for packing in packings:
+            pack = partial(_pack, self.store, names, packing)
+            tasks.append(Task(f"chunk-{packing.chunk}", self._chunk_name(packing.chunk), pack))
+        return tasks
 
     def finish(self, definition: Definition) -> None:
         """Record the present extent, and that the database is finished if it is."""
-        whole = not self.missing() and next(self._packings(), None) is None
-        layout, header = self._description(definition, whole)
-        if not header.items() <= (self.store.header() or {}).items() or self.store.metadata_faults():
+        finished = not self.missing() and next(self._packings(), None) is None
+        layout, header = self._description(definition, finished)
+        if not self._is_described_by(header) or self.store.metadata_faults():
             self.store.describe(layout, header)
-        if whole:
+        if finished:
             self.store.sweep()
             self.parts.sweep()
 
+    # Questions that change nothing.
+
     def is_finished(self, definition: Definition) -> bool:
-        described = self._description(definition, finished=True)[1].items() <= (self.store.header() or {}).items()
-        return described and not self.missing() and len(self._sealed()) == self._chunk_count()
+        """Whether every chunk is sealed, and the header says so."""
+        _, header = self._description(definition, finished=True)
+        if not self._is_described_by(header) or self.missing():
+            return False
+        return len(self._sealed()) == self._chunk_count()
 
     def faults(self) -> list[Fault]:
         """Check every stored byte against its checksum."""
         header = self.store.header()
         if header is None:
             return []
-        found = [Fault(text, None) for text in self.store.metadata_faults()] if header["state"] == "finished" else []
-        wanted = self._chunk_count()
+        faults = []
+        if header["state"] == "finished":
+            faults += [Fault(text, record=None) for text in self.store.metadata_faults()]
+        return faults + self._chunk_faults() + self._part_faults()
+
+    def _chunk_faults(self) -> list[Fault]:
+        chunk_count = self._chunk_count()
+        faults = []
         for chunk, tag in self.store.marked():
+            if chunk >= chunk_count:
+                continue
             marker = self.store.marker(chunk, tag)
-            if chunk < wanted and (faults := self.store.faults(marker)):
-                found.append(Fault(f"{self._chunk_name(chunk)}: {', '.join(faults)}", marker, not self.keeps_parts))
-        damaged = {path: name for path, name in self._part_names().items() if is_damaged(path)}
-        return found + [Fault(f"{name}: parts/{path.name} is damaged", path, True) for path, name in damaged.items()]
+            damage = self.store.faults(marker)
+            if damage:
+                description = f"{self._chunk_name(chunk)}: {', '.join(damage)}"
+                faults.append(Fault(description, marker, costs_blocks=not self.keeps_parts))
+        return faults
+
+    def _part_faults(self) -> list[Fault]:
+        return [
+            Fault(f"{name}: parts/{path.name} is damaged", path, costs_blocks=True)
+            for path, name in self._part_names().items()
+            if is_damaged(path)
+        ]
 
     def fingerprint(self) -> str:
         """A digest that changes when the finished rows do."""
-        header = self.store.header() or {}
-        markers = [self.store.marker(*item).read_text() for item in sorted(self._sealed().items())]
-        return digest.of_value([header.get("rows"), markers])
+        rows = self.store.attribute("rows")
+        markers = [self.store.marker(chunk, tag) for chunk, tag in sorted(self._sealed().items())]
+        return digest.of_value([rows, [marker.read_text() for marker in markers]])
 
     def finish_times(self) -> list[float]:
         """When each stored block was written, as far as the disk remembers."""
-        paths = [*self._part_names()] or [self.store.marker(*item) for item in self.store.marked()]
-        return sorted(path.stat().st_mtime for path in paths if path.exists())
+        records = list(self._part_names())
+        if not records:
+            records = [self.store.marker(chunk, tag) for chunk, tag in self.store.marked()]
+        return sorted(path.stat().st_mtime for path in records if path.exists())
 
     def open(self) -> xr.Dataset:
-        """The finished rows, lazily. `row_key` identifies a row for good, however the database grows."""
+        """The finished rows, lazily. `row_key` names a row for good, however the database grows."""
         header = self.store.header()
         assert header is not None
-        size = header["chunk_rows"]
-        dataset = self._with_row_keys(self.store.open(max(_ROWS_PER_READ // size, 1) * size))
+        chunk_rows = header["chunk_rows"]
+        chunks_per_read = max(_ROWS_PER_READ // chunk_rows, 1)
+        dataset = self._with_row_keys(self.store.open(chunks_per_read * chunk_rows))
         sealed = self._sealed()
         if len(sealed) == self._chunk_count():
             return dataset
-        starts = [chunk for chunk in sorted(sealed) if chunk - 1 not in sealed]
-        stops = [chunk + 1 for chunk in sorted(sealed) if chunk + 1 not in sealed]
-        runs = [dataset.isel(row=slice(a * size, b * size)) for a, b in zip(starts, stops, strict=True)]
-        joined = xr.concat(runs or [dataset.isel(row=slice(0))], "row", data_vars="minimal", coords="minimal")
-        return joined.chunk(row=max(size, _ROWS_PER_READ))
 
-    def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
-        return dataset
+        stretches = []
+        for chunks in _consecutive_runs(sealed):
+            rows = slice(chunks.start * chunk_rows, chunks.stop * chunk_rows)
+            stretches.append(dataset.isel(row=rows))
+        if not stretches:
+            stretches.append(dataset.isel(row=slice(0)))
+        joined = xr.concat(stretches, "row", data_vars="minimal", coords="minimal")
+        return joined.chunk(row=max(chunk_rows, _ROWS_PER_READ))
+
+
+def _consecutive_runs(numbers: Collection[int]) -> list[range]:
+    starts = [number for number in sorted(numbers) if number - 1 not in numbers]
+    stops = [number + 1 for number in sorted(numbers) if number + 1 not in numbers]
+    return [range(start, stop) for start, stop in zip(starts, stops, strict=True)]
 
 
 def _pack(store: Store, names: list[str], packing: Packing) -> None:
     store.write(packing.chunk, packing.tag, gather(packing.slices, names))
     if packing.consumes:
-        for path, _ in packing.slices:
-            path.unlink(missing_ok=True)
+        for part in packing.slices:
+            part.path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The places in a job's output folder that a database writes, and whether they are free for it."""
+"""The places in an output folder that a database writes, and whether they are free for it."""
 
 from pathlib import Path
 
@@ -10,12 +10,17 @@ _SIGNS_OF_A_JOB = (".lock", "database.zarr", "done/header")
 
 
 def check_mounted(folder: Path) -> None:
-    """Refuse a database that is only away. Taken for absent, it would be started afresh, and its records lost."""
+    """Refuse a database whose disk is away.
+
+    Taken for absent, it would be started afresh, and its records lost.
+    """
     for name in ("database.zarr", *_WORKING_FOLDERS):
         check_reachable(folder / name)
     store = folder / "database.zarr"
-    if store.is_dir() and not any(store.iterdir()) and (folder / "done" / "header").exists():
-        raise UserError(f"{store} held a database, and is now empty. Mount its disk, or remove it to start afresh.")
+    is_empty = store.is_dir() and not any(store.iterdir())
+    if is_empty and (folder / "done" / "header").exists():
+        remedy = "Mount its disk, or remove it to start afresh."
+        raise UserError(f"{store} held a database, and is now empty. {remedy}")
 
 
 def check_free(folder: Path) -> None:
@@ -24,7 +29,8 @@ def check_free(folder: Path) -> None:
         return
     for name in _WORKING_FOLDERS:
         if is_occupied(folder / name):
-            raise UserError(f"{folder / name} was not made by a job. Move it, or choose another `output`.")
+            remedy = "Move it, or choose another `output`."
+            raise UserError(f"{folder / name} was not made by a job. {remedy}")
 
 
 def is_occupied(path: Path) -> bool:

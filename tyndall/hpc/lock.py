@@ -9,12 +9,16 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
+# Some Lustre mounts have no locks. Two runs of one job then repeat work, but write the same bytes.
+_NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
 
 @contextmanager
 def locked(folder: Path, shared: bool = False) -> Iterator[None]:
-    """Wait for other runs on `folder` to end. The system lets go of the lock however its holder dies.
+    """Wait for other runs on `folder` to end, and keep new ones out.
 
-    Tasks of one Slurm array hold it `shared`.
+    The system lets go of the lock however its holder dies. Tasks of one Slurm array hold it
+    `shared`.
     """
     folder.mkdir(parents=True, exist_ok=True)
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
@@ -25,7 +29,6 @@ def locked(folder: Path, shared: bool = False) -> Iterator[None]:
             log.info("Another run is working in %s. Waiting for it to end.", folder)
             fcntl.flock(file, mode)
         except OSError as error:
-            # Some Lustre mounts have no locks. Two runs of one job then repeat work, but write the same bytes.
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            if error.errno not in _NO_LOCKS_HERE:
                 raise
         yield

@@ -1,5 +1,6 @@
 """The `[cluster]` table."""
 
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -10,11 +11,19 @@ from tyndall.core.choices import STRICT
 
 Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$", description="a name without spaces")]
 Walltime = Annotated[
-    str, Field(pattern=r"^(\d+-)?\d+:\d\d:\d\d$", description='a time such as "12:00:00" or "2-00:00:00"')
+    str,
+    Field(
+        pattern=r"^(\d+-)?\d+:\d\d:\d\d$",
+        description='a time such as "12:00:00" or "2-00:00:00"',
+    ),
 ]
-Memory = Annotated[str, Field(pattern=r"^(?i)\d+ ?[KMGT](i?B)?$", description='a size with its unit, such as "16G"')]
+Memory = Annotated[
+    str,
+    Field(pattern=r"^(?i)\d+ ?[KMGT](i?B)?$", description='a size with its unit, such as "16G"'),
+]
 Directive = Annotated[
-    str, Field(pattern=r"^-[^\r\n]+$", description='one sbatch option, such as "--constraint=avx512"')
+    str,
+    Field(pattern=r"^-[^\r\n]+$", description='one sbatch option, such as "--constraint=avx512"'),
 ]
 
 DEFAULT_JOBS = 4
@@ -60,42 +69,63 @@ class ClusterSettings(Resources):
             raise ValueError('kind = "scheduler" needs either `address` or `scheduler_file`')
         if (self.tls_ca_file is None) != (self.tls_cert is None):
             raise ValueError("`tls_ca_file` and `tls_cert` go together")
-        if self.kind == "slurm" and self.cores and (self.threads or 1) * max(self.gpus, 1) > self.cores:
-            raise ValueError(
-                "`cores` must cover `threads` for each worker of a job, and there is a worker for each GPU"
-            )
+        if self.kind == "slurm" and self.cores and self._fewest_job_cores > self.cores:
+            rule = "`cores` must cover `threads` for each worker of a job"
+            raise ValueError(f"{rule}, and there is a worker for each GPU")
         return self
 
     @property
+    def _fewest_job_cores(self) -> int:
+        threads = self.threads or 1
+        return threads * max(self.gpus, 1)
+
+    @property
     def job_cores(self) -> int:
-        return self.cores or (self.threads or 1) * max(self.gpus, 1)
+        """The cores of one Slurm job: `cores`, or else just enough for its workers."""
+        return self.cores or self._fewest_job_cores
 
     @property
     def workers_per_job(self) -> int:
         """One for each GPU, or else as many as the cores allow."""
-        return self.gpus or self.job_cores // (self.threads or 1)
+        if self.gpus:
+            return self.gpus
+        threads = self.threads or 1
+        return self.job_cores // threads
 
     @property
     def jobs(self) -> int:
         """Slurm jobs at a time."""
-        return -(-self.workers // self.workers_per_job) if self.workers else DEFAULT_JOBS
+        if self.workers is None:
+            return DEFAULT_JOBS
+        return math.ceil(self.workers / self.workers_per_job)
+
+    @property
+    def driver_interface(self) -> str | None:
+        """The network interface of the scheduler, which is the workers' unless it has its own."""
+        return self.scheduler_interface or self.interface
 
     @property
     def block_resources(self) -> Resources:
-        return Resources(**self.model_dump(include=set(Resources.model_fields)) | {"cores": self.job_cores})
+        """What a Slurm job that computes blocks asks for."""
+        fields = self.model_dump(include=set(Resources.model_fields))
+        fields["cores"] = self.job_cores
+        return Resources(**fields)
 
     @property
     def train_resources(self) -> Resources:
+        """The same, but for the keys that `[cluster.train]` sets."""
         return self.block_resources.model_copy(update=self.train.model_dump(exclude_unset=True))
 
 
 def available_cores() -> int:
     """The cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):  # macOS lacks it.
+        cores = len(os.sched_getaffinity(0))
     return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
 
 
 def thread_environment(threads: int) -> dict[str, str]:
-    """Each of these libraries would otherwise take every core of the node. LightGBM follows OpenMP."""
+    """Variables that keep libraries from taking every core of a node. LightGBM follows OpenMP."""
     names = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     return dict.fromkeys(names, str(threads))

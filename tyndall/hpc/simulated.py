@@ -1,13 +1,14 @@
 """A simulated database: each block has a fixed range of rows and a seed of its own.
 
-A block is one chunk, which its worker writes straight into the store. Past `MAX_CHUNKS` blocks that would make
-masses of small files, so blocks wait as parts, and many are packed into a chunk. A chunk's tag is its row count.
+A block is one chunk, which its worker writes straight into the store. Past `MAX_CHUNKS` blocks
+that would make masses of small files, so blocks wait as parts, and many are packed into a chunk.
+A chunk's tag is its row count.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -17,62 +18,110 @@ from numpy.typing import ArrayLike
 from tyndall.core.atomic import recover
 from tyndall.hpc.database import Database, Definition, Fault, Packing
 from tyndall.hpc.layout import Arrays, Layout
+from tyndall.hpc.parts import PartSlice
 from tyndall.hpc.runner import Task
+from tyndall.hpc.store import Header
 
 Simulate = Callable[[range, np.random.SeedSequence], Mapping[str, ArrayLike]]
+"""Computes one block, from its rows and its seed."""
 
 MAX_CHUNKS = 2048
+_CHUNK_GROWTH = 4  # Chunks grow by this factor, so that a growing database is seldom repacked.
 
 
 class SimulatedDatabase(Database):
-    """A `frozen` database keeps to the rows that it was begun for, however many `samples` asks for."""
+    """The database of a number of simulated rows.
 
-    def __init__(self, folder: Path, samples: int, block_size: int, seed: int, frozen: bool = False) -> None:
-        super().__init__(folder, -(-samples // block_size))
+    Args:
+        folder: the job's output folder.
+        samples: how many rows the job asks for.
+        block_size: the rows in a block. The last may have fewer.
+        seed: from which each block's seed is spawned.
+        frozen: keep to the rows that the database was begun for, however many `samples` asks for.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        samples: int,
+        block_size: int,
+        seed: int,
+        frozen: bool = False,
+    ) -> None:
+        super().__init__(folder, blocks=math.ceil(samples / block_size))
         self.samples = samples
         self.block_size = block_size
         self.seed = seed
         self._chunk_rows = self._stored_chunk_rows()
         header = self.store.header()
         if frozen and header:
-            chunk_ends = [chunk * self._chunk_rows + rows for chunk, rows in self._held().items()]
-            self.samples = min(samples, max([header["rows"], *chunk_ends]))
-            self.blocks = -(-self.samples // block_size)
+            ends = [chunk * self._chunk_rows + rows for chunk, rows in self._held_rows().items()]
+            self.samples = min(samples, max([header["rows"], *ends]))
+            self.blocks = math.ceil(self.samples / block_size)
             self.outgrown = self.samples < samples
 
-    def _stored_chunk_rows(self) -> int:
-        return (self.store.header() or {}).get("chunk_rows", self.block_size)
+    # Rows, blocks and chunks.
 
-    def _rows(self, index: int, size: int) -> range:
-        return range(index * size, min((index + 1) * size, self.samples))
+    def _stored_chunk_rows(self) -> int:
+        return self.store.attribute("chunk_rows", self.block_size)
+
+    def _best_chunk_rows(self, layout: Layout) -> int:
+        """One block, or as many as keep the chunks few without making them too large."""
+        blocks_per_chunk = 1
+        while self.blocks > blocks_per_chunk * MAX_CHUNKS:
+            if blocks_per_chunk * self.block_size >= layout.full_chunk_rows:
+                break
+            blocks_per_chunk *= _CHUNK_GROWTH
+        return blocks_per_chunk * self.block_size
+
+    def _rows_of_block(self, block: int) -> range:
+        return range(block * self.block_size, min((block + 1) * self.block_size, self.samples))
+
+    def _rows_of_chunk(self, chunk: int) -> range:
+        return range(chunk * self._chunk_rows, min((chunk + 1) * self._chunk_rows, self.samples))
 
     def _blocks_of(self, chunk: int) -> range:
-        group = self._chunk_rows // self.block_size
-        return range(chunk * group, min((chunk + 1) * group, self.blocks))
+        blocks_per_chunk = self._chunk_rows // self.block_size
+        return range(chunk * blocks_per_chunk, min((chunk + 1) * blocks_per_chunk, self.blocks))
 
     def block_name(self, block: int) -> str:
-        rows = self._rows(block, self.block_size)
+        rows = self._rows_of_block(block)
         return f"block {block} (rows {rows.start}-{rows.stop - 1})"
 
     def _chunk_name(self, chunk: int) -> str:
         blocks = self._blocks_of(chunk)
-        return f"blocks {blocks[0]}-{blocks[-1]}" if len(blocks) > 1 else self.block_name(blocks.start)
+        if len(blocks) > 1:
+            return f"blocks {blocks[0]}-{blocks[-1]}"
+        return self.block_name(blocks.start)
 
-    def _held(self) -> dict[int, int]:
-        """The rows that each whole chunk holds. After `samples` was lowered, that is more than the job asks for."""
+    def _extent(self, layout: Layout) -> tuple[Layout, Header]:
+        return layout, {"rows": self.samples, "chunk_rows": self._chunk_rows, "seed": self.seed}
+
+    def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
+        keys = da.arange(dataset.sizes["row"], chunks=(dataset.chunksizes["row"],), dtype=np.uint64)
+        return dataset.assign(row_key=("row", keys))
+
+    # What is on the disk.
+
+    def _held_rows(self) -> dict[int, int]:
+        """The rows in each whole chunk. After `samples` was lowered, that is more than is asked."""
         present = self.store.present()
         return {chunk: int(tag) for chunk, tag in self.store.marked() if chunk in present}
 
     def _sealed(self) -> dict[int, str]:
-        held = self._held().items()
-        return {chunk: str(rows) for chunk, rows in held if 0 < len(self._rows(chunk, self._chunk_rows)) <= rows}
+        sealed = {}
+        for chunk, rows in self._held_rows().items():
+            wanted = len(self._rows_of_chunk(chunk))
+            if 0 < wanted <= rows:
+                sealed[chunk] = str(rows)
+        return sealed
 
     def _waiting(self) -> dict[int, Path]:
         """The part of each block that has enough rows in one."""
         return {
             int(key): self.parts.path(key, rows)
             for key, rows in self.parts.stored()
-            if 0 < len(self._rows(int(key), self.block_size)) <= rows
+            if 0 < len(self._rows_of_block(int(key))) <= rows
         }
 
     def _part_names(self) -> dict[Path, str]:
@@ -82,88 +131,107 @@ class SimulatedDatabase(Database):
         if self.store.header() is None:
             return list(range(self.blocks))
         # Parts first: one that is packed meanwhile then shows up in its chunk.
-        done = {*self._waiting(), *(block for chunk in self._sealed() for block in self._blocks_of(chunk))}
+        done = set(self._waiting())
+        for chunk in self._sealed():
+            done.update(self._blocks_of(chunk))
         return [block for block in range(self.blocks) if block not in done]
-
-    def _extent(self, layout: Layout) -> tuple[Layout, dict[str, Any]]:
-        return layout, {"rows": self.samples, "chunk_rows": self._chunk_rows, "seed": self.seed}
-
-    def begin(self, definition: Definition) -> None:
-        group = 1
-        while self.blocks > group * MAX_CHUNKS and group * self.block_size < definition.layout.full_chunk_rows:
-            group *= 4
-        chunk_rows = group * self.block_size
-        if self.store.header() is None:
-            self.parts.remove(self.parts.stored())
-            self._chunk_rows = chunk_rows
-            self._create(definition)
-            return
-        recover(self.store.path)
-        self._chunk_rows = self._stored_chunk_rows()
-        if chunk_rows > self._chunk_rows:
-            self._unpack(definition)
-            self._chunk_rows = chunk_rows
-            self.store.clear(*self._description(definition, finished=False))
-        elif self.missing():
-            self.unseal(definition)
-
-    def _unpack(self, definition: Definition) -> None:
-        """Copy every stored block into a part, so that a database which has outgrown its chunks can be repacked."""
-        held = self._held()
-        if not held:
-            return
-        layout, header = self._description(definition, finished=False)
-        self.store.describe(layout, header | {"rows": max(self.samples, (max(held) + 1) * self._chunk_rows)})
-        for chunk, rows in held.items():
-            if self.store.faults(self.store.marker(chunk, str(rows))):
-                continue
-            first = chunk * self._chunk_rows
-            arrays = self.store.read(range(first, first + rows))
-            for start in range(0, rows, self.block_size):
-                block = {name: values[start : start + self.block_size].tolist() for name, values in arrays.items()}
-                self.parts.write(_key((first + start) // self.block_size), layout.conform(block))
-
-    def tasks(self, blocks: Sequence[int], definition: Definition, compute: Simulate) -> Iterator[Task]:
-        for block in blocks:
-            rows, seed = self._rows(block, self.block_size), np.random.SeedSequence(self.seed, spawn_key=(block,))
-            direct = self._chunk_rows == self.block_size
-            save = (
-                partial(self.store.write, block, str(len(rows))) if direct else partial(self.parts.write, _key(block))
-            )
-            inputs = f"{self.block_name(block)} with SeedSequence({self.seed}, spawn_key=({block},))"
-            yield Task(f"block-{block}", inputs, partial(_simulate, compute, rows, seed, definition.layout, save))
-
-    def _packings(self) -> Iterator[Packing]:
-        waiting, sealed = self._waiting(), self._sealed()
-        for chunk in range(-(-self.samples // self._chunk_rows)):
-            blocks = self._blocks_of(chunk)
-            if chunk not in sealed and all(block in waiting for block in blocks):
-                rows = len(self._rows(chunk, self._chunk_rows))
-                slices = [(waiting[block], range(len(self._rows(block, self.block_size)))) for block in blocks]
-                # A short last chunk keeps its parts, for when the database grows.
-                yield Packing(chunk, str(rows), slices, consumes=rows == self._chunk_rows)
 
     def faults_at(self, rows: Iterable[int], reason: str) -> list[Fault]:
         """What must go from a finished database, so that these rows are computed again."""
         sealed = self._sealed()
         waiting = self._waiting()
-        found = []
+        faults = []
         for chunk in sorted({int(row) // self._chunk_rows for row in rows}):
             description = f"{self._chunk_name(chunk)}: {reason}"
-            parts = [waiting[block] for block in self._blocks_of(chunk) if block in waiting]
-            found += [Fault(description, record, True) for record in [*parts, self.store.marker(chunk, sealed[chunk])]]
-        return found
+            records = [waiting[block] for block in self._blocks_of(chunk) if block in waiting]
+            records.append(self.store.marker(chunk, sealed[chunk]))
+            faults += [Fault(description, record, costs_blocks=True) for record in records]
+        return faults
 
-    def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
-        keys = da.arange(dataset.sizes["row"], chunks=(dataset.chunksizes["row"],), dtype=np.uint64)
-        return dataset.assign(row_key=("row", keys))
+    # The work.
+
+    def begin(self, definition: Definition) -> None:
+        best_chunk_rows = self._best_chunk_rows(definition.layout)
+        if self.store.header() is None:
+            self.parts.remove(self.parts.stored())
+            self._chunk_rows = best_chunk_rows
+            self._create(definition)
+            return
+        recover(self.store.path)
+        self._chunk_rows = self._stored_chunk_rows()
+        if best_chunk_rows > self._chunk_rows:
+            self._unpack(definition)
+            self._chunk_rows = best_chunk_rows
+            self.store.clear(*self._description(definition, finished=False))
+        elif self.missing():
+            self.unseal(definition)
+
+    def _unpack(self, definition: Definition) -> None:
+        """Copy every stored block into a part, so that larger chunks can be packed from them."""
+        held = self._held_rows()
+        if not held:
+            return
+        # The arrays must reach to the last stored row, even if the job now asks for fewer.
+        layout, header = self._description(definition, finished=False)
+        header["rows"] = max(self.samples, (max(held) + 1) * self._chunk_rows)
+        self.store.describe(layout, header)
+        for chunk, rows in held.items():
+            if self.store.faults(self.store.marker(chunk, str(rows))):
+                continue
+            first_row = chunk * self._chunk_rows
+            arrays = self.store.read(range(first_row, first_row + rows))
+            for start in range(0, rows, self.block_size):
+                in_block = slice(start, start + self.block_size)
+                # Zarr's type for text does not fit in a part, so the values go by way of lists.
+                lists = {name: values[in_block].tolist() for name, values in arrays.items()}
+                block = (first_row + start) // self.block_size
+                self.parts.write(_part_key(block), layout.conform(lists))
+
+    def tasks(
+        self,
+        blocks: Sequence[int],
+        definition: Definition,
+        compute: Simulate,
+    ) -> Iterator[Task]:
+        for block in blocks:
+            rows = self._rows_of_block(block)
+            seed = np.random.SeedSequence(self.seed, spawn_key=(block,))
+            if self._chunk_rows == self.block_size:
+                save = partial(self.store.write, block, str(len(rows)))
+            else:
+                save = partial(self.parts.write, _part_key(block))
+            seed_text = f"SeedSequence({self.seed}, spawn_key=({block},))"
+            yield Task(
+                name=f"block-{block}",
+                inputs=f"{self.block_name(block)} with {seed_text}",
+                run=partial(_simulate, compute, rows, seed, definition.layout, save),
+            )
+
+    def _packings(self) -> Iterator[Packing]:
+        waiting = self._waiting()
+        sealed = self._sealed()
+        for chunk in range(math.ceil(self.samples / self._chunk_rows)):
+            blocks = self._blocks_of(chunk)
+            if chunk in sealed or not all(block in waiting for block in blocks):
+                continue
+            slices = []
+            for block in blocks:
+                wanted = len(self._rows_of_block(block))  # Its part may hold more.
+                slices.append(PartSlice(waiting[block], range(wanted)))
+            rows = len(self._rows_of_chunk(chunk))
+            # A short last chunk keeps its parts, for when the database grows.
+            yield Packing(chunk, str(rows), slices, consumes=rows == self._chunk_rows)
 
 
-def _key(block: int) -> str:
+def _part_key(block: int) -> str:
     return f"{block:08d}"
 
 
 def _simulate(
-    compute: Simulate, rows: range, seed: np.random.SeedSequence, layout: Layout, save: Callable[[Arrays], None]
+    compute: Simulate,
+    rows: range,
+    seed: np.random.SeedSequence,
+    layout: Layout,
+    save: Callable[[Arrays], None],
 ) -> None:
     save(layout.conform(compute(rows, seed), len(rows)))

@@ -1,4 +1,4 @@
-"""Batch scripts. Paths and arguments are quoted, so only the prologue is ever read as shell code."""
+"""Batch scripts. Paths and arguments are quoted, so only the prologue is ever read as code."""
 
 import re
 import shlex
@@ -12,6 +12,11 @@ from tyndall.hpc.slurm.commands import job_name
 SLOT = "TYNDALL_SLOT"
 """The variable that tells a process which of its job's `processes` it is."""
 
+_PRIVATE_NUMBA_CACHE = [
+    "# A numba cache that nodes share has crashed parallel jobs.",
+    "NUMBA_CACHE_DIR=$(mktemp -d) && export NUMBA_CACHE_DIR && trap 'rm -rf \"$NUMBA_CACHE_DIR\"' EXIT",
+]
+
 
 def batch_script(
     folder: Path,
@@ -23,39 +28,74 @@ def batch_script(
     array: int | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> str:
-    """A script that runs `python -m MODULE ...` that many times at once, and shares out the cores and GPUs."""
+    """A script that runs a Python module on one node.
+
+    Args:
+        folder: the job's output folder. With `role`, it gives the Slurm job its name.
+        role: one of `commands.ROLES`.
+        resources: what to ask Slurm for.
+        module: what follows `python -m`.
+        processes: how many copies run at once. They share out the cores and the GPUs.
+        array: the number of tasks, for a job array.
+        environment: further variables to export.
+    """
     cores = resources.cores or 1
-    options = {
-        "job-name": job_name(folder, role),
-        "array": array and f"0-{array - 1}",
-        "nodes": 1,
-        "ntasks": 1,
-        "cpus-per-task": cores,
-        "partition": resources.partition,
-        "account": resources.account,
-        "qos": resources.qos,
-        "time": resources.walltime,
-        "mem": resources.memory and re.sub(r"(?i)\s|i?B$", "", resources.memory).upper(),
-        "gres": resources.gpus and f"gpu:{resources.gpus}",
-    }
-    variables = thread_environment(max(cores // processes, 1)) | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    own_gpu = 'CUDA_VISIBLE_DEVICES="${gpus[slot]}" ' if resources.gpus and processes > 1 else ""
+    variables = thread_environment(max(cores // processes, 1))
+    variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if environment:
+        variables.update(environment)
+
+    lines = ["#!/bin/bash"]
+    for option in _sbatch_options(job_name(folder, role), resources, cores, array):
+        lines.append(f"#SBATCH {option}")
+    if resources.prologue:
+        lines += ["set -e", *resources.prologue, "set +e"]
+    for name, value in variables.items():
+        lines.append(f"export {name}={shlex.quote(value)}")
+    lines += _PRIVATE_NUMBA_CACHE
+    lines += _launch(module, processes, one_gpu_each=resources.gpus > 0 and processes > 1)
+    return "\n".join(lines) + "\n"
+
+
+def _sbatch_options(name: str, resources: Resources, cores: int, array: int | None) -> list[str]:
+    options = [f"--job-name={name}"]
+    if array:
+        options.append(f"--array=0-{array - 1}")
+    options += ["--nodes=1", "--ntasks=1", f"--cpus-per-task={cores}"]
+    if resources.partition:
+        options.append(f"--partition={resources.partition}")
+    if resources.account:
+        options.append(f"--account={resources.account}")
+    if resources.qos:
+        options.append(f"--qos={resources.qos}")
+    if resources.walltime:
+        options.append(f"--time={resources.walltime}")
+    if resources.memory:
+        options.append(f"--mem={_slurm_size(resources.memory)}")
+    if resources.gpus:
+        options.append(f"--gres=gpu:{resources.gpus}")
+    return options + resources.directives
+
+
+def _slurm_size(memory: str) -> str:
+    """A size as Slurm writes it: "16G" for "16 GiB" or "16gb"."""
+    return re.sub(r"(?i)\s|i?B$", "", memory).upper()
+
+
+def _launch(module: Sequence[str], processes: int, one_gpu_each: bool) -> list[str]:
+    """Lines that start the processes, wait for all of them, and fail if any did."""
+    lines = []
     command = shlex.join([sys.executable, "-P", "-m", *module])
-    lines = [
-        "#!/bin/bash",
-        *(f"#SBATCH --{name}={value}" for name, value in options.items() if value),
-        *(f"#SBATCH {directive}" for directive in resources.directives),
-        *(["set -e", *resources.prologue, "set +e"] if resources.prologue else []),
-        *(f"export {name}={shlex.quote(value)}" for name, value in {**variables, **(environment or {})}.items()),
-        "# A numba cache that nodes share has crashed parallel jobs.",
-        "NUMBA_CACHE_DIR=$(mktemp -d) && export NUMBA_CACHE_DIR && trap 'rm -rf \"$NUMBA_CACHE_DIR\"' EXIT",
-        *(['IFS=, read -ra gpus <<<"$CUDA_VISIBLE_DEVICES"'] if own_gpu else []),
+    if one_gpu_each:
+        lines.append('IFS=, read -ra gpus <<<"$CUDA_VISIBLE_DEVICES"')
+        command = 'CUDA_VISIBLE_DEVICES="${gpus[slot]}" ' + command
+    lines += [
         "pids=() status=0",
         f"for ((slot = 0; slot < {processes}; slot++)); do",
-        f"    {SLOT}=$slot {own_gpu}{command} &",
+        f"    {SLOT}=$slot {command} &",
         "    pids+=($!)",
         "done",
         'for pid in "${pids[@]}"; do wait "$pid" || status=$?; done',
         'exit "$status"',
     ]
-    return "\n".join(lines) + "\n"
+    return lines

@@ -1,0 +1,118 @@
+"""Dask workers as processes on this machine, each with its own cores and perhaps a GPU."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+
+import dask
+from distributed import Client, LocalCluster, Security
+
+from tyndall.core.errors import UserError
+from tyndall.hpc.settings import ClusterSettings, available_cores, thread_environment
+from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
+
+_START_TIMEOUT_S = 300
+
+
+@contextmanager
+def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
+    """Start a cluster on this machine, with no more workers than there are `tasks`."""
+    count, threads = _share_cores(settings)
+    if tasks:
+        count = min(count, tasks)
+    limits = thread_environment(threads)
+    config = dask_config(settings) | {
+        "distributed.nanny.pre-spawn-environ": limits,
+        # Dask would drop a worker that is slow to restart.
+        "distributed.deploy.lost-worker-timeout": "3650d",
+    }
+    # Dask hands thread limits to its workers through our own environment, where they would
+    # throttle training. So they are taken back after the start, and again after any restarts.
+    with _environment_restored(limits), dask.config.set(config), ExitStack() as stack:
+        with _environment_restored(limits):
+            os.environ.update(limits)
+            with _ctrl_c_blocked():
+                cluster = stack.enter_context(_empty_cluster(settings))
+            _add_workers(cluster, count, settings.gpus)
+        client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield Workers(client, settings)
+
+
+def _share_cores(settings: ClusterSettings) -> tuple[int, int]:
+    """The number of workers, and the threads of each. What is not set fills the machine."""
+    cores = available_cores()
+    if settings.gpus:
+        count = settings.gpus
+    elif settings.workers:
+        count = settings.workers
+    else:
+        count = max(cores // (settings.threads or 1), 1)
+    threads = settings.threads or max(cores // count, 1)
+    return count, threads
+
+
+def _empty_cluster(settings: ClusterSettings) -> LocalCluster:
+    lifetime = {}
+    if settings.lifetime_s:
+        lifetime = {"lifetime": settings.lifetime_s, "lifetime_restart": True}
+    return LocalCluster(
+        n_workers=0,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        security=Security.temporary(),
+        dashboard_address=FREE_LOOPBACK_PORT,
+        scheduler_kwargs=scheduler_options(settings),
+        memory_limit=0,  # Dask holds no results here, so pausing a large worker could only hang it.
+        silence_logs=logging.CRITICAL,
+        **lifetime,
+    )
+
+
+def _add_workers(cluster: LocalCluster, count: int, gpus: int) -> None:
+    """With `gpus`, each worker sees one of them, by a variable that outlasts its restart."""
+    devices = _visible_gpus(gpus)
+    for number in range(count):
+        options = dict(cluster.new_spec["options"])
+        if gpus:
+            options["env"] = {"CUDA_VISIBLE_DEVICES": devices[number]}
+        cluster.worker_spec[number] = cluster.new_spec | {"options": options}
+    cluster.scale(count)
+    cluster.wait_for_workers(count, timeout=_START_TIMEOUT_S)
+
+
+def _visible_gpus(wanted: int) -> list[str]:
+    visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    if not visible:
+        return [str(number) for number in range(wanted)]
+    if wanted > len(visible):
+        shortage = f"CUDA_VISIBLE_DEVICES shows only {len(visible)}"
+        raise UserError(f"cluster.gpus is {wanted}, but {shortage}.")
+    return visible
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Threads started here, and their workers, never see Ctrl-C. The driver closes them in turn."""
+    resource_tracker.ensure_running()  # Starting it unblocks the signal in the thread that does so.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _environment_restored(names: Iterable[str]) -> Iterator[None]:
+    """Put those environment variables back as they were, set or unset."""
+    before = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
