@@ -1,4 +1,6 @@
-"""The T-matrix solver beside MSTM on one core, and its time and memory against N: `python -m benchmarks.tmatrix`.
+"""The T-matrix solver beside MSTM on one core, and its time and memory against N.
+
+    python -m benchmarks.tmatrix [peer | scaling]
 
 MSTM takes most of ten minutes. `peer` or `scaling` runs one half alone.
 """
@@ -10,100 +12,140 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import numpy as np
 
 from benchmarks.timing import seconds
 from tyndall.kernels.aggregates import fractal
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 
-WAVELENGTH_NM, CORE_NM, SOOT, ORGANIC = 530.0, 15.0, 1.96 + 0.65j, 1.47 + 0.04j
-ONE_CORE = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# The particle of Romshoo et al. (2024) in green light.
+WAVELENGTH_NM = 530.0
+CORE_NM = 15.0
+SOOT = 1.96 + 0.65j
+ORGANIC = 1.47 + 0.04j
+HALF_COATED_NM = 18.9  # The outer radius at which the shell takes half of the volume.
+THICKLY_COATED_NM = 29.0
+
+ONE_CORE = {
+    "NUMBA_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+GEOMETRIES = Path(__file__).parents[1] / "tests" / "data" / "benchmark_geometries.csv"
 
 
-def soot(centres: np.ndarray, radius_nm: float) -> Aggregate:
+def soot(centres: Array, radius_nm: float) -> Aggregate:
+    """Soot cores with a shell out to `radius_nm`, on centres in units of that radius."""
     if radius_nm == CORE_NM:
         return Aggregate(radius_nm * centres, radius_nm, SOOT)
     return Aggregate(radius_nm * centres, radius_nm, ORGANIC, CORE_NM, SOOT)
 
 
 def _mstm(particle: Aggregate, order: int) -> tuple[float, float, float]:
-    """Qabs, Qsca and g at MSTM's default tolerances. A core is a second sphere, which its shell's Q includes."""
+    """Qabs, Qsca and g at MSTM's default tolerances."""
     from pymstm import MstmBindings
 
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    k, count, parts = 2 * np.pi / WAVELENGTH_NM, len(particle), 2 if particle.core_radii_nm.any() else 1
-    radii = np.r_[particle.radii_nm, particle.core_radii_nm][: parts * count]
-    m = np.r_[particle.m, particle.m_core][: parts * count]
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Its Fortran prints to standard output.
+    centres_nm = particle.centres_nm
+    radii_nm = particle.radii_nm
+    m = particle.m
+    if particle.core_radii_nm.any():
+        # To MSTM, a core is a second sphere inside the first.
+        centres_nm = np.concatenate([centres_nm, centres_nm])
+        radii_nm = np.concatenate([radii_nm, particle.core_radii_nm])
+        m = np.concatenate([m, particle.m_core])
+
+    wavenumber = 2 * np.pi / WAVELENGTH_NM
     solver = MstmBindings()
     solver.set_spheres(
-        radii=k * radii,
-        positions=k * np.tile(particle.centres_nm, (parts, 1)),
+        radii=wavenumber * radii_nm,
+        positions=wavenumber * centres_nm,
         orders=np.full(len(m), order),
         ref_re=m.real,
         ref_im=m.imag,
     )
-    solver.set_mie_eps(-order)
+    solver.set_mie_eps(-order)  # A negative tolerance fixes the order.
     solver.prepare()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)  # It reads a path of at most 30 characters.
-        found, series = solver.compute_tmatrix("t.dat"), solver.ranorient_smatrix("t.dat")["sm_coef"]
-    q_ext, q_abs = (
-        found[name][:count] @ (particle.radii_nm / particle.volume_radius_nm) ** 2 for name in ("q_ext", "q_abs")
-    )
-    return q_abs, q_ext - q_abs, series[16] / (3 * series[0])
+        by_sphere = solver.compute_tmatrix("t.dat")
+        expansion = solver.ranorient_smatrix("t.dat")["sm_coef"]
+
+    # A shell's Q includes its core's, so only the outer spheres are summed.
+    areas = (particle.radii_nm / particle.volume_radius_nm) ** 2
+    q_ext = by_sphere["q_ext"][: len(particle)] @ areas
+    q_abs = by_sphere["q_abs"][: len(particle)] @ areas
+    g = expansion[16] / (3 * expansion[0])  # a1 / (3 a0), with 16 elements to an order.
+    return q_abs, q_ext - q_abs, g
 
 
 def _race(count: int, radius_nm: float) -> str:
-    rows = np.loadtxt(
-        Path(__file__).parents[1] / "tests" / "data" / "benchmark_geometries.csv", delimiter=",", skiprows=1
-    )
+    rows = np.loadtxt(GEOMETRIES, delimiter=",", skiprows=1)
     particle = soot(rows[rows[:, 0] == count, 1:], radius_nm)
+    solve = partial(random_orientation, particle, WAVELENGTH_NM, order=3, magnetic_order=1)
+    ours = solve()
 
-    def ours() -> Any:
-        return random_orientation(particle, WAVELENGTH_NM, order=3, magnetic_order=1)
+    # Ours is timed before and after MSTM, so that a drift in the machine's speed hits both.
+    times = [seconds(solve) for _ in range(5)]
+    start = time.perf_counter()
+    theirs = _mstm(particle, order=3)
+    their_s = time.perf_counter() - start
+    times += [seconds(solve) for _ in range(5)]
+    our_s = np.median(times)
 
-    found, times = ours(), [seconds(ours) for _ in range(5)]
-    start, theirs = time.perf_counter(), _mstm(particle, 3)
-    peer, mine = time.perf_counter() - start, np.median(times + [seconds(ours) for _ in range(5)])
-    differences = "".join(f"{value:10.1e}" for value in np.array([found.q_abs, found.q_sca, found.g]) / theirs - 1)
-    return f"{count:5}{radius_nm:8}{mine:10.3f}{peer:10.1f}{peer / mine:8.0f}x{differences}"
+    differences = np.array([ours.q_abs, ours.q_sca, ours.g]) / theirs - 1
+    timing = f"{count:5}{radius_nm:8}{our_s:10.3f}{their_s:10.1f}{their_s / our_s:8.0f}x"
+    return timing + "".join(f"{difference:10.1e}" for difference in differences)
 
 
 def _converged(count: int, dimension: float, radius_nm: float) -> str:
-    random_orientation(soot(fractal(40, dimension).centres, radius_nm), WAVELENGTH_NM)
-    particle, start = soot(fractal(count, dimension, seed=1).centres, radius_nm), time.perf_counter()
-    found = random_orientation(particle, WAVELENGTH_NM)
-    took, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return f"{count:5}{dimension:5}{radius_nm:8}{took:10.2f}{peak:8.2f}{found.q_abs:9.4f}{found.error:9.2%}"
+    warm_up = soot(fractal(40, dimension).centres, radius_nm)
+    random_orientation(warm_up, WAVELENGTH_NM)
+
+    particle = soot(fractal(count, dimension, seed=1).centres, radius_nm)
+    start = time.perf_counter()
+    optics = random_orientation(particle, WAVELENGTH_NM)
+    elapsed_s = time.perf_counter() - start
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    case = f"{count:5}{dimension:5}{radius_nm:8}"
+    return f"{case}{elapsed_s:10.2f}{peak_gb:8.2f}{optics.q_abs:9.4f}{optics.error:9.2%}"
 
 
-def _apart(function: Callable[..., str], *arguments: Any) -> None:
+def _print_from_new_process(row: Callable[..., str], *arguments: float) -> None:
     """MSTM allows one solver in a process, and peak memory is by process too."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        print(pool.submit(function, *arguments).result(), flush=True)
+        print(pool.submit(row, *arguments).result(), flush=True)
 
 
-def main() -> None:
-    if "scaling" not in sys.argv:
-        print("Order 3, one core. Differences are relative, in Qabs, Qsca and g.")
-        print("    N  radius tyndall s  pymstm s   ratio")
-        with mock.patch.dict(os.environ, ONE_CORE):
-            for count in (64, 128):
-                for radius_nm in (CORE_NM, 18.9):
-                    _apart(_race, count, radius_nm)
-    if "peer" not in sys.argv:
-        print("\nConverged, all cores.\n    N   Df  radius         s      GB     Qabs    error")
-        for case in [(count, 1.8, CORE_NM) for count in (30, 100, 300, 1000, 2000)] + [
-            (1000, 2.8, CORE_NM),
-            (1000, 1.8, 29.0),
-        ]:
-            _apart(_converged, *case)
+def peer() -> None:
+    """Time both solvers on the same aggregates."""
+    print("Order 3, one core. Differences are relative, in Qabs, Qsca and g.")
+    print("    N  radius tyndall s  pymstm s   ratio")
+    with mock.patch.dict(os.environ, ONE_CORE):
+        for count in (64, 128):
+            for radius_nm in (CORE_NM, HALF_COATED_NM):
+                _print_from_new_process(_race, count, radius_nm)
+
+
+def scaling() -> None:
+    """Time converged solutions: bare and open by size, then a compact and a coated one."""
+    print("\nConverged, all cores.")
+    print("    N   Df  radius         s      GB     Qabs    error")
+    for count in (30, 100, 300, 1000, 2000):
+        _print_from_new_process(_converged, count, 1.8, CORE_NM)
+    _print_from_new_process(_converged, 1000, 2.8, CORE_NM)
+    _print_from_new_process(_converged, 1000, 1.8, THICKLY_COATED_NM)
 
 
 if __name__ == "__main__":
-    main()
+    if "scaling" not in sys.argv:
+        peer()
+    if "peer" not in sys.argv:
+        scaling()

@@ -21,26 +21,37 @@ def radius_if_sound(centres):
 
 @settings(max_examples=40)
 @given(st.integers(4, 150), st.floats(1.5, 2.9), st.booleans(), st.integers(0, 2**64 - 1))
-def test_any_aggregate_touches_without_overlap_and_obeys_the_law(count, dimension, by_particles, seed):
+def test_any_aggregate_is_sound_and_obeys_the_law(count, dimension, by_particles, seed):
     made = fractal(count, dimension, method="particle-cluster" if by_particles else None, seed=seed)
-    assert made.method == ("particle-cluster" if by_particles or dimension > 2.3 else "cluster-cluster")
-    assert radius_if_sound(made.centres) == pytest.approx((count / 1.2) ** (1 / dimension), rel=0.01)
+    expected = "particle-cluster" if by_particles or dimension > 2.3 else "cluster-cluster"
+    assert made.method == expected
+    law_radius = (count / 1.2) ** (1 / dimension)
+    assert radius_if_sound(made.centres) == pytest.approx(law_radius, rel=0.01)
 
 
-@pytest.mark.parametrize(("dimension", "prefactor"), [(1.5, 1.2), (1.8, 1.6), (2.3, 1.2), (2.9, 1.2)])
+@pytest.mark.parametrize(
+    ("dimension", "prefactor"),
+    [(1.5, 1.2), (1.8, 1.6), (2.3, 1.2), (2.9, 1.2)],
+)
 def test_two_thousand_spheres(dimension, prefactor):
     made = fractal(2000, dimension, prefactor)
-    assert radius_if_sound(made.centres) == pytest.approx((2000 / prefactor) ** (1 / dimension), rel=1e-3)
+    law_radius = (2000 / prefactor) ** (1 / dimension)
+    assert radius_if_sound(made.centres) == pytest.approx(law_radius, rel=1e-3)
 
 
-def test_what_geometry_forbids_comes_as_near_as_it_can():
-    assert [radius_if_sound(fractal(count, 1.5).centres) ** 2 for count in (1, 2, 3)] == pytest.approx(
-        [0.6, 1.6, 8 / 3 + 0.6], rel=0.02
-    )
-    for arguments, method in (((40, 2.9), "cluster-cluster"), ((30, 3.0, 4.0), None), ((30, 1.0, 0.3), None)):
-        with pytest.warns(ResultWarning, match="off the fractal law"):
-            made = fractal(*arguments, method=method)
-        assert radius_if_sound(made.centres) == pytest.approx(made.gyration_radius)
+@pytest.mark.parametrize(("count", "of_a_chain"), [(1, 0.6), (2, 1.6), (3, 8 / 3 + 0.6)])
+def test_too_few_spheres_for_an_open_law_form_a_chain(count, of_a_chain):
+    assert radius_if_sound(fractal(count, 1.5).centres) ** 2 == pytest.approx(of_a_chain, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "method"),
+    [((40, 2.9), "cluster-cluster"), ((30, 3.0, 4.0), None), ((30, 1.0, 0.3), None)],
+)
+def test_what_geometry_forbids_warns_and_is_still_sound(arguments, method):
+    with pytest.warns(ResultWarning, match="off the fractal law"):
+        made = fractal(*arguments, method=method)
+    assert radius_if_sound(made.centres) == pytest.approx(made.gyration_radius)
 
 
 def test_a_seed_repeats():
@@ -49,13 +60,15 @@ def test_a_seed_repeats():
 
 
 def test_the_two_methods_scatter_alike_where_the_default_changes():
-    def mean(method):
-        particles = (
-            Aggregate(15 * fractal(60, 2.3, method=method, seed=seed).centres, 15, 1.96 + 0.65j) for seed in range(12)
-        )
-        return np.mean([random_orientation(particle, 530, order=1).q_sca for particle in particles])
+    def mean_q_sca(method):
+        q_sca = []
+        for seed in range(12):
+            centres = fractal(60, 2.3, method=method, seed=seed).centres
+            particle = Aggregate(15 * centres, 15, 1.96 + 0.65j)
+            q_sca.append(random_orientation(particle, 530, order=1).q_sca)
+        return np.mean(q_sca)
 
-    assert mean("cluster-cluster") == pytest.approx(mean("particle-cluster"), rel=0.03)
+    assert mean_q_sca("cluster-cluster") == pytest.approx(mean_q_sca("particle-cluster"), rel=0.03)
 
 
 @pytest.mark.parametrize(

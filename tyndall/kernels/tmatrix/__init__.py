@@ -1,4 +1,20 @@
-"""Light scattering by clusters of spheres in random orientation: the superposition T-matrix method."""
+"""Light scattering by clusters of spheres in random orientation.
+
+This is the superposition T-matrix method (Mackowski and Mishchenko, 1996), with the time factor
+exp(-i omega t). The modules, in the order in which a solution uses them:
+
+    aggregate    the particle, checked
+    average      `random_orientation`: the cross-sections and the asymmetry parameter
+    convergence  how many multipoles are needed
+    system       the linear system, its memory and its solution
+    spheres      each sphere's Mie terms
+    modes        the multipoles of one sphere
+    waves        the incident fields
+    translation  the coupling between two spheres
+    neighbours   the sparse coupling through high multipoles
+    krylov       the iterative solver
+    mueller      the scattering matrix
+"""
 
 from tyndall.kernels.tmatrix.aggregate import Aggregate
 from tyndall.kernels.tmatrix.average import Optics, random_orientation

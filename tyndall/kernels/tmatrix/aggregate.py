@@ -1,25 +1,46 @@
 """The particle: spheres that do not overlap, each perhaps with a concentric core."""
 
+from __future__ import annotations
+
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.backend.checks import finite, require
 
 MAX_SPHERES = 20_000
 OVERLAP = 1e-3
-"""The share of their radii by which two spheres may overlap, because position files are rounded."""
+"""The fraction of their radii by which two spheres may overlap, as position files are rounded."""
+
+_Number = TypeVar("_Number", np.float64, np.complex128)
 
 
 class Aggregate:
-    """Spheres in a vacuum. For another clear medium, divide the indices and the wavelength by its index.
+    """Spheres in a vacuum.
+
+    For another clear medium, divide the indices and the wavelength by its index. Every argument
+    after the first is one value for all spheres, or one for each.
 
     Args:
-        centres_nm: (N, 3).
-        radii_nm: the outer radii. This and the rest are one value, or one a sphere.
-        m: the index n + ik. With cores, it is the shell's.
-        core_radii_nm, m_core: concentric cores. A radius of 0 means none.
+        centres_nm: the spheres' centres [nm], as (N, 3).
+        radii_nm: their outer radii [nm].
+        m: their refractive index n + ik, with k >= 0. With cores, it is the shell's.
+        core_radii_nm: the radii of concentric cores [nm]. A radius of 0 means no core.
+        m_core: the cores' refractive index.
+
+    Raises:
+        UserError: if a value is out of range, or two spheres overlap.
+
+    Example:
+        Two touching soot cores of 15 nm, each in a clear shell:
+
+        >>> dimer = Aggregate([[0, 0, -20], [0, 0, 20]], 20, 1.5, 15, 1.95 + 0.96j)
+        >>> len(dimer), round(dimer.volume_radius_nm, 1)
+        (2, 25.2)
     """
 
     def __init__(
@@ -30,39 +51,19 @@ class Aggregate:
         core_radii_nm: ArrayLike | None = None,
         m_core: ArrayLike | None = None,
     ) -> None:
-        self.centres_nm = np.atleast_2d(finite("centres_nm", centres_nm, np)).copy()
-        if self.centres_nm.shape[1:] != (3,) or not 1 <= len(self.centres_nm) <= MAX_SPHERES:
-            raise UserError(f"centres_nm is {self.centres_nm.shape}, but must be (N, 3) with N up to {MAX_SPHERES:,}.")
+        self.centres_nm = _checked_centres(centres_nm)
         if (core_radii_nm is None) != (m_core is None):
             raise UserError("core_radii_nm and m_core go together.")
-        self.radii_nm, self.m = self._each("radii_nm", radii_nm, np.float64), self._index("m", m)
+        self.radii_nm = self._by_sphere("radii_nm", radii_nm, np.float64)
+        self.m = self._checked_index("m", m)
         require("radii_nm", self.radii_nm, self.radii_nm > 0, "be above 0")
-        cores = self._each("core_radii_nm", 0.0 if core_radii_nm is None else core_radii_nm, np.float64)
-        require(
-            "core_radii_nm", cores, (cores >= 0) & (cores <= self.radii_nm * (1 + 1e-9)), "lie between 0 and radii_nm"
-        )
-        self.core_radii_nm = np.minimum(cores, self.radii_nm)
-        self.m_core = self.m if m_core is None else self._index("m_core", m_core)
-        if pair := overlapping(self.centres_nm, self.radii_nm):
-            i, j = pair
-            raise UserError(
-                f"Spheres {i} and {j} (counting from 0) overlap: their centres are "
-                f"{np.linalg.norm(self.centres_nm[i] - self.centres_nm[j]):.6g} nm apart, and their radii sum to "
-                f"{self.radii_nm[i] + self.radii_nm[j]:.6g} nm. The T-matrix method holds only for separate spheres."
-            )
-
-    def _each(self, name: str, values: ArrayLike, dtype: type) -> NDArray:
-        if (array := finite(name, values, np, dtype)).shape not in ((), (1,), (len(self),)):
-            raise UserError(f"{name} has the shape {array.shape}, but there are {len(self)} spheres.")
-        return np.broadcast_to(array, len(self)).copy()
-
-    def _index(self, name: str, values: ArrayLike) -> NDArray[np.complex128]:
-        m = self._each(name, values, np.complex128)
-        require(name, m, m.imag >= 0, "have k >= 0: an index is n + ik")
-        require(
-            name, m, (m.real > 0) & (abs(m) >= 1e-2) & (abs(m) <= 1e3), "have n > 0, and a modulus of 0.01 to 1,000"
-        )
-        return m
+        if core_radii_nm is None or m_core is None:
+            self.core_radii_nm = np.zeros(len(self))
+            self.m_core = self.m
+        else:
+            self.core_radii_nm = self._checked_core_radii(core_radii_nm)
+            self.m_core = self._checked_index("m_core", m_core)
+        self._refuse_overlap()
 
     def __len__(self) -> int:
         return len(self.centres_nm)
@@ -72,18 +73,66 @@ class Aggregate:
         """The radius of a sphere of the same volume, shells included."""
         return float(np.cbrt((self.radii_nm**3).sum()))
 
+    def _by_sphere(self, name: str, values: ArrayLike, dtype: type[_Number]) -> NDArray[_Number]:
+        array = finite(name, values, np, dtype)
+        count = len(self)
+        if array.shape not in ((), (1,), (count,)):
+            raise UserError(f"{name} has the shape {array.shape}, but there are {count} spheres.")
+        return np.broadcast_to(array, count).copy()
 
-def overlapping(centres: NDArray, radii: NDArray) -> tuple[int, int] | None:
-    """A pair of spheres that overlap, if there is one. The larger of the two finds it."""
+    def _checked_index(self, name: str, values: ArrayLike) -> ComplexArray:
+        m = self._by_sphere(name, values, np.complex128)
+        require(name, m, m.imag >= 0, "have k >= 0: an index is n + ik")
+        in_range = (m.real > 0) & (abs(m) >= 1e-2) & (abs(m) <= 1e3)
+        require(name, m, in_range, "have n > 0, and a modulus of 0.01 to 1,000")
+        return m
+
+    def _checked_core_radii(self, values: ArrayLike) -> Array:
+        cores = self._by_sphere("core_radii_nm", values, np.float64)
+        fits = (cores >= 0) & (cores <= self.radii_nm * (1 + 1e-9))
+        require("core_radii_nm", cores, fits, "lie between 0 and radii_nm")
+        return np.minimum(cores, self.radii_nm)
+
+    def _refuse_overlap(self) -> None:
+        pair = overlapping(self.centres_nm, self.radii_nm)
+        if pair is None:
+            return
+        i, j = pair
+        distance_nm = np.linalg.norm(self.centres_nm[i] - self.centres_nm[j])
+        contact_nm = self.radii_nm[i] + self.radii_nm[j]
+        raise UserError(
+            f"Spheres {i} and {j} (counting from 0) overlap: "
+            f"their centres are {distance_nm:.6g} nm apart, "
+            f"and their radii sum to {contact_nm:.6g} nm. "
+            "The T-matrix method holds only for separate spheres."
+        )
+
+
+def _checked_centres(centres_nm: ArrayLike) -> Array:
+    centres = np.atleast_2d(finite("centres_nm", centres_nm, np)).copy()
+    if centres.shape[1:] != (3,) or not 1 <= len(centres) <= MAX_SPHERES:
+        wanted = f"(N, 3) with N up to {MAX_SPHERES:,}"
+        raise UserError(f"centres_nm is {centres.shape}, but must be {wanted}.")
+    return centres
+
+
+def overlapping(centres: Array, radii: Array) -> tuple[int, int] | None:
+    """The numbers of two spheres that overlap, the lower first, or None if no two do."""
     tree = KDTree(centres)
-    for i, (centre, radius) in enumerate(zip(centres, radii, strict=True)) if _may_overlap(tree, radii) else ():
+    if not _may_overlap(tree, radii):
+        return None
+    for i, (centre, radius) in enumerate(zip(centres, radii, strict=True)):
+        # Twice its radius is far enough for the larger sphere of a pair to find the other.
         near = np.array(tree.query_ball_point(centre, 2.0 * radius))
-        inside = (np.linalg.norm(centres[near] - centre, axis=1) < (1 - OVERLAP) * (radius + radii[near])) & (near != i)
-        if inside.any():
-            j = int(near[inside].min())
+        distances = np.linalg.norm(centres[near] - centre, axis=1)
+        overlaps = (distances < (1 - OVERLAP) * (radius + radii[near])) & (near != i)
+        if overlaps.any():
+            j = int(near[overlaps].min())
             return min(i, j), max(i, j)
     return None
 
 
-def _may_overlap(tree: KDTree, radii: NDArray) -> bool:
-    return bool((tree.query(tree.data, k=[2])[0][:, 0] < (1 - OVERLAP) * (radii + radii.max())).any())
+def _may_overlap(tree: KDTree, radii: Array) -> bool:
+    """Whether a sphere would overlap its nearest neighbour, were that as large as the largest."""
+    distances, _ = tree.query(tree.data, k=[2])  # The nearest of all is the sphere itself.
+    return bool((distances[:, 0] < (1 - OVERLAP) * (radii + radii.max())).any())

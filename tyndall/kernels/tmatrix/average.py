@@ -1,10 +1,16 @@
-"""Cross-sections, asymmetry and the scattering matrix of an aggregate, averaged exactly over its orientations."""
+"""An aggregate's cross-sections, asymmetry and scattering matrix, averaged over orientations.
+
+The average is exact: it follows from the T-matrix, and no orientation is sampled.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from importlib import import_module
+from types import ModuleType
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
@@ -13,25 +19,37 @@ from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import finite, require, whole_number
 from tyndall.kernels.backend.devices import check_device
 from tyndall.kernels.tmatrix.aggregate import Aggregate
-from tyndall.kernels.tmatrix.convergence import Converged, accuracy_for, converge
+from tyndall.kernels.tmatrix.arrays import DeviceComplex, DeviceReal
+from tyndall.kernels.tmatrix.convergence import Converged, accuracy_for, converge, solve_with
 from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Modes
 from tyndall.kernels.tmatrix.mueller import scattering_matrix
 from tyndall.kernels.tmatrix.system import Accuracy, System
 
 TOLERANCE_RANGE = (5e-4, 0.05)
 _AT_A_GIVEN_ORDER = Accuracy(waves=1e-5, residual=1e-3)
+_USABLE_MEMORY_FRACTION = 0.9
 
 
 @dataclass(frozen=True)
 class Optics:
-    """Cross-sections over pi r**2, with r the radius of a sphere of the aggregate's whole volume.
+    """What an aggregate does to light, on average over its orientations.
+
+    An efficiency is a cross-section over pi r**2, with r the radius of a sphere of the
+    aggregate's whole volume. The last three attributes are None unless angles were given.
 
     Attributes:
-        order, magnetic_order: the multipoles with which every field was solved.
-        error: the estimate of the relative error in `q_abs`, or None if the order was given. That in `q_sca` can be
-            twice as large, where bare spheres touch.
-        matrix: (angles, 4, 4) in Bohren and Huffman's signs, if angles were given. S11 has a mean of 1.
-        q_back, depolarisation: `q_sca` times S11 at 180 degrees, and the linear ratio there. These come with it.
+        q_ext: the extinction efficiency.
+        q_abs: the absorption efficiency.
+        q_sca: the scattering efficiency.
+        g: the asymmetry parameter, which is the mean cosine of the scattering angle.
+        order: the highest electric multipole with which every field was solved.
+        magnetic_order: the highest magnetic one.
+        error: the estimate of the relative error in `q_abs`, or None if the order was given.
+            That in `q_sca` can be twice as large, where bare spheres touch.
+        matrix: the scattering matrix as (angles, 4, 4), in Bohren and Huffman's signs. S11 has a
+            mean of 1 over all directions.
+        q_back: `q_sca` times S11 at 180 degrees.
+        depolarisation: the linear depolarisation ratio at 180 degrees.
     """
 
     q_ext: float
@@ -57,63 +75,144 @@ def random_orientation(
     device: Device = "cpu",
     memory_gb: float | None = None,
 ) -> Optics:
-    """Solve the aggregate for light from every direction.
+    """Solve an aggregate of spheres for light from every direction.
+
+    This is the superposition T-matrix method of Mackowski and Mishchenko (1996), "Calculation of
+    the T matrix and the scattering matrix for ensembles of spheres", J. Opt. Soc. Am. A 13, 2266.
 
     Args:
-        order: the highest electric multipole on each sphere, all of which are then coupled. None converges by itself.
-        magnetic_order: by default the same as a given order. For soot, 1 is enough, and much quicker.
-        tolerance: the relative error allowed in `q_abs`, if the order is None.
-        angles_deg: where to give the scattering matrix.
-        device: "cuda" does the linear algebra on the current GPU.
-        memory_gb: what the solution may take. By default, nine tenths of what this process or the GPU has.
+        particle: the spheres.
+        wavelength_nm: the wavelength [nm].
+        order: the highest electric multipole on each sphere, all of which are then coupled.
+            None raises the order until the result has converged.
+        magnetic_order: the highest magnetic multipole, by default the same as a given order.
+            For soot, 1 is enough, and much quicker.
+        tolerance: the relative error allowed in `q_abs` if the order is None, 0.0005 to 0.05.
+        angles_deg: the scattering angles [degrees] at which to give the scattering matrix.
+        device: "cpu", or "cuda" to do the linear algebra on the current GPU.
+        memory_gb: the memory that the solution may take [GB]. By default, nine tenths of what
+            this process or the GPU has.
+
+    Returns:
+        The efficiencies and the asymmetry parameter, and the scattering matrix if angles were
+        given. See `Optics`.
 
     Raises:
-        UserError: before any long work, if the problem does not fit.
+        UserError: before any long work, if an argument is wrong or the problem does not fit.
         RunError: if the iteration or the series of orders does not converge.
+
+    Example:
+        Two touching soot monomers in green light:
+
+        >>> dimer = Aggregate([[0, 0, -15], [0, 0, 15]], radii_nm=15, m=1.95 + 0.96j)
+        >>> optics = random_orientation(dimer, wavelength_nm=532)
+        >>> round(optics.q_abs, 2), round(optics.q_sca, 3)
+        (0.31, 0.003)
     """
     check_device(device)
-    wavelength = finite("wavelength_nm", wavelength_nm, np)
-    if wavelength.ndim or wavelength <= 0:
-        raise UserError(f"wavelength_nm is {wavelength_nm}, but it must be one number above 0.")
-    if not TOLERANCE_RANGE[0] <= tolerance <= TOLERANCE_RANGE[1]:
-        raise UserError(
-            f"tolerance is {tolerance}, but it must lie between {TOLERANCE_RANGE[0]} and {TOLERANCE_RANGE[1]}."
-        )
-    order, magnetic_order = (
-        given if given is None else whole_number(name, given, 1, MAX_ORDER)
-        for name, given in (("order", order), ("magnetic_order", magnetic_order))
-    )
-    angles = None if angles_deg is None else finite("angles_deg", angles_deg, np).ravel()
-    if angles is not None:
-        require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
+    wavelength_nm = _checked_wavelength(wavelength_nm)
+    _check_tolerance(tolerance)
+    if order is not None:
+        order = whole_number("order", order, 1, MAX_ORDER)
+    if magnetic_order is not None:
+        magnetic_order = whole_number("magnetic_order", magnetic_order, 1, MAX_ORDER)
+    angles = None if angles_deg is None else _checked_angles(angles_deg)
 
-    gpu = import_module("tyndall.kernels.backend.gpu") if device == "cuda" else None
-    memory = memory_gb * 1e9 if memory_gb else 0.9 * min(memory_limit(), gpu.free_bytes() if gpu else np.inf)
-    accuracy = _AT_A_GIVEN_ORDER if order or len(particle) == 1 else accuracy_for(tolerance)
-    system = System(
-        particle, 2.0 * np.pi / float(wavelength), accuracy, gpu.xp if gpu else np, memory, angles is not None
-    )
-    if order:
-        system.prepare(modes := Modes.up_to(order, magnetic_order or order))
-        found = Converged(system.solve(modes, system.waves.drive), modes, np.ones(2), None)
+    xp, memory_bytes = _arrays_and_memory(device, memory_gb)
+    accuracy = _AT_A_GIVEN_ORDER
+    if order is None and len(particle) > 1:
+        accuracy = accuracy_for(tolerance)
+    wavenumber = 2.0 * np.pi / wavelength_nm
+    system = System(particle, wavenumber, accuracy, xp, memory_bytes, by_angle=angles is not None)
+    if order is None:
+        converged = converge(system, tolerance, magnetic_order)
     else:
-        found = converge(system, tolerance, magnetic_order)
+        converged = solve_with(system, Modes.up_to(order, magnetic_order or order))
 
-    t_matrix, scale = found.solution.t_matrix, 2.0 / (2.0 * np.pi * particle.volume_radius_nm / float(wavelength)) ** 2
-    q_abs, q_sca = map(float, scale * found.factors * [found.solution.absorbed, found.solution.scattered])
-    electric, magnetic = (max(n for each, n in found.modes.shells if each == kind) for kind in (ELECTRIC, MAGNETIC))
-    optics = Optics(
-        q_abs + q_sca, q_abs, q_sca, _asymmetry(t_matrix, system.waves.momentum), electric, magnetic, found.error
-    )
+    size_parameter = 2.0 * np.pi * particle.volume_radius_nm / wavelength_nm
+    optics = _efficiencies(system, converged, size_parameter)
     if angles is None:
         return optics
-    matrix = scattering_matrix(system, t_matrix, np.append(angles, 180.0))
-    s11, s22 = float(matrix[-1, 0, 0]), float(matrix[-1, 1, 1])
-    return replace(optics, matrix=matrix[:-1], q_back=q_sca * s11, depolarisation=max((s11 - s22) / (s11 + s22), 0.0))
+    return _with_scattering_matrix(optics, system, converged.solution.t_matrix, angles)
 
 
-def _asymmetry(t_matrix: NDArray, momentum: NDArray) -> float:
-    """The mean of k . k' under |T|**2, which in any basis is the sum over the axes of trace((T K)^H K T)."""
+def _checked_wavelength(wavelength_nm: float) -> float:
+    wavelength = finite("wavelength_nm", wavelength_nm, np)
+    if wavelength.ndim > 0 or wavelength <= 0:
+        raise UserError(f"wavelength_nm is {wavelength_nm}, but it must be one number above 0.")
+    return float(wavelength)
+
+
+def _check_tolerance(tolerance: float) -> None:
+    low, high = TOLERANCE_RANGE
+    if not low <= tolerance <= high:
+        raise UserError(f"tolerance is {tolerance}, but it must lie between {low} and {high}.")
+
+
+def _checked_angles(angles_deg: ArrayLike) -> Array:
+    angles = finite("angles_deg", angles_deg, np).ravel()
+    require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
+    return angles
+
+
+def _arrays_and_memory(device: Device, memory_gb: float | None) -> tuple[ModuleType, float]:
+    """NumPy or CuPy, and the bytes that the solution may take."""
+    gpu = import_module("tyndall.kernels.backend.gpu") if device == "cuda" else None
+    xp = gpu.xp if gpu else np
+    if memory_gb:
+        return xp, memory_gb * 1e9
+    available = memory_limit()
+    if gpu:
+        available = min(available, gpu.free_bytes())
+    return xp, _USABLE_MEMORY_FRACTION * available
+
+
+def _efficiencies(system: System, converged: Converged, size_parameter: float) -> Optics:
+    """Q = C / (pi r**2). The solution holds C k**2 / (2 pi), so Q is 2 / (k r)**2 times that."""
+    solution = converged.solution
+    scale = 2.0 / size_parameter**2
+    q_abs = float(scale * converged.absorption_factor * solution.absorbed)
+    q_sca = float(scale * converged.scattering_factor * solution.scattered)
+    return Optics(
+        q_ext=q_abs + q_sca,
+        q_abs=q_abs,
+        q_sca=q_sca,
+        g=_asymmetry(solution.t_matrix, system.waves.momentum),
+        order=converged.modes.highest(ELECTRIC),
+        magnetic_order=converged.modes.highest(MAGNETIC),
+        error=converged.error,
+    )
+
+
+def _asymmetry(t_matrix: DeviceComplex, momentum: DeviceReal) -> float:
+    """The mean of k . k' under |T|**2.
+
+    In any basis, g = sum over the three axes of trace((T K)^H K T) / sum |T|**2, where K holds
+    that axis's direction cosine between two fields.
+    """
     parts = [part.astype(momentum.dtype) for part in (t_matrix.real, t_matrix.imag)]
-    along = sum(float(((part @ axis) * (axis @ part)).sum(dtype=np.float64)) for part in parts for axis in momentum)
-    return along / sum(float((part**2).sum(dtype=np.float64)) for part in parts)
+    traces = []
+    for part in parts:
+        for cosine in momentum:
+            trace = ((part @ cosine) * (cosine @ part)).sum(dtype=np.float64)
+            traces.append(float(trace))
+    power = sum(float((part**2).sum(dtype=np.float64)) for part in parts)
+    return sum(traces) / power
+
+
+def _with_scattering_matrix(
+    optics: Optics,
+    system: System,
+    t_matrix: DeviceComplex,
+    angles_deg: Array,
+) -> Optics:
+    """Add the matrix at those angles, and what a lidar sees at 180 degrees."""
+    matrix = scattering_matrix(system, t_matrix, np.append(angles_deg, 180.0))
+    s11 = float(matrix[-1, 0, 0])
+    s22 = float(matrix[-1, 1, 1])
+    return replace(
+        optics,
+        matrix=matrix[:-1],
+        q_back=optics.q_sca * s11,
+        depolarisation=max((s11 - s22) / (s11 + s22), 0.0),
+    )

@@ -1,87 +1,149 @@
-"""Conjugate gradients for a complex symmetric matrix (van der Vorst and Melissen, 1990), on many columns at once."""
+"""Conjugate gradients for a complex symmetric matrix, on many columns at once.
+
+This is COCG (van der Vorst and Melissen, 1990): the usual method, with products that are not
+conjugated. With A the matrix, r the residual, p the direction and rho = r . r, each step is
+
+    alpha = rho / (p . A p)      x += alpha p      r -= alpha A p
+    beta = new rho / old rho     p = r + beta p
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.backend.jit import kernel
-from tyndall.kernels.tmatrix.neighbours import COLUMNS
+from tyndall.kernels.tmatrix.arrays import COLUMNS, DeviceComplex, DeviceReal, padded
 
-Operator = Callable[[NDArray], NDArray]
+Operator = Callable[[DeviceComplex], DeviceComplex]
 
 MAX_STEPS = 200
-_STRETCH = 256  # Rows whose products are summed in single precision before they join the total.
+_ROWS_PER_SUBTOTAL = 256  # Summed in single precision, before they join the total in double.
+_EXHAUSTED = 1e-6  # A column this far below its target stands still, or it would come to 0 / 0.
 
 
-@kernel
-def _sums(a: NDArray, b: NDArray) -> NDArray:
-    """By column, the sums of a b, and of a with b's neighbour. Both are complex arrays seen as real ones."""
-    totals, part = np.zeros((2, a.shape[1])), np.empty((2, a.shape[1]), a.dtype)
-    for first in range(0, len(a), _STRETCH):
-        part[:] = 0
-        for row in range(first, min(first + _STRETCH, len(a))):
-            for c in range(a.shape[1]):
-                part[0, c] += a[row, c] * b[row, c]
-            for c in range(a.shape[1] // 2):
-                part[1, c] += a[row, 2 * c] * b[row, 2 * c + 1] + a[row, 2 * c + 1] * b[row, 2 * c]
-        totals += part
-    return totals
+def cocg(apply: Operator, rhs: DeviceComplex, allowed: float) -> DeviceComplex | None:
+    """Solve A x = rhs, or give None if the iteration stalls or diverges.
+
+    Args:
+        apply: multiplies by A, which is the identity plus a coupling.
+        rhs: the columns, best sorted from strong to weak. The weak finish first, and drop out.
+        allowed: the squared norm that each column's residual may keep.
+    """
+    x = namespace(rhs).zeros(rhs.shape, rhs.dtype)
+    residual = rhs.copy()
+    direction = rhs.copy()
+    rho, squared_norms = _dot_products(residual, residual)
+    for _ in range(MAX_STEPS):
+        width = len(rho)
+        unconverged = np.flatnonzero(~(squared_norms <= allowed)).tolist()  # NaN counts too.
+        if not unconverged:
+            x[:, :width] += residual  # One step of Jacobi's method comes free.
+            return x
+        if not bool(np.isfinite(squared_norms).all()):
+            return None
+
+        needed = padded(unconverged[-1] + 1, COLUMNS)
+        if needed < width:
+            x[:, needed:width] += residual[:, needed:]
+            residual = residual[:, :needed].copy()
+            direction = direction[:, :needed].copy()
+            rho = rho[:needed]
+            squared_norms = squared_norms[:needed]
+
+        active = squared_norms > _EXHAUSTED * allowed
+        image = apply(direction)
+        curvature, _ = _dot_products(direction, image)
+        alpha = (active * rho / np.where(active, curvature, 1.0)).astype(rhs.dtype)
+        _advance(alpha, direction, image, x, residual)
+
+        old_rho = rho
+        rho, squared_norms = _dot_products(residual, residual)
+        beta = (active * rho / np.where(active, old_rho, 1.0)).astype(rhs.dtype)
+        direction = _next_direction(beta, residual, direction)
+    return None
 
 
-def _products(a: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
+def _dot_products(a: DeviceComplex, b: DeviceComplex) -> tuple[ComplexArray, Array]:
     """By column, the sums of a b and of Re(conj(a) b)."""
     if namespace(a) is not np:
         return (a * b).sum(axis=0), (a.conj() * b).real.sum(axis=0)
-    straight, crossed = _sums(a.view(a.real.dtype), b.view(a.real.dtype))
-    return straight[::2] - straight[1::2] + 1j * crossed[: a.shape[1]], straight[::2] + straight[1::2]
+    straight, crossed = _sums_on_cpu(a.view(a.real.dtype), b.view(a.real.dtype))
+    of_reals = straight[::2]
+    of_imaginaries = straight[1::2]
+    return of_reals - of_imaginaries + 1j * crossed[: a.shape[1]], of_reals + of_imaginaries
+
+
+def _advance(
+    alpha: DeviceComplex,
+    direction: DeviceComplex,
+    image: DeviceComplex,
+    x: DeviceComplex,
+    residual: DeviceComplex,
+) -> None:
+    """x += alpha p, and r -= alpha A p."""
+    if namespace(x) is np:
+        _advance_on_cpu(alpha, direction, image, x, residual)
+    else:
+        x[:, : len(alpha)] += alpha * direction
+        residual -= alpha * image
+
+
+def _next_direction(
+    beta: DeviceComplex,
+    residual: DeviceComplex,
+    direction: DeviceComplex,
+) -> DeviceComplex:
+    """r + beta p. The old direction may be overwritten."""
+    if namespace(residual) is not np:
+        return residual + beta * direction
+    _turn_on_cpu(beta, residual, direction)
+    return direction
+
+
+# On the CPU, NumPy's temporary arrays would take longer than the arithmetic.
 
 
 @kernel
-def _advance(alpha: NDArray, direction: NDArray, image: NDArray, x: NDArray, residual: NDArray) -> None:
-    for row in range(len(x)):
-        for c in range(len(alpha)):
-            x[row, c] += alpha[c] * direction[row, c]
-        for c in range(len(alpha)):
-            residual[row, c] -= alpha[c] * image[row, c]
+def _sums_on_cpu(a: DeviceReal, b: DeviceReal) -> Array:
+    """Column sums for two complex arrays that are seen as real ones.
 
-
-@kernel
-def _turn(beta: NDArray, residual: NDArray, direction: NDArray) -> None:
-    for row in range(len(residual)):
-        for c in range(len(beta)):
-            direction[row, c] = residual[row, c] + beta[c] * direction[row, c]
-
-
-def cocg(apply: Operator, rhs: NDArray, allowed: float) -> NDArray | None:
-    """The solution once each column's squared residual is under `allowed`, or None if that does not come.
-
-    Columns should be sorted from strong to weak. The weak ones finish first, and leave the work.
+    The first row sums a b. The second sums Re(a) Im(b) + Im(a) Re(b), by complex column.
     """
-    xp = namespace(rhs)
-    x, residual, direction = xp.zeros(rhs.shape, rhs.dtype), rhs.copy(), rhs.copy()
-    rho, squares = _products(residual, residual)
-    for _ in range(MAX_STEPS):
-        if not (open_columns := np.flatnonzero(~(squares <= allowed)).tolist()):
-            x[:, : len(rho)] += residual  # One step of Jacobi's method comes free.
-            return x
-        if not bool(np.isfinite(squares).all()):
-            return None
-        if (width := (open_columns[-1] // COLUMNS + 1) * COLUMNS) < len(rho):
-            x[:, width : len(rho)] += residual[:, width:]
-            residual, direction, rho, squares = (a[..., :width].copy() for a in (residual, direction, rho, squares))
-        image, live = apply(direction), squares > 1e-6 * allowed  # A finished column would come to 0 / 0.
-        alpha = (live * rho / np.where(live, _products(direction, image)[0], 1.0)).astype(rhs.dtype)
-        if xp is np:
-            _advance(alpha, direction, image, x, residual)
-        else:
-            x[:, : len(rho)] += alpha * direction
-            residual -= alpha * image
-        before, (rho, squares) = rho, _products(residual, residual)
-        beta = (live * rho / np.where(live, before, 1.0)).astype(rhs.dtype)
-        if xp is np:
-            _turn(beta, residual, direction)
-        else:
-            direction = residual + beta * direction
-    return None
+    width = a.shape[1]
+    totals = np.zeros((2, width))
+    subtotals = np.empty((2, width), a.dtype)
+    for first in range(0, len(a), _ROWS_PER_SUBTOTAL):
+        subtotals[:] = 0
+        for row in range(first, min(first + _ROWS_PER_SUBTOTAL, len(a))):
+            for column in range(width):
+                subtotals[0, column] += a[row, column] * b[row, column]
+            for column in range(width // 2):
+                real = 2 * column
+                imag = 2 * column + 1
+                subtotals[1, column] += a[row, real] * b[row, imag] + a[row, imag] * b[row, real]
+        totals += subtotals
+    return totals
+
+
+@kernel
+def _advance_on_cpu(
+    alpha: DeviceComplex,
+    direction: DeviceComplex,
+    image: DeviceComplex,
+    x: DeviceComplex,
+    residual: DeviceComplex,
+) -> None:
+    for row in range(len(x)):
+        for column in range(len(alpha)):
+            x[row, column] += alpha[column] * direction[row, column]
+        for column in range(len(alpha)):
+            residual[row, column] -= alpha[column] * image[row, column]
+
+
+@kernel
+def _turn_on_cpu(beta: DeviceComplex, residual: DeviceComplex, direction: DeviceComplex) -> None:
+    for row in range(len(residual)):
+        for column in range(len(beta)):
+            direction[row, column] = residual[row, column] + beta[column] * direction[row, column]

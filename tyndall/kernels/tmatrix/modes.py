@@ -1,82 +1,144 @@
-"""The multipoles of one sphere, on real spherical harmonics, and their patterns in the far field."""
+"""The multipoles of one sphere, and their patterns in the far field.
+
+With Y the real orthonormal spherical harmonic of order n and degree m, the patterns are
+
+    electric    F = (-i)**(n - 1) grad Y / sqrt(n (n + 1))
+    magnetic    F = (-i)**n r x grad Y / sqrt(n (n + 1))
+
+Each has a norm of 1 on the unit sphere.
+"""
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, ComplexArray, Indices
 
-ELECTRIC, MAGNETIC = 0, 1
+ELECTRIC = 0
+MAGNETIC = 1
 MAX_ORDER = 30
+
+_Number = TypeVar("_Number", np.float64, np.complex128)
+
+
+class Shell(NamedTuple):
+    """The 2n + 1 modes of one kind, `ELECTRIC` or `MAGNETIC`, and one order n."""
+
+    kind: int
+    order: int
+
+    @property
+    def size(self) -> int:
+        return 2 * self.order + 1
+
+
+class Component(NamedTuple):
+    """The polar or the azimuthal component of a shell's patterns, as a product of two factors.
+
+    Attributes:
+        polar_factor: (modes, polar angles).
+        degrees: each mode's degree in the other factor, `azimuthal_factor`.
+    """
+
+    polar_factor: ComplexArray
+    degrees: Indices
 
 
 @dataclass(frozen=True)
 class Modes:
-    """Shells of 2n + 1 modes, by rising order n, electric before magnetic. The leading modes are the strongest."""
+    """Shells by rising order, electric before magnetic. The leading modes are the strongest."""
 
-    shells: tuple[tuple[int, int], ...]
+    shells: tuple[Shell, ...]
 
     @classmethod
-    def up_to(cls, electric: int, magnetic: int) -> "Modes":
-        tops = {ELECTRIC: electric, MAGNETIC: magnetic}
-        return cls(tuple((kind, n) for n in range(1, max(tops.values()) + 1) for kind in tops if n <= tops[kind]))
+    def up_to(cls, electric: int, magnetic: int) -> Self:
+        """All modes up to these two orders."""
+        shells = []
+        for order in range(1, max(electric, magnetic) + 1):
+            if order <= electric:
+                shells.append(Shell(ELECTRIC, order))
+            if order <= magnetic:
+                shells.append(Shell(MAGNETIC, order))
+        return cls(tuple(shells))
 
     def __len__(self) -> int:
-        return sum(2 * n + 1 for _, n in self.shells)
+        return sum(shell.size for shell in self.shells)
 
     @property
     def order(self) -> int:
-        return self.shells[-1][1]
+        """The highest order of either kind."""
+        return self.shells[-1].order
+
+    def highest(self, kind: int) -> int:
+        """The highest order of one kind."""
+        return max(shell.order for shell in self.shells if shell.kind == kind)
 
     @property
-    def ends(self) -> NDArray[np.int64]:
-        """How many modes there are up to and with each shell."""
-        return np.cumsum([2 * n + 1 for _, n in self.shells])
+    def ends(self) -> Indices:
+        """How many modes there are up to and including each shell."""
+        return np.cumsum([shell.size for shell in self.shells])
 
     def leading(self, shells: int) -> "Modes":
+        """That many of the first shells."""
         return Modes(self.shells[:shells])
 
-    def spread(self, values: NDArray) -> NDArray:
-        """(spheres, modes), from (kinds, orders, spheres)."""
+    def by_mode(self, values: NDArray[_Number]) -> NDArray[_Number]:
+        """Give each mode its shell's value: (spheres, modes), from (kinds, orders, spheres)."""
         kinds, orders = np.array(self.shells).T
-        return np.ascontiguousarray(np.repeat(values[kinds, orders - 1], 2 * orders + 1, axis=0).T)
+        by_shell = values[kinds, orders - 1]
+        return np.ascontiguousarray(np.repeat(by_shell, 2 * orders + 1, axis=0).T)
 
-    def patterns(self, polar: Array, azimuth: Array) -> NDArray[np.complex128]:
-        """(modes, directions, 2): the polar and azimuthal components."""
+    def patterns(self, polar: Array, azimuth: Array) -> ComplexArray:
+        """F in those directions, as (modes, directions, 2): polar, then azimuthal."""
         legendre = special.sph_legendre_p_all(self.order, self.order, polar, diff_n=1)
-        shells = (components(kind, n, legendre, polar) for kind, n in self.shells)
-        return np.concatenate(
-            [np.stack([part * azimuthal(m, azimuth) for part, m in shell], axis=-1) for shell in shells]
-        )
+        by_shell = []
+        for shell in self.shells:
+            both = [
+                component.polar_factor * azimuthal_factor(component.degrees, azimuth)
+                for component in components(shell, legendre, polar)
+            ]
+            by_shell.append(np.stack(both, axis=-1))
+        return np.concatenate(by_shell)
 
 
-def azimuthal(degrees: NDArray, azimuth: Array) -> Array:
-    """The factor in a real harmonic: a cosine for m > 0, and a sine for m < 0."""
-    angle, m = abs(degrees)[:, None] * azimuth, degrees[:, None]
-    return np.where(m == 0, 1.0, np.sqrt(2.0) * np.where(m > 0, np.cos(angle), np.sin(angle)))
+def azimuthal_factor(degrees: Indices, azimuth: Array) -> Array:
+    """A real harmonic's cosine (m > 0) or sine (m < 0), as (degrees, azimuths)."""
+    m = degrees[:, None]
+    angle = abs(m) * azimuth
+    wave = np.where(m > 0, np.cos(angle), np.sin(angle))
+    return np.where(m == 0, 1.0, np.sqrt(2.0) * wave)
 
 
-def components(kind: int, n: int, legendre: Array, polar: Array) -> list[tuple[NDArray, NDArray]]:
-    """The polar and azimuthal parts of a shell's patterns: a factor by mode and polar angle, and `azimuthal` degrees.
+def components(shell: Shell, legendre: Array, polar: Array) -> tuple[Component, Component]:
+    """The polar and the azimuthal component of a shell's patterns.
 
-    An electric pattern is (-i)**(n - 1) grad Y, and a magnetic one (-i)**n r x grad Y, each scaled to a norm of 1.
+    `legendre` holds the Legendre functions and their derivatives at the `polar` angles.
     """
-    m, scale = np.arange(-n, n + 1), (-1j) ** (n - 1 + kind) / np.sqrt(n * (n + 1))
-    along, across = scale * legendre[1, n, abs(m)], -scale * m[:, None] * legendre[0, n, abs(m)] / np.sin(polar)
-    return [(along, m), (across, -m)] if kind == ELECTRIC else [(-across, -m), (along, m)]
+    kind, n = shell
+    m = np.arange(-n, n + 1)
+    scale = (-1j) ** (n - 1 + kind) / np.sqrt(n * (n + 1))
+    # The two components of grad Y. The derivative by azimuth swaps cosine and sine, so m and -m.
+    along_meridian = scale * legendre[1, n, abs(m)]
+    along_parallel = -scale * m[:, None] * legendre[0, n, abs(m)] / np.sin(polar)
+    if kind == ELECTRIC:
+        return Component(along_meridian, m), Component(along_parallel, -m)
+    return Component(-along_parallel, -m), Component(along_meridian, m)
 
 
 @cache
-def gauss(count: int) -> tuple[Array, Array]:
-    """Polar angles and weights."""
+def gauss_legendre(count: int) -> tuple[Array, Array]:
+    """The polar angles and the weights of Gauss-Legendre quadrature in the cosine."""
     cosines, weights = special.roots_legendre(count)
     return np.arccos(cosines), weights
 
 
 def full_grid(degree: int) -> tuple[Array, Array, Array]:
-    """Polar angles, their weights, and equal azimuths, which integrate harmonics up to that degree."""
-    polar, weights = gauss(degree // 2 + 1)
-    return polar, weights * 2.0 * np.pi / (degree + 1), 2.0 * np.pi * np.arange(degree + 1) / (degree + 1)
+    """Polar angles, their weights, and equal azimuths: exact for harmonics up to that degree."""
+    polar, weights = gauss_legendre(degree // 2 + 1)
+    count = degree + 1
+    azimuth = 2.0 * np.pi * np.arange(count) / count
+    return polar, weights * 2.0 * np.pi / count, azimuth

@@ -1,76 +1,156 @@
 """The scattering matrix in random orientation, from the T-matrix between the fields of `Waves`.
 
-Between circular polarisations, a product of two amplitudes is a function of two directions with a spin at each. Its
-mean over rotations is a series in Wigner's d functions, whose coefficients a finite grid gives exactly.
+Between circular polarisations, a product of two amplitudes is a function of two directions with a
+spin at each. Its mean over rotations is a series in Wigner's d functions, whose coefficients a
+finite grid gives exactly. The conventions are those of Mishchenko, Travis and Lacis (2002),
+"Scattering, Absorption, and Emission of Light by Small Particles".
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, ComplexArray, Indices
 from tyndall.kernels.backend.devices import moved
+from tyndall.kernels.tmatrix.arrays import DeviceComplex
 from tyndall.kernels.tmatrix.modes import full_grid
 from tyndall.kernels.tmatrix.system import System
 from tyndall.kernels.tmatrix.waves import full_band, responses
 
-_CIRCULAR = np.array([[1, 1j], [1, -1j]]) / np.sqrt(2)
+_CIRCULAR_FROM_LINEAR = np.array([[1, 1j], [1, -1j]]) / np.sqrt(2)
+
+# Of the four products E E* of circular components: ++, +-, -+ and --.
 _SPINS = (0, -2, 2, 0)
-_STOKES = np.array([[1, 0, 0, 1], [1, 0, 0, -1], [0, -1, -1, 0], [0, -1j, 1j, 0]])  # From E E*, as in Mishchenko et al.
+_INTENSITIES = [0, 3]
+
+# I, Q, U and V from the four products E E* of linear components.
+_STOKES_FROM_LINEAR = np.array(
+    [
+        [1, 0, 0, 1],
+        [1, 0, 0, -1],
+        [0, -1, -1, 0],
+        [0, -1j, 1j, 0],
+    ]
+)
 
 
-def _wigner(top: int, m: NDArray, spin: int, polar: Array) -> Array:
-    """d^s_(m, spin) as (m, s, angles), for s up to `top`."""
-    m, s = m[:, None, None], np.arange(top + 1)[:, None]
-    mu, nu = abs(m - spin), abs(m + spin)
-    k = np.maximum(s - (mu + nu) // 2, 0)
-    logs = (
-        special.gammaln(k + 1)
-        + special.gammaln(k + mu + nu + 1)
-        - special.gammaln(k + mu + 1)
-        - special.gammaln(k + nu + 1)
-    )
-    envelope = np.exp(0.5 * logs + special.xlogy(mu, np.sin(polar / 2)) + special.xlogy(nu, abs(np.cos(polar / 2))))
-    sign = np.where(spin >= m, 1.0, (-1.0) ** mu) * (2 * s >= mu + nu)
-    return sign * envelope * special.eval_jacobi(k, mu, nu, np.cos(polar))
-
-
-def scattering_matrix(system: System, t_matrix: NDArray, angles_deg: Array) -> Array:
+def scattering_matrix(system: System, t_matrix: DeviceComplex, angles_deg: Array) -> Array:
     """(angles, 4, 4), scaled so that the first element has a mean of 1 over all directions."""
-    waves, xp, dtype = system.waves, system.xp, t_matrix.dtype
-    top = full_band(system.centres, waves.modes.order, system.accuracy.waves)
+    series = _expansion_coefficients(system, t_matrix)
+    circular = _sum_series(series, np.radians(angles_deg))
+    circular_products = np.kron(_CIRCULAR_FROM_LINEAR, _CIRCULAR_FROM_LINEAR.conj())
+    to_stokes = _STOKES_FROM_LINEAR @ np.linalg.inv(circular_products)
+    stokes = (to_stokes @ circular @ np.linalg.inv(to_stokes)).real
+    scattered = series[np.ix_(_INTENSITIES, _INTENSITIES, [0])].sum().real
+    return 2.0 * stokes / scattered
+
+
+def _expansion_coefficients(system: System, t_matrix: DeviceComplex) -> ComplexArray:
+    """The series' coefficients, by outgoing product, incident product and order."""
+    top = full_band(system.centres, system.waves.modes.order, system.accuracy.waves)
     polar, weights, azimuth = full_grid(2 * top)
-    count, strengths = len(azimuth), system.strengths
-    drive = (waves.drive.reshape(-1, len(waves.weights)) / xp.asarray(waves.weights)).astype(dtype)
+    degrees = np.arange(-top, top + 1)
+    wigner = {spin: _wigner_d(top, degrees, spin, polar) * weights for spin in set(_SPINS)}
 
-    def ring(angle: float) -> NDArray:
-        """Each field's two circular components at these azimuths: (azimuths * 2, fields)."""
-        given = responses(
-            waves.modes, system.centres, strengths, np.full(count, angle), azimuth, np.ones(count), dtype, xp
-        )
-        linear = (given.T @ drive).conj().reshape(count, 2, -1)
-        return (xp.asarray(_CIRCULAR.astype(dtype)) @ linear).reshape(2 * count, -1)
-
-    fields = np.stack([ring(angle) for angle in polar])
-    incident = (fields.conj().reshape(-1, fields.shape[2]) @ t_matrix.T).T
-    degrees, places = np.arange(-top, top + 1), np.arange(count)
-    wigner = {spin: _wigner(top, degrees, spin, polar) * weights for spin in set(_SPINS)}
-    later, skewed = xp.asarray(places[:, None]), xp.asarray((places[:, None] - places) % count)
+    rings = _circular_fields(system, polar, azimuth, t_matrix.dtype)
+    scattered = (rings.conj().reshape(-1, rings.shape[2]) @ t_matrix.T).T
     series = np.zeros((4, 4, top + 1), np.complex128)
-    for row, outgoing in enumerate(fields):
-        # By the difference of the azimuths, the incident ring, the outgoing azimuth, and the two polarisations.
-        amplitudes = (outgoing @ incident).reshape(count, 2, len(polar), count, 2)[later, :, :, skewed]
-        amplitudes = amplitudes.transpose(1, 3, 0, 2, 4).reshape(count, len(polar), count, 4)
-        products = moved(amplitudes.swapaxes(2, 3) @ amplitudes.conj(), np).reshape(count, len(polar), 2, 2, 2, 2)
-        by_degree = np.fft.fft(products.swapaxes(3, 4).reshape(count, len(polar), 4, 4), axis=0)[degrees]
+    for ring, outgoing in enumerate(rings):
+        products = _amplitude_products(system, outgoing, scattered, len(polar))
+        by_degree = np.fft.fft(products, axis=0)[degrees]
         for a, b in np.ndindex(4, 4):
-            inner = wigner[_SPINS[b]] @ by_degree[:, :, a, b, None].view(by_degree.real.dtype).reshape(count, -1, 2)
-            series[a, b] += (wigner[_SPINS[a]][:, :, row] * (inner[..., 0] + 1j * inner[..., 1])).sum(axis=0)
+            # Wigner's functions are real, so the real and imaginary parts go through side by side.
+            parts = by_degree[:, :, a, b, None].view(by_degree.real.dtype)
+            summed = wigner[_SPINS[b]] @ parts.reshape(len(degrees), -1, 2)
+            over_incident = summed[..., 0] + 1j * summed[..., 1]
+            series[a, b] += (wigner[_SPINS[a]][:, :, ring] * over_incident).sum(axis=0)
+    return series
 
-    angles, circular = np.radians(angles_deg), np.empty((len(angles_deg), 4, 4), np.complex128)
+
+def _circular_fields(
+    system: System,
+    polar: Array,
+    azimuth: Array,
+    dtype: np.dtype[np.complexfloating],
+) -> DeviceComplex:
+    """Each field's two circular components on a grid, as (rings, azimuths * 2, fields)."""
+    xp = system.xp
+    waves = system.waves
+    strengths = system.strengths
+    count = len(azimuth)
+    drive = (waves.drive.reshape(-1, len(waves.powers)) / xp.asarray(waves.powers)).astype(dtype)
+    to_circular = xp.asarray(_CIRCULAR_FROM_LINEAR.astype(dtype))
+    rings = []
+    for angle in polar:
+        plane_waves = responses(
+            waves.modes,
+            system.centres,
+            strengths,
+            polar=np.full(count, angle),
+            azimuth=azimuth,
+            amplitudes=np.ones(count),
+            dtype=dtype,
+            xp=xp,
+        )
+        linear = (plane_waves.T @ drive).conj().reshape(count, 2, -1)
+        rings.append((to_circular @ linear).reshape(2 * count, -1))
+    return np.stack(rings)
+
+
+def _amplitude_products(
+    system: System,
+    outgoing: DeviceComplex,
+    scattered: DeviceComplex,
+    rings: int,
+) -> DeviceComplex:
+    """S S* into one ring of directions, summed around that ring, on the host.
+
+    The axes are the difference of the two azimuths, the incident ring, the outgoing product of
+    polarisations and the incident one.
+    """
+    count = len(outgoing) // 2
+    steps = np.arange(count)
+    outgoing_azimuth = system.xp.asarray(steps[:, None])
+    incident_azimuth = system.xp.asarray((steps[:, None] - steps) % count)
+
+    # By outgoing azimuth and polarisation, then by incident ring, azimuth and polarisation.
+    amplitudes = (outgoing @ scattered).reshape(count, 2, rings, count, 2)
+    amplitudes = amplitudes[outgoing_azimuth, :, :, incident_azimuth]
+    # By the difference of the azimuths, incident ring, outgoing azimuth, and both polarisations.
+    amplitudes = amplitudes.transpose(1, 3, 0, 2, 4).reshape(count, rings, count, 4)
+
+    products = moved(amplitudes.swapaxes(2, 3) @ amplitudes.conj(), np)
+    products = products.reshape(count, rings, 2, 2, 2, 2).swapaxes(3, 4)
+    return products.reshape(count, rings, 4, 4)
+
+
+def _sum_series(series: ComplexArray, angles: Array) -> ComplexArray:
+    """The sum over s of (2s + 1) c_s d^s(angle), as (angles, 4, 4)."""
+    top = series.shape[2] - 1
+    multiplicity = 2 * np.arange(top + 1) + 1
+    circular = np.empty((len(angles), 4, 4), np.complex128)
     for a, b in np.ndindex(4, 4):
-        circular[:, a, b] = ((2 * np.arange(top + 1) + 1) * series[a, b]) @ _wigner(
-            top, np.array([_SPINS[b]]), _SPINS[a], angles
-        )[0]
-    to_stokes = _STOKES @ np.linalg.inv(np.kron(_CIRCULAR, _CIRCULAR.conj()))
-    return 2.0 * (to_stokes @ circular @ np.linalg.inv(to_stokes)).real / series[np.ix_([0, 3], [0, 3], [0])].sum().real
+        [wigner] = _wigner_d(top, np.array([_SPINS[b]]), _SPINS[a], angles)
+        circular[:, a, b] = (multiplicity * series[a, b]) @ wigner
+    return circular
+
+
+def _wigner_d(top: int, degrees: Indices, spin: int, polar: Array) -> Array:
+    """d^s_(m, spin) as (degrees m, orders s up to `top`, angles), from Jacobi's polynomials P.
+
+    With mu = |m - spin|, nu = |m + spin| and k = s - (mu + nu) / 2, it is, up to a sign,
+
+        sqrt(k! (k + mu + nu)! / ((k + mu)! (k + nu)!)) sin(polar/2)**mu cos(polar/2)**nu P_k
+    """
+    m = degrees[:, None, None]
+    s = np.arange(top + 1)[:, None]
+    mu = abs(m - spin)
+    nu = abs(m + spin)
+    k = np.maximum(s - (mu + nu) // 2, 0)
+    log_above = special.gammaln(k + 1) + special.gammaln(k + mu + nu + 1)
+    log_factorials = log_above - special.gammaln(k + mu + 1) - special.gammaln(k + nu + 1)
+    log_sines = special.xlogy(mu, np.sin(polar / 2))
+    log_cosines = special.xlogy(nu, abs(np.cos(polar / 2)))
+    envelope = np.exp(0.5 * log_factorials + log_sines + log_cosines)
+    sign = np.where(spin >= m, 1.0, (-1.0) ** mu)
+    exists = 2 * s >= mu + nu
+    return sign * exists * envelope * special.eval_jacobi(k, mu, nu, np.cos(polar))

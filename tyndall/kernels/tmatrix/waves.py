@@ -1,43 +1,84 @@
 """The few incident fields that stand for light from every direction.
 
-The mean over orientations is a sum over any orthonormal set of fields. Plane waves on a quadrature grid are such a
-set, and their singular vectors on the aggregate are a far smaller one. A field takes conjugate values in opposite
-directions, so half of the grid holds it, as real numbers.
+The mean over orientations is a sum over any orthonormal set of fields. Plane waves on a quadrature
+grid are such a set, and their singular vectors on the aggregate are a far smaller one. A field
+takes conjugate values in opposite directions, so half of the grid holds it, as real numbers.
 """
 
 from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from scipy.linalg import get_lapack_funcs
 
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.devices import moved, namespace
-from tyndall.kernels.tmatrix.modes import Modes, gauss
+from tyndall.kernels.tmatrix.arrays import DeviceComplex, DeviceReal
+from tyndall.kernels.tmatrix.modes import Modes, gauss_legendre
+
+_FINEST_IN_SINGLE_PRECISION = 1e-5
 
 
-def band(extent: float, order: int, accuracy: float) -> int:
-    """The highest harmonic in the product of two modes' patterns, on spheres up to `extent` apart."""
-    return int(extent + 1.3 * (-np.log10(accuracy)) ** (2 / 3) * np.cbrt(extent)) + 2 * order + 2
+@dataclass(frozen=True)
+class Waves:
+    """The incident fields, strongest first.
+
+    Attributes:
+        modes: the leading modes, which are those that the fields reach.
+        drive: what each field puts into each mode, times the mode's strength |s|, as
+            (spheres, modes, fields).
+        powers: the sum of the squares of `drive`, by field.
+        momentum: (3, fields, fields). Times i, it is each axis's direction cosine between two
+            fields.
+    """
+
+    modes: Modes
+    drive: DeviceReal
+    powers: Array
+    momentum: DeviceReal
+
+
+def real_type(accuracy: float) -> type[np.floating]:
+    """The precision in which fields of that accuracy are found."""
+    return np.float32 if accuracy >= _FINEST_IN_SINGLE_PRECISION else np.float64
+
+
+def _band(extent: float, order: int, accuracy: float) -> int:
+    """The highest harmonic in the product of two modes' patterns, on spheres `extent` apart.
+
+    A plane wave's harmonics die out beyond the extent, by an excess that has the form known from
+    the fast multipole method: digits**(2/3) extent**(1/3).
+    """
+    digits = -np.log10(accuracy)
+    excess = 1.3 * digits ** (2 / 3) * np.cbrt(extent)
+    return int(extent + excess) + 2 * order + 2
 
 
 def full_band(centres: Array, order: int, accuracy: float) -> int:
-    return band(2.0 * np.linalg.norm(centres, axis=1).max(), order, accuracy)
+    """The highest harmonic in the product of two modes' patterns, anywhere on the aggregate."""
+    diameter = 2.0 * np.linalg.norm(centres, axis=1).max()
+    return _band(diameter, order, accuracy)
 
 
 def half_grid(centres: Array, order: int, accuracy: float) -> tuple[Array, Array, Array]:
-    """Polar angles, azimuths and weights over the upper half of the sphere. The aggregate's long axis is z."""
+    """Each direction's polar angle, azimuth and weight, over the upper half of the sphere.
+
+    The aggregate's long axis is z, so a ring needs only as many azimuths as its width asks for.
+    """
     width = 2.0 * np.linalg.norm(centres[:, :2], axis=1).max()
-    polar, weights = gauss(2 * (full_band(centres, order, accuracy) // 4 + 1))
+    rings = full_band(centres, order, accuracy) // 4 + 1
+    polar, weights = gauss_legendre(2 * rings)
     upper = polar < np.pi / 2
-    counts = [band(width * np.sin(angle), order, accuracy) + 1 for angle in polar[upper]]
+    counts = [_band(width * np.sin(angle), order, accuracy) + 1 for angle in polar[upper]]
     azimuth = np.concatenate([2.0 * np.pi * np.arange(count) / count for count in counts])
-    return np.repeat(polar[upper], counts), azimuth, np.repeat(4.0 * np.pi * weights[upper] / counts, counts)
+    weight_by_ring = 4.0 * np.pi * weights[upper] / counts
+    return np.repeat(polar[upper], counts), azimuth, np.repeat(weight_by_ring, counts)
 
 
-def directions(polar: Array, azimuth: Array) -> Array:
-    return np.array([np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)])
+def _unit_vectors(polar: Array, azimuth: Array) -> Array:
+    sine = np.sin(polar)
+    return np.array([sine * np.cos(azimuth), sine * np.sin(azimuth), np.cos(polar)])
 
 
 def responses(
@@ -46,65 +87,82 @@ def responses(
     strengths: Array,
     polar: Array,
     azimuth: Array,
-    scale: Array,
+    amplitudes: Array,
     dtype: DTypeLike,
     xp: ModuleType,
-) -> NDArray:
-    """What each plane wave, times `scale`, puts into each mode, times its strength: (rows, directions * 2)."""
-    patterns = (modes.patterns(polar, azimuth).conj() * scale[:, None]).reshape(len(modes), -1)
-    phases = np.repeat(np.exp(1j * (centres @ directions(polar, azimuth))).astype(dtype), 2, axis=1)
-    found = xp.asarray(phases)[:, None] * xp.asarray(patterns.astype(dtype))
-    found *= xp.asarray(strengths.astype(found.real.dtype))[..., None]
-    return found.reshape(-1, found.shape[-1])
+) -> DeviceComplex:
+    """What plane waves put into each mode, times its strength: |s| conj(F(k)) exp(i k . r).
 
-
-@dataclass(frozen=True)
-class Waves:
-    """The fields, strongest first.
-
-    Attributes:
-        drive: what each puts into each of the leading `modes`, times the mode's strength: (spheres, modes, fields).
-        weights: the sum of its squares, by field.
-        momentum: (3, fields, fields). Times i, this is each axis's direction cosine between two fields.
+    A row is a sphere and a mode. A column is a direction and one of two polarisations.
     """
-
-    modes: Modes
-    drive: NDArray
-    weights: Array
-    momentum: NDArray
-
-
-def _leading_vectors(gram: NDArray, accuracy: float) -> tuple[NDArray, NDArray]:
-    """The eigenvalues that hold all but that share of the trace, falling, and their vectors."""
-    trace = float(np.trace(gram))
-    if namespace(gram) is np:
-        # Cholesky's method with pivots finds the subspace cheaply, which leaves a small eigenproblem.
-        [pstrf] = get_lapack_funcs(["pstrf"], [gram])
-        factor, pivots, rank, _ = pstrf(gram.T, tol=0.1 * accuracy * trace / len(gram), lower=1, overwrite_a=1)
-        factor = np.tril(factor[:, :rank])[np.argsort(pivots)]
-        values, vectors = np.linalg.eigh(factor.T @ factor)
-    else:
-        factor, (values, vectors) = None, np.linalg.eigh(gram)
-    dropped = int((np.cumsum(np.maximum(values, 0.0)) < accuracy * trace).sum())
-    values, vectors = values[dropped:][::-1], vectors[:, dropped:][:, ::-1].copy()
-    return values, vectors if factor is None else factor @ (vectors / np.sqrt(values))
+    patterns = modes.patterns(polar, azimuth).conj() * amplitudes[:, None]
+    patterns = patterns.reshape(len(modes), -1).astype(dtype)
+    phases = np.exp(1j * (centres @ _unit_vectors(polar, azimuth))).astype(dtype)
+    phases = np.repeat(phases, 2, axis=1)
+    matrix = xp.asarray(phases)[:, None] * xp.asarray(patterns)
+    matrix *= xp.asarray(strengths.astype(matrix.real.dtype))[..., None]
+    return matrix.reshape(-1, matrix.shape[-1])
 
 
-def incident_waves(modes: Modes, centres: Array, strengths: Array, accuracy: float, xp: ModuleType) -> Waves:
+def incident_waves(
+    modes: Modes,
+    centres: Array,
+    strengths: Array,
+    accuracy: float,
+    xp: ModuleType,
+) -> Waves:
+    """The fewest fields that carry all but `accuracy` of the light that reaches these modes."""
     polar, azimuth, weights = half_grid(centres, modes.order, accuracy)
-    dtype, real = (np.complex64, np.float32) if accuracy >= 1e-5 else (np.complex128, np.float64)
+    real = real_type(accuracy)
+    dtype = np.result_type(real, np.complex64)
     norm = strengths.max()  # Keeps single precision clear of underflow.
-    matrix: NDArray = responses(modes, centres, strengths / norm, polar, azimuth, np.sqrt(weights), dtype, xp).view(
-        real
-    )
-    if len(matrix) >= matrix.shape[1]:
-        values, fields = _leading_vectors(matrix.T @ matrix, accuracy)
-        drive = matrix @ fields
-    else:
-        values, vectors = _leading_vectors(matrix @ matrix.T, accuracy)
-        drive, fields = vectors * np.sqrt(values), matrix.T @ (vectors / np.sqrt(values))
-    cosines = xp.asarray(np.repeat(directions(polar, azimuth), 2, axis=1).astype(real))
-    reals, imaginaries = fields[::2].T.copy(), fields[1::2].copy()
-    half = np.stack([(reals * cosine) @ imaginaries for cosine in cosines])
+    amplitudes = np.sqrt(weights)
+    matrix = responses(modes, centres, strengths / norm, polar, azimuth, amplitudes, dtype, xp)
+    powers, drive, fields = _truncated_svd(matrix.view(real), accuracy)
+
+    cosines = xp.asarray(np.repeat(_unit_vectors(polar, azimuth), 2, axis=1).astype(real))
+    real_parts = fields[::2].T.copy()
+    imaginary_parts = fields[1::2].copy()
+    one_sided = np.stack([(real_parts * cosine) @ imaginary_parts for cosine in cosines])
     drive = drive.reshape(len(centres), len(modes), -1) * real(norm)
-    return Waves(modes, drive, moved(values, np).astype(np.float64) * norm**2, half - half.swapaxes(1, 2))
+    return Waves(
+        modes=modes,
+        drive=drive,
+        powers=moved(powers, np).astype(np.float64) * norm**2,
+        momentum=one_sided - one_sided.swapaxes(1, 2),
+    )
+
+
+def _truncated_svd(
+    matrix: DeviceReal,
+    accuracy: float,
+) -> tuple[DeviceReal, DeviceReal, DeviceReal]:
+    """S**2, U S and V of the leading singular values, from the smaller of the two Gram matrices."""
+    rows, columns = matrix.shape
+    if rows >= columns:
+        squares, right = _leading_eigenpairs(matrix.T @ matrix, accuracy)
+        return squares, matrix @ right, right
+    squares, left = _leading_eigenpairs(matrix @ matrix.T, accuracy)
+    singular_values = np.sqrt(squares)
+    return squares, left * singular_values, matrix.T @ (left / singular_values)
+
+
+def _leading_eigenpairs(gram: DeviceReal, accuracy: float) -> tuple[DeviceReal, DeviceReal]:
+    """The eigenvalues that hold all but `accuracy` of the trace, falling, and their vectors."""
+    trace = float(np.trace(gram))
+    if namespace(gram) is not np:
+        return _eigenpairs_above(gram, accuracy * trace)
+    # Cholesky's method with pivots finds the subspace cheaply, which leaves a small eigenproblem.
+    [pstrf] = get_lapack_funcs(["pstrf"], [gram])
+    smallest_pivot = 0.1 * accuracy * trace / len(gram)
+    factor, pivots, rank, _ = pstrf(gram.T, tol=smallest_pivot, lower=1, overwrite_a=1)
+    factor = np.tril(factor[:, :rank])[np.argsort(pivots)]
+    values, vectors = _eigenpairs_above(factor.T @ factor, accuracy * trace)
+    return values, factor @ (vectors / np.sqrt(values))
+
+
+def _eigenpairs_above(matrix: DeviceReal, negligible: float) -> tuple[DeviceReal, DeviceReal]:
+    """Falling eigenvalues and their vectors, less the smallest, which sum to under `negligible`."""
+    values, vectors = np.linalg.eigh(matrix)
+    dropped = int((np.cumsum(np.maximum(values, 0.0)) < negligible).sum())
+    return values[dropped:][::-1], vectors[:, dropped:][:, ::-1].copy()
