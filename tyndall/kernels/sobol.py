@@ -16,7 +16,7 @@ BITS = 32
 def sobol(rows: range, dimensions: int, seed: int | None) -> Array:
     """Some rows of Sobol's sequence. A row depends only on its number and the seed.
 
-    SciPy walks to the first row, so the time grows with its number: about a second for 10**8.
+    SciPy walks to the first row, so the time grows in proportion to its number.
 
     Args:
         rows: rising row numbers, below 2**32.
