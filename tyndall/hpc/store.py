@@ -278,7 +278,7 @@ def _write_if_changed(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
-def write_dataset(
+def write_zarr(
     dataset: xr.Dataset,
     path: Path,
     more: Iterable[xr.Dataset] = (),

@@ -121,7 +121,7 @@ def write_figure(figure: "Figure", path: str | Path) -> None:
 def _write_zarr(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
     from tyndall.hpc import store
 
-    store.write_dataset(next(parts), path, parts, along)
+    store.write_zarr(next(parts), path, parts, along)
 
 
 def _joined(slices: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:

@@ -18,7 +18,7 @@ from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.core.version import VERSION
 from tyndall.hpc.database import Database, Definition
-from tyndall.hpc.store import listing, write_dataset
+from tyndall.hpc.store import listing, write_zarr
 from tyndall.workflows.jobs import identity, provenance
 from tyndall.workflows.jobs.databases import stored_definition
 from tyndall.workflows.jobs.job import Job
@@ -67,7 +67,7 @@ def finalize(job: Job, database: Database, definition: Definition, progress: Pro
         with replacing(folder) as draft:
             draft.mkdir()
             for name, dataset in products.items():
-                write_dataset(dataset, draft / f"{name}.zarr")
+                write_zarr(dataset, draft / f"{name}.zarr")
             provenance.seal(draft, provenance.of_products(job, database))
     stores = list(folder.glob("*.zarr"))
     ours = ownership.inventory(folder)
