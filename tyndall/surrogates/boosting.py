@@ -1,27 +1,62 @@
-"""Gradient-boosted trees by LightGBM, kept in its own text format."""
+"""Gradient-boosted trees by LightGBM, kept in its own text format.
+
+LightGBM is imported where it is used, so that reading a job's settings does not load it.
+"""
+
+from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from tyndall.core.errors import UserError
-from tyndall.surrogates.base import LearnerSettings, Model, Rows
-from tyndall.surrogates.data.blocks import Blocks, labels_in
+from tyndall.surrogates.arrays import Array, Floats
+from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
+from tyndall.surrogates.data.blocks import Blocks, as_current, labels_in
 
 if TYPE_CHECKING:
     from distributed import Client
+    from lightgbm import LGBMModel
+
+_VALIDATE_ONE_IN = 5  # Early stopping sets aside one row in this many.
+_MIN_ROWS_IN_BIN = 3  # LightGBM's default, which would stand in the way of smaller leaves.
+_OPENMP_THREADS = 0  # Means OpenMP's own count, which follows the allocation, and not every core.
+_SMALLEST_GAIN = 1e-300  # Trees with no split have no gain to divide by.
 
 
 class BoostingSettings(LearnerSettings):
-    """`distributed` trains on all rows where they lie, but LightGBM then opens ports of its own, outside Dask's TLS.
+    """Gradient-boosted trees by LightGBM (Ke et al., 2017).
 
-    With `patience`, a fifth of the rows is set aside until that many trees bring them no gain. The number of
-    trees that did best is then grown on all rows.
+    The model also has `importances` and `contributions`.
+
+    Args:
+        task: "regression", or "classification" of one column of whole-number labels.
+        trees: how many rounds of boosting to make, or with `patience` the most.
+        leaves: the most that a tree may have.
+        learning_rate: the factor on each tree's contribution.
+        min_leaf_rows: the fewest rows that a leaf may hold.
+        l2: the L2 regularisation of the leaves' values.
+        feature_share: the fraction of the inputs that each tree may use.
+        bins: the most intervals into which an input is cut.
+        patience: stop early. A fifth of the rows is set aside until this many trees in a row bring
+            them no gain. The number of trees that did best is then grown on all rows.
+        max_rows: of more rows than this, a random sample is fitted, with a warning.
+        distributed: train on all rows, on the workers of a Dask client. LightGBM then opens ports
+            of its own, outside Dask's TLS, so use it only on a trusted cluster.
+        seed: for the samples, and for the trees.
+
+    Example:
+        >>> import numpy as np
+        >>> x = np.random.default_rng(0).random((500, 2))
+        >>> step = np.where(x[:, :1] < 0.5, 10.0, 20.0)
+        >>> model = fit_boosting(x, step, BoostingSettings(trees=100))
+        >>> model.predict(np.array([[0.9, 0.5]])).round(1).tolist()
+        [[20.0]]
+        >>> model.importances.round(2).tolist()
+        [1.0, 0.0]
     """
 
     task: Literal["regression", "classification"] = "regression"
@@ -46,86 +81,158 @@ class Boosting(Model):
     def __init__(self, texts: Sequence[str], classes: list[int] | None) -> None:
         import lightgbm
 
-        self.boosters, self.classes = [lightgbm.Booster(model_str=text) for text in texts], classes
-        self.inputs, self.outputs = self.boosters[0].num_feature(), len(classes or texts)
-
-    def _predict(self, x: NDArray[np.float64]) -> NDArray:
-        out = np.column_stack([np.asarray(booster.predict(x)) for booster in self.boosters])
-        return (
-            out if out.shape[1] == self.outputs else np.column_stack([1.0 - out, out])
-        )  # Two classes give one column.
-
-    def contributions(self, x: NDArray, output: int = 0) -> NDArray[np.float64]:
-        """A regressor's exact SHAP values, a column an input. The last column is the mean prediction."""
-        return np.asarray(self.boosters[output].predict(x, pred_contrib=True))
+        self.boosters = [lightgbm.Booster(model_str=text) for text in texts]
+        self.classes = classes
+        self.inputs = self.boosters[0].num_feature()
+        self.outputs = len(classes) if classes else len(texts)
 
     @property
-    def importances(self) -> NDArray[np.float64]:
-        """Each input's share of the gain from all splits."""
+    def importances(self) -> Array:
+        """Each input's fraction of the gain from all splits."""
         gain = np.sum([booster.feature_importance("gain") for booster in self.boosters], axis=0)
-        return gain / max(gain.sum(), 1e-300)
+        return gain / max(gain.sum(), _SMALLEST_GAIN)
 
-    def _state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
-        texts = (booster.model_to_string().encode() for booster in self.boosters)
-        return {"classes": self.classes}, {str(i): np.frombuffer(text, np.uint8) for i, text in enumerate(texts)}
+    def contributions(self, x: Floats, output: int = 0) -> Array:
+        """A regressor's exact SHAP values (Lundberg et al., 2020).
+
+        Args:
+            x: (rows, inputs).
+            output: which target to explain.
+
+        Returns:
+            (rows, inputs + 1), in that target's units. The last column is the mean prediction,
+            and a row sums to its own prediction.
+        """
+        return np.asarray(self.boosters[output].predict(x, pred_contrib=True))
+
+    def _predict(self, x: Array) -> Array:
+        predicted = np.column_stack([np.asarray(booster.predict(x)) for booster in self.boosters])
+        if self.classes and len(self.classes) == 2:
+            # Of two classes, LightGBM gives the probability of the second alone.
+            return np.column_stack([1.0 - predicted, predicted])
+        return predicted
+
+    def _state(self) -> tuple[Structure, NamedArrays]:
+        arrays = {}
+        for number, booster in enumerate(self.boosters):
+            arrays[str(number)] = np.frombuffer(booster.model_to_string().encode(), np.uint8)
+        return {"classes": self.classes}, arrays
 
     @classmethod
-    def _restore(cls, structure: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Self:
-        return cls([arrays[str(i)].tobytes().decode() for i in range(len(arrays))], structure["classes"])
+    def _restore(cls, structure: Structure, arrays: NamedArrays) -> Self:
+        texts = [arrays[str(number)].tobytes().decode() for number in range(len(arrays))]
+        return cls(texts, structure["classes"])
 
 
-def fit_boosting(x: Rows, y: Rows, settings: BoostingSettings, client: "Client | None" = None) -> Boosting:
+def fit_boosting(
+    x: Rows,
+    y: Rows,
+    settings: BoostingSettings,
+    client: Client | None = None,
+) -> Boosting:
+    """Fit boosted trees. The arguments are those of `learners.fit`."""
+    blocks = Blocks(x, y, client)
+    if settings.distributed:
+        return _fit_on_workers(blocks, settings)
+    return _fit_in_memory(blocks, settings)
+
+
+def _fit_in_memory(blocks: Blocks, settings: BoostingSettings) -> Boosting:
     import lightgbm
 
-    blocks = Blocks(x, y, client)
-    classifies = settings.task == "classification"
-    options: dict[str, Any] = {
-        "n_estimators": settings.trees,
+    x, y = blocks.in_memory(settings.max_rows, settings.seed)
+    learner_class: type[LGBMModel] = lightgbm.LGBMRegressor
+    classes = None
+    if settings.task == "classification":
+        learner_class = lightgbm.LGBMClassifier
+        classes = Blocks(x, y).classes()
+
+    def new_learner(trees: int) -> LGBMModel:
+        return learner_class(n_estimators=trees, n_jobs=_OPENMP_THREADS, **_parameters(settings))
+
+    texts = []
+    for target in y.T:
+        trees = settings.trees
+        if settings.patience:
+            trees = _best_tree_count(new_learner(trees), x, target, settings)
+        fitted = new_learner(trees).fit(x, target)
+        texts.append(fitted.booster_.model_to_string())
+    return Boosting(texts, classes)
+
+
+def _fit_on_workers(blocks: Blocks, settings: BoostingSettings) -> Boosting:
+    import lightgbm
+
+    client = blocks.client
+    if settings.patience:
+        raise UserError("LightGBM cannot stop early when it is distributed. Leave out `patience` or `distributed`.")
+    if client is None:
+        raise UserError('train.distributed needs a cluster, and [cluster] has kind = "serial".')
+
+    # Each worker bins features and numbers classes from its own rows, so each needs a fair sample.
+    x, y = blocks.partition_by_worker()
+    learner_class: type[LGBMModel] = lightgbm.DaskLGBMRegressor
+    classes = None
+    if settings.task == "classification":
+        learner_class = lightgbm.DaskLGBMClassifier
+        classes = blocks.classes()
+        _check_every_shard_has(classes, Blocks(x, y, client))
+
+    texts = []
+    with as_current(client):
+        for output in range(blocks.outputs):
+            learner = learner_class(
+                n_estimators=settings.trees,
+                client=client,
+                **_parameters(settings),
+            )
+            learner.fit(x, y[:, output])
+            texts.append(learner.booster_.model_to_string())
+    return Boosting(texts, classes)
+
+
+def _check_every_shard_has(classes: list[int], shards: Blocks) -> None:
+    for labels in shards.map(labels_in):
+        if len(labels) < len(classes):
+            raise UserError("A class has too few rows to reach every worker. Use fewer, or `distributed = false`.")
+
+
+def _parameters(settings: BoostingSettings) -> dict[str, Any]:
+    """Our settings under LightGBM's names, apart from the number of trees."""
+    return {
         "num_leaves": settings.leaves,
         "learning_rate": settings.learning_rate,
         "min_child_samples": settings.min_leaf_rows,
         "reg_lambda": settings.l2,
         "colsample_bytree": settings.feature_share,
         "max_bin": settings.bins,
-        "min_data_in_bin": min(settings.min_leaf_rows, 3),
+        "min_data_in_bin": min(settings.min_leaf_rows, _MIN_ROWS_IN_BIN),
         "random_state": settings.seed,
         "deterministic": True,
         "force_row_wise": True,
         "verbose": -1,
     }
-    if not settings.distributed:
-        x, y = blocks.in_memory(settings.max_rows, settings.seed)
-        classes = Blocks(x, y).classes() if classifies else None
-        learner: Any = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
-        options["n_jobs"] = 0  # OpenMP's own count, which follows the allocation. The default is every core.
-    elif settings.patience:
-        raise UserError("LightGBM cannot stop early when it is distributed. Leave out `patience` or `distributed`.")
-    elif client is None:
-        raise UserError('train.distributed needs a cluster, and [cluster] has kind = "serial".')
-    else:
-        # Each worker bins features and numbers classes from its own rows, so each needs a fair sample.
-        x, y = blocks.dealt()
-        classes = blocks.classes() if classifies else None
-        if classes and any(len(found) < len(classes) for found in Blocks(x, y, client).map(labels_in)):
-            raise UserError("A class has too few rows to reach every worker. Use fewer, or `distributed = false`.")
-        learner = lightgbm.DaskLGBMClassifier if classifies else lightgbm.DaskLGBMRegressor
-        options["client"] = client
-    with client.as_current() if client else nullcontext():
-        texts = []
-        for i in range(blocks.outputs):
-            trees = _best_trees(learner(**options), x, y[:, i], settings) if settings.patience else settings.trees
-            texts.append(learner(**options | {"n_estimators": trees}).fit(x, y[:, i]).booster_.model_to_string())
-    return Boosting(texts, classes)
 
 
-def _best_trees(learner: Any, x: NDArray, y: NDArray, settings: BoostingSettings) -> int:
+def _best_tree_count(learner: LGBMModel, x: Array, y: Array, settings: BoostingSettings) -> int:
+    """The number of trees that does best on rows that `learner` is not fitted to."""
     import lightgbm
 
-    aside = np.random.default_rng(settings.seed).permutation(len(x)) % 5 == 4
+    assert settings.patience is not None
+    ranks = np.random.default_rng(settings.seed).permutation(len(x))
+    validation = ranks % _VALIDATE_ONE_IN == _VALIDATE_ONE_IN - 1
     if settings.task == "classification":
-        aside &= np.isin(y, y[~aside])
-    if not aside.any():
+        # A class that is never trained on cannot be scored.
+        validation &= np.isin(y, y[~validation])
+    if not validation.any():
         return settings.trees
-    stop = lightgbm.early_stopping(settings.patience or 1, verbose=False)
-    with warnings.catch_warnings(action="ignore"):  # LightGBM 4.7 renames eval_set, and 4.6 has no other name.
-        return learner.fit(x[~aside], y[~aside], eval_set=[(x[aside], y[aside])], callbacks=[stop]).best_iteration_
+
+    # LightGBM 4.7 warns that eval_set has a new name, which 4.6 does not know.
+    with warnings.catch_warnings(action="ignore"):
+        learner.fit(
+            x[~validation],
+            y[~validation],
+            eval_set=[(x[validation], y[validation])],
+            callbacks=[lightgbm.early_stopping(settings.patience, verbose=False)],
+        )
+    return learner.best_iteration_

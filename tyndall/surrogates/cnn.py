@@ -1,7 +1,9 @@
-"""A small convolutional classifier in Flax, and the training loop that it shares with ResNet."""
+"""A small convolutional classifier of images, in Flax."""
 
-import logging
-from collections.abc import Callable, Iterator, Mapping
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -10,163 +12,156 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from tyndall.core import digest
-from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress, silent
-from tyndall.surrogates.base import Model, Rows
-from tyndall.surrogates.training.checkpoint import Checkpoint
-from tyndall.surrogates.training.mlp import devices
+from tyndall.surrogates.arrays import AnyArray, Array, Array32, Floats, Labels
+from tyndall.surrogates.base import Model, NamedArrays, Rows, Structure
+from tyndall.surrogates.data import batches
+from tyndall.surrogates.training.images import Prepare, train_classifier
+from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
 
-log = logging.getLogger(__name__)
-
-Prepare = Callable[[NDArray, np.random.Generator], NDArray]
-"""Turns a batch of stored rows into a network's inputs, and may vary them at random."""
-
-_WIDTHS, _STRIDES = (16, 32, 48, 64, 64), (1, 2, 2, 2, 1)
-_WINDOW_ROWS = 2**14
-_BATCH = 64
+_CONVOLUTIONS = ((16, 1), (32, 2), (48, 2), (64, 2), (64, 1))  # The channels and stride of each.
+_DENSE_WIDTH = 64
+_PREDICTION_BATCH = 64
 
 
 class Network(nn.Module):
+    """Logits from 3 x 3 convolutions, global mean and maximum pooling, and two dense layers."""
+
     classes: int
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        for width, stride in zip(_WIDTHS, _STRIDES, strict=True):
-            x = nn.relu(nn.Conv(width, (3, 3), stride, padding=1, kernel_init=nn.initializers.he_normal())(x))
-        x = jnp.concatenate([x.mean(axis=(1, 2)), x.max(axis=(1, 2))], axis=1)
-        return nn.Dense(self.classes, name="head")(nn.relu(nn.Dense(_WIDTHS[-1])(x)))
+        he_normal = nn.initializers.he_normal()
+        for channels, stride in _CONVOLUTIONS:
+            convolution = nn.Conv(channels, (3, 3), stride, padding=1, kernel_init=he_normal)
+            x = nn.relu(convolution(x))
+        pooled = jnp.concatenate([x.mean(axis=(1, 2)), x.max(axis=(1, 2))], axis=1)
+        hidden = nn.relu(nn.Dense(_DENSE_WIDTH)(pooled))
+        return nn.Dense(self.classes, name="head")(hidden)
 
 
-def in_batches(function: Callable[[NDArray], Any], x: NDArray, size: int = _BATCH) -> NDArray:
-    """A compiled function over rows, padded to one shape so that it compiles once."""
-    starts = range(0, len(x), size)
-    parts = [np.asarray(function(np.resize(x[start : start + size], (size, *x.shape[1:])))) for start in starts]
-    return np.concatenate(parts)[: len(x)]
+def as_parameters(arrays: NamedArrays) -> Parameters:
+    """Stored arrays, with names such as "head/bias", as the nested dictionaries of Flax."""
+    return unflatten_dict(dict(arrays), sep="/")
 
 
-@partial(jax.jit, static_argnums=0)
-def _chances(network: Network, parameters: Any, images: jax.Array) -> jax.Array:
-    return jax.nn.softmax(network.apply({"params": parameters}, images))  # type: ignore[arg-type]
+def as_arrays(parameters: Parameters) -> dict[str, Array32]:
+    """The inverse of `as_parameters`."""
+    flat = flatten_dict(parameters, sep="/")
+    return {name: np.asarray(array) for name, array in flat.items()}
+
+
+def in_batches(function: Callable[[AnyArray], ArrayLike], x: AnyArray, size: int) -> AnyArray:
+    """Apply a JAX function to `size` rows at a time, padded so that it compiles only once."""
+
+    def on_full_batch(batch: AnyArray) -> AnyArray:
+        results = np.asarray(function(batches.padded(batch, size)))
+        return results[: len(batch)]
+
+    return batches.in_batches(on_full_batch, x, size)
+
+
+@partial(jax.jit, static_argnames="network")
+def _probabilities(network: Network, parameters: Parameters, images: jax.Array) -> jax.Array:
+    logits: Any = network.apply({"params": parameters}, images)
+    return jax.nn.softmax(logits)
 
 
 class CNN(Model):
-    """Its inputs are flattened images of `shape`: height, width and channels."""
+    """A convolutional classifier. `predict` takes a flattened image in each row.
+
+    Start from `CNN.untrained` or from a stored model, and train it with `fit_cnn`.
+
+    Attributes:
+        arrays: the weights, by name.
+        shape: an image's height and width in pixels, and its channels.
+    """
 
     kind = "cnn"
 
-    def __init__(self, arrays: Mapping[str, NDArray], shape: tuple[int, ...]) -> None:
-        self.arrays, self.shape = dict(arrays), shape
-        self.inputs, self.outputs = int(np.prod(shape)), len(arrays["head/bias"])
+    def __init__(self, arrays: NamedArrays, shape: tuple[int, ...]) -> None:
+        self.arrays = dict(arrays)
+        self.shape = shape
+        self.inputs = math.prod(shape)
+        self.outputs = len(arrays["head/bias"])
         self.classes = list(range(self.outputs))
-
-    def _predict(self, x: NDArray[np.float64]) -> NDArray:
-        chances = partial(_chances, Network(self.outputs), unflatten_dict(self.arrays, "/"))
-        return in_batches(chances, x.astype(np.float32).reshape(-1, *self.shape))
-
-    def _state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
-        return {"shape": self.shape}, self.arrays
-
-    @classmethod
-    def _restore(cls, structure: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Self:
-        return cls(arrays, tuple(structure["shape"]))
 
     @classmethod
     def untrained(cls, shape: tuple[int, ...], classes: int, seed: int) -> Self:
-        parameters = jax.jit(Network(classes).init)(jax.random.key(seed), jnp.zeros((1, *shape)))["params"]
-        return cls({name: np.asarray(array) for name, array in flatten_dict(parameters, sep="/").items()}, shape)
+        """A network with random weights.
 
-    def with_classes(self, shares: NDArray) -> Self:
-        """A start for other classes: each new one is a mixture of the old, by the (old, new) `shares`."""
-        head = {name: (self.arrays[name] @ shares).astype(np.float32) for name in ("head/kernel", "head/bias")}
-        return type(self)(self.arrays | head, self.shape)
+        Args:
+            shape: an image's height and width in pixels, and its channels.
+            classes: how many classes to tell apart.
+            seed: for the weights.
+        """
+        blank_image = jnp.zeros((1, *shape))
+        variables = jax.jit(Network(classes).init)(jax.random.key(seed), blank_image)
+        return cls(as_arrays(variables["params"]), shape)
+
+    def with_classes(self, mixture: Floats) -> Self:
+        """A start for training on other classes.
+
+        Args:
+            mixture: (old classes, new classes), the weight of each old logit in each new one.
+        """
+        arrays = dict(self.arrays)
+        for name in ("head/kernel", "head/bias"):
+            arrays[name] = (arrays[name] @ mixture).astype(np.float32)
+        return type(self)(arrays, self.shape)
+
+    def _predict(self, x: Array) -> Array32:
+        images = x.astype(np.float32).reshape(-1, *self.shape)
+        classify = partial(_probabilities, Network(self.outputs), as_parameters(self.arrays))
+        return in_batches(classify, images, _PREDICTION_BATCH)
+
+    def _state(self) -> tuple[Structure, NamedArrays]:
+        return {"shape": self.shape}, self.arrays
+
+    @classmethod
+    def _restore(cls, structure: Structure, arrays: NamedArrays) -> Self:
+        return cls(arrays, tuple(structure["shape"]))
 
 
 def fit_cnn(
     start: CNN,
     x: Rows,
-    y: NDArray,
+    y: Labels,
     prepare: Prepare,
     schedule: Schedule,
     checkpoints: Path | None = None,
     progress: Progress = silent,
 ) -> CNN:
-    """Go on training `start` on labels from 0. Dask rows are streamed."""
-    parameters = unflatten_dict(start.arrays, "/")
-    trained = descend(Network(start.outputs), parameters, x, y, prepare, schedule, checkpoints, progress)
-    return CNN({name: np.asarray(array) for name, array in flatten_dict(trained, sep="/").items()}, start.shape)
+    """Train a convolutional classifier, by minimising the cross-entropy.
 
+    Args:
+        start: the weights to start from, untrained or not. They are left as they are.
+        x: one stored image a row, as a NumPy or Dask array. Dask's is streamed.
+        y: each row's class, counted from 0.
+        prepare: called as `prepare(rows, random)` on each batch of `x`. It returns images of
+            `start.shape`, and may vary them with the generator `random`.
+        schedule: the epochs, the learning rate and the like.
+        checkpoints: a folder in which to keep the run's state, and from which to resume.
+        progress: told the steps done.
 
-def _batches(
-    x: Rows, schedule: Schedule, size: int, done: int
-) -> Iterator[tuple[NDArray, NDArray, np.random.Generator]]:
-    """Each batch's rows, their numbers and its own random stream. A window of rows is in memory at a time."""
-    windows, step = np.array_split(np.arange(len(x)), -(-len(x) // _WINDOW_ROWS)), 0
-    for epoch in range(schedule.epochs):
-        random = np.random.default_rng([schedule.seed, epoch])
-        for window in (windows[i] for i in random.permutation(len(windows))):
-            batches, loaded = np.resize(random.permutation(len(window)), (-(-len(window) // size), size)), None
-            for batch in batches:
-                if (step := step + 1) > done:
-                    loaded = np.asarray(x[window[0] : window[-1] + 1]) if loaded is None else loaded
-                    yield loaded[batch], window[batch], np.random.default_rng([schedule.seed, epoch, step])
+    Returns:
+        A model that predicts (rows, classes) probabilities from flattened images.
 
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _step(
-    network: nn.Module, method: str, state: Any, rate: float, images: jax.Array, labels: jax.Array, weights: jax.Array
-) -> Any:
-    def loss(parameters: Any) -> jax.Array:
-        logits: Any = network.apply({"params": parameters}, images)
-        return jnp.mean(weights * optax.softmax_cross_entropy_with_integer_labels(logits, labels))
-
-    value, gradients = jax.value_and_grad(loss)(state[0])
-    updates, moments = _direction(method).update(gradients, state[1])
-    return (jax.tree.map(lambda weight, update: weight - rate * update, state[0], updates), moments), value
-
-
-def _direction(method: str) -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam() if method == "adam" else optax.trace(0.9))
-
-
-def descend(
-    network: nn.Module,
-    parameters: Any,
-    x: Rows,
-    y: NDArray,
-    prepare: Prepare,
-    schedule: Schedule,
-    checkpoints: Path | None = None,
-    progress: Progress = silent,
-) -> Any:
-    """Minimise the cross-entropy. The rate warms up, then falls linearly to zero."""
-    size, counts = schedule.batch_size, np.bincount(y)
-    weights = (len(y) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32) ** int(schedule.balanced)
-    steps = schedule.epochs * sum(-(-len(part) // size) for part in np.array_split(y, -(-len(y) // _WINDOW_ROWS)))
-    run = [
-        schedule.model_dump(),
-        counts.tolist(),
-        int(y @ np.arange(len(y))),
-        [float(np.sum(w)) for w in jax.tree.leaves(parameters)],
-    ]
-    checkpoint = Checkpoint(checkpoints, digest.of_value(run))
-    with jax.default_device(devices(schedule.device)[0]):
-        done, state = checkpoint.restore((parameters, _direction(schedule.optimizer).init(parameters)))
-        if done:
-            log.info("Resuming training at step %d of %d.", done, steps)
-        for step, (rows, numbers, random) in enumerate(_batches(x, schedule, size, done), start=done + 1):
-            rate = schedule.learning_rate * min(step / (0.03 * steps + 1), 1 - (step - 1) / steps)
-            state, loss = _step(
-                network, schedule.optimizer, state, rate, prepare(rows, random), y[numbers], weights[y[numbers]]
-            )
-            if step % 16 == 0 or step == steps:
-                if not np.isfinite(loss):
-                    raise RunError(f"Training diverged at step {step}. Lower train.learning_rate.")
-                checkpoint.offer(step, state)
-                progress("Training", step, steps)
-    return state[0]
+    Example:
+        >>> import numpy as np
+        >>> is_bright = np.arange(16) % 2
+        >>> images = np.ones((16, 4, 4, 1), np.float32)
+        >>> images[is_bright == 0] = -1.0
+        >>> start = CNN.untrained((4, 4, 1), classes=2, seed=0)
+        >>> model = fit_cnn(start, images, is_bright, lambda rows, random: rows, Schedule())
+        >>> model.predict(images[:4].reshape(4, -1)).argmax(axis=1).tolist()
+        [0, 1, 0, 1]
+    """
+    network = Network(start.outputs)
+    parameters = as_parameters(start.arrays)
+    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress)
+    return CNN(as_arrays(trained), start.shape)

@@ -1,117 +1,271 @@
 """Gaussian process regression, with a length scale for each input and a process for each output.
 
-The scales and the noise maximise the marginal likelihood of a sample. The posterior then takes all rows, through
-landmarks (the projected process of Rasmussen and Williams, 2006, section 8.3.4).
+The length scales and the noise maximise the marginal likelihood of a sample. The posterior then
+takes all rows, through landmarks, where scikit-learn's would need them all in memory.
+
+Sections are those of Rasmussen and Williams (2006), Gaussian Processes for Machine Learning.
 """
 
-from collections.abc import Mapping
-from functools import reduce
-from typing import TYPE_CHECKING, Any, Self
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy import linalg, optimize
 
-from tyndall.surrogates.base import LearnerSettings, Model, Rows
+from tyndall.surrogates.arrays import Array
+from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
 from tyndall.surrogates.data.blocks import Blocks
-from tyndall.surrogates.krr import gaussian_kernel, normal_equations, slices
+from tyndall.surrogates.data.scaling import in_target_units, standardised
+from tyndall.surrogates.gaussian_kernel import (
+    gaussian_kernel,
+    kernel_eigenpairs,
+    kernel_slices,
+    normal_equations,
+)
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_ARRAYS = ("centres", "lengths", "coefficients", "explained", "amplitudes", "noises", "shift", "scale")
+# The search is over natural logarithms, in standardised units.
+_LOG_LENGTH_BOUNDS = (-3.0, 7.0)
+_LOG_NOISE_BOUNDS = (-18.0, 3.0)
+_FIRST_LOG_NOISE = -4.0
+_SEARCH_LIMITS = {"maxfun": 50, "ftol": 1e-4}
+_SMALLEST_AMPLITUDE = 1e-300  # A constant target would otherwise give the logarithm of zero.
 
 
 class GPSettings(LearnerSettings):
+    """A Gaussian process that tunes its own kernel, and also gives a `deviation` for each row.
+
+    It is the projected process of Rasmussen and Williams (2006), section 8.3.4.
+
+    Args:
+        landmarks: how many random rows serve as the kernel's centres.
+        tuning_rows: how many random rows choose the length scales and the noise. The time that
+            this takes grows with their cube.
+        seed: for drawing both.
+
+    Example:
+        >>> import numpy as np
+        >>> x = np.linspace(0, 3, 300)[:, None]
+        >>> y = np.sin(x) + np.random.default_rng(0).normal(0, 0.1, x.shape)
+        >>> model = fit_gp(x, y, GPSettings(landmarks=30, tuning_rows=150))
+        >>> peak = np.array([[np.pi / 2]])
+        >>> model.predict(peak).round(1).tolist(), model.deviation(peak).round(1).tolist()
+        ([[1.0]], [[0.1]])
+    """
+
     landmarks: int = Field(400, ge=1, le=5000)
     tuning_rows: int = Field(1500, ge=10, le=10_000)
     seed: int = Field(0, ge=0, lt=2**32)
 
 
+@dataclass(frozen=True)
+class Posterior:
+    """The arrays of a fitted process, in standardised units, under the names that are stored.
+
+    Attributes:
+        centres: (landmarks, inputs).
+        lengths: (outputs, inputs) length scales, for the kernel k = exp(-|(x - z) / length|**2).
+        coefficients: (outputs, landmarks). The mean is k @ coefficients.
+        explained: (outputs, landmarks, landmarks). The data explain the fraction
+            |k @ explained|**2 of the prior variance.
+        amplitudes: (outputs,) prior variances.
+        noises: (outputs,) noise variances, as fractions of the prior's.
+        shift: what standardising subtracts from each input, then from each target.
+        scale: what it then divides by.
+    """
+
+    centres: Array
+    lengths: Array
+    coefficients: Array
+    explained: Array
+    amplitudes: Array
+    noises: Array
+    shift: Array
+    scale: Array
+
+
 class GaussianProcess(Model):
-    """The arrays after `centres` have the outputs on their first axis. `noises` are over the prior's variance."""
+    """It predicts the posterior mean, and `deviation` says how sure that is."""
 
     kind = "gp"
 
-    def __init__(self, arrays: Mapping[str, NDArray]) -> None:
-        self.arrays = dict(arrays)
-        self.outputs, self.inputs = arrays["lengths"].shape
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+        self.outputs, self.inputs = posterior.lengths.shape
 
-    def _by_output(self, x: NDArray, variance: bool) -> NDArray:
-        own, found = self.arrays, np.empty((len(x), self.outputs))
-        x = (x - own["shift"][: self.inputs]) / own["scale"][: self.inputs]
-        for i, lengths in enumerate(own["lengths"]):
-            kernels = (gaussian_kernel(some / lengths, own["centres"] / lengths) for some in slices(x, own["centres"]))
-            parts = [
-                ((k @ own["explained"][i]) ** 2).sum(axis=1) if variance else k @ own["coefficients"][i]
-                for k in kernels
-            ]
-            found[:, i] = np.concatenate(parts)
-        return found
+    def deviation(self, x: Array) -> Array:
+        """The standard deviation of a new observation, noise included.
 
-    def _predict(self, x: NDArray[np.float64]) -> NDArray:
-        return self._by_output(x, False) * self.arrays["scale"][self.inputs :] + self.arrays["shift"][self.inputs :]
+        Args:
+            x: (rows, inputs).
 
-    def deviation(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The standard deviation of a new observation, noise included."""
-        left = np.maximum(1.0 - self._by_output(x, True), 0.0) + self.arrays["noises"]
-        return np.sqrt(self.arrays["amplitudes"] * left) * self.arrays["scale"][self.inputs :]
+        Returns:
+            (rows, outputs), in the units of the targets.
+        """
+        posterior = self.posterior
+        explained = np.empty((len(x), self.outputs))
+        for output, factor in enumerate(posterior.explained):
+            parts = [((kernel @ factor) ** 2).sum(axis=1) for kernel in self._kernels(x, output)]
+            explained[:, output] = np.concatenate(parts)
+        unexplained = np.maximum(1.0 - explained, 0.0)
+        variance = posterior.amplitudes * (unexplained + posterior.noises)
+        return np.sqrt(variance) * posterior.scale[self.inputs :]
 
-    def _state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
-        return {}, self.arrays
+    def _predict(self, x: Array) -> Array:
+        posterior = self.posterior
+        mean = np.empty((len(x), self.outputs))
+        for output, coefficients in enumerate(posterior.coefficients):
+            parts = [kernel @ coefficients for kernel in self._kernels(x, output)]
+            mean[:, output] = np.concatenate(parts)
+        return in_target_units(mean, posterior.shift, posterior.scale)
+
+    def _kernels(self, x: Array, output: int) -> Iterator[Array]:
+        """One output's kernel between `x` and the landmarks, a few rows at a time."""
+        posterior = self.posterior
+        lengths = posterior.lengths[output]
+        x = standardised(x, posterior.shift, posterior.scale)
+        return kernel_slices(x / lengths, posterior.centres / lengths)
+
+    def _state(self) -> tuple[Structure, NamedArrays]:
+        return {}, vars(self.posterior)
 
     @classmethod
-    def _restore(cls, structure: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Self:
-        return cls({name: arrays[name] for name in _ARRAYS})
+    def _restore(cls, structure: Structure, arrays: NamedArrays) -> Self:
+        return cls(Posterior(**arrays))
 
 
-def _evidence(logs: NDArray, x: NDArray, y: NDArray) -> tuple[float, NDArray, float]:
-    """The negative log likelihood a row, its gradient in the logs of lengths and noise, and the best prior variance."""
-    scaled, noise = x / np.exp(logs[:-1]), np.exp(logs[-1])
-    kernel = gaussian_kernel(scaled, scaled)
-    factor = linalg.cholesky(kernel + noise * np.eye(len(x)), lower=True, check_finite=False)
-    inverse = linalg.lapack.dpotri(factor, lower=1)[0]
-    inverse += np.tril(inverse, -1).T
-    weights = inverse @ y
-    amplitude = max(y @ weights / len(y), 1e-300)
-    slope = inverse - np.outer(weights, weights / amplitude)
-    by_noise = noise * np.trace(slope)
-    slope *= kernel
-    by_length = 4.0 * (slope.sum(axis=1) @ scaled**2 - (scaled * (slope @ scaled)).sum(axis=0))
-    value = np.log(amplitude) + 2.0 * np.log(np.diag(factor)).mean()
-    return 0.5 * value, 0.5 * np.append(by_length, by_noise) / len(y), amplitude
+class _Prior(NamedTuple):
+    """One output's hyperparameters. `Posterior` describes them."""
+
+    lengths: Array
+    noise: float
+    amplitude: float
 
 
-def fit_gp(x: Rows, y: Rows, settings: GPSettings, client: "Client | None" = None) -> GaussianProcess:
+class _Evidence(NamedTuple):
+    """The negative log marginal likelihood per row, less a constant, at the best `amplitude`."""
+
+    loss: float
+    gradient: Array
+    amplitude: float
+
+
+def fit_gp(x: Rows, y: Rows, settings: GPSettings, client: Client | None = None) -> GaussianProcess:
+    """Fit a Gaussian process to each output. The arguments are those of `learners.fit`."""
     blocks = Blocks(x, y, client)
-    inputs, shift, scale = blocks.inputs, blocks.summary.mean, blocks.summary.scale
-    sample = (np.hstack(blocks.sample(settings.tuning_rows, settings.seed)) - shift) / scale
-    centres = (blocks.sample(settings.landmarks, settings.seed + 1)[0] - shift[:inputs]) / scale[:inputs]
-    fitted = []
-    for output in range(blocks.outputs):
-        given = sample[:, :inputs], sample[:, inputs + output]
-        logs = optimize.minimize(
-            lambda logs, *rows: _evidence(logs, *rows)[:2],
-            np.append(np.full(inputs, np.log(2.0 * np.sqrt(inputs))), -4.0),
-            given,
-            method="L-BFGS-B",
-            jac=True,
-            bounds=[(-3.0, 7.0)] * inputs + [(-18.0, 3.0)],
-            options={"maxfun": 50, "ftol": 1e-4},
-        ).x
-        lengths, noise = np.exp(logs[:-1]), np.exp(logs[-1])
-        values, vectors = linalg.eigh(gaussian_kernel(centres / lengths, centres / lengths))
-        kept = values > 1e-12 * values[-1]
-        whitening = vectors * (kept / np.sqrt(np.where(kept, values, 1.0)))
-        stretched = scale * np.r_[lengths, np.ones(blocks.outputs)]
-        sums = reduce(np.add, blocks.map(normal_equations, centres / lengths, whitening, shift, stretched))
-        seen, axes = linalg.eigh(sums[:, : len(centres)])
-        seen, basis = np.maximum(seen, 0.0), whitening @ axes
-        coefficients = basis @ (axes.T @ sums[:, len(centres) + output] / (seen + noise))
-        fitted.append(
-            (lengths, coefficients, basis * np.sqrt(seen / (seen + noise)), _evidence(logs, *given)[2], noise)
-        )
-    return GaussianProcess(
-        dict(zip(_ARRAYS, (centres, *map(np.array, zip(*fitted, strict=True)), shift, scale), strict=True))
+    shift = blocks.summary.mean
+    scale = blocks.summary.scale
+    tuning = np.hstack(blocks.sample(settings.tuning_rows, settings.seed))
+    tuning_x, tuning_y = np.hsplit(standardised(tuning, shift, scale), [blocks.inputs])
+    landmarks, _ = blocks.sample(settings.landmarks, settings.seed + 1)
+    centres = standardised(landmarks, shift, scale)
+
+    priors = [_tune_prior(tuning_x, target) for target in tuning_y.T]
+    coefficients = []
+    explained = []
+    for output, prior in enumerate(priors):
+        mean_weights, variance_factor = _condition(blocks, output, centres, prior)
+        coefficients.append(mean_weights)
+        explained.append(variance_factor)
+
+    posterior = Posterior(
+        centres=centres,
+        lengths=np.array([prior.lengths for prior in priors]),
+        coefficients=np.array(coefficients),
+        explained=np.array(explained),
+        amplitudes=np.array([prior.amplitude for prior in priors]),
+        noises=np.array([prior.noise for prior in priors]),
+        shift=shift,
+        scale=scale,
     )
+    return GaussianProcess(posterior)
+
+
+def _tune_prior(x: Array, y: Array) -> _Prior:
+    """The hyperparameters that maximise the marginal likelihood of one standardised target."""
+
+    def loss_and_gradient(logs: Array) -> tuple[float, Array]:
+        evidence = _evidence(logs, x, y)
+        return evidence.loss, evidence.gradient
+
+    inputs = x.shape[1]
+    first_length = 2.0 * np.sqrt(inputs)  # Wider than the usual distance between two rows.
+    best = optimize.minimize(
+        loss_and_gradient,
+        np.append(np.full(inputs, np.log(first_length)), _FIRST_LOG_NOISE),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[_LOG_LENGTH_BOUNDS] * inputs + [_LOG_NOISE_BOUNDS],
+        options=_SEARCH_LIMITS,
+    ).x
+    return _Prior(
+        lengths=np.exp(best[:-1]),
+        noise=np.exp(best[-1]),
+        amplitude=_evidence(best, x, y).amplitude,
+    )
+
+
+def _evidence(logs: Array, x: Array, y: Array) -> _Evidence:
+    """The marginal likelihood (section 5.4.1), from the logarithms of the lengths and the noise.
+
+    The covariance is a C, with C = K + noise I. For n rows the best amplitude is a = y' C^-1 y / n,
+    which leaves the loss (log a + log det C / n) / 2. With w = C^-1 y, its derivative is
+    trace((C^-1 - w w' / a) dC) / 2n.
+    """
+    rows = len(y)
+    scaled = x / np.exp(logs[:-1])
+    noise = np.exp(logs[-1])
+    kernel = gaussian_kernel(scaled, scaled)
+
+    cholesky = linalg.cholesky(kernel + noise * np.eye(rows), lower=True, check_finite=False)
+    inverse, _ = linalg.lapack.dpotri(cholesky, lower=1)
+    inverse += np.tril(inverse, -1).T  # LAPACK fills only the lower triangle.
+    weights = inverse @ y
+    amplitude = max(y @ weights / rows, _SMALLEST_AMPLITUDE)
+    log_determinant_per_row = 2.0 * np.log(np.diag(cholesky)).mean()
+    loss = 0.5 * (np.log(amplitude) + log_determinant_per_row)
+
+    # dC / d log(noise) = noise I.
+    sensitivity = inverse - np.outer(weights, weights / amplitude)
+    by_noise = noise * np.trace(sensitivity)
+
+    # dC_ij / d log(length) = 2 K_ij (x_i - x_j)**2, with the square expanded into two sums.
+    sensitivity *= kernel
+    squares = sensitivity.sum(axis=1) @ scaled**2
+    products = (scaled * (sensitivity @ scaled)).sum(axis=0)
+    by_length = 4.0 * (squares - products)
+
+    gradient = 0.5 * np.append(by_length, by_noise) / rows
+    return _Evidence(loss, gradient, amplitude)
+
+
+def _condition(blocks: Blocks, output: int, centres: Array, prior: _Prior) -> tuple[Array, Array]:
+    """One output's `coefficients` and `explained`, from all rows: the projected process, 8.3.4.
+
+    Along an eigenvector of F'F with the eigenvalue s, the mean is F'y / (s + noise), and the data
+    explain the fraction s / (s + noise) of the prior variance.
+    """
+    centres = centres / prior.lengths
+    values, vectors, significant = kernel_eigenpairs(centres)
+    # The other columns stay, as zeros, so that all outputs have arrays of one shape.
+    inverse_roots = np.zeros_like(values)
+    inverse_roots[significant] = 1.0 / np.sqrt(values[significant])
+    whitening = vectors * inverse_roots
+
+    shift = blocks.summary.mean
+    scale = blocks.summary.scale.copy()
+    scale[: blocks.inputs] *= prior.lengths
+    gram, projected_targets = normal_equations(blocks, centres, whitening, shift, scale)
+
+    signal, axes = linalg.eigh(gram)
+    signal = np.maximum(signal, 0.0)
+    basis = whitening @ axes
+    coefficients = basis @ (axes.T @ projected_targets[:, output] / (signal + prior.noise))
+    explained = basis * np.sqrt(signal / (signal + prior.noise))
+    return coefficients, explained

@@ -1,160 +1,191 @@
-"""k-means, compiled for the tens of thousands of small fits that a test of stability takes."""
+"""k-means: Lloyd's (1982) method from k-means++ seeds (Arthur and Vassilvitskii, 2007).
+
+It is ours, and not scikit-learn's, because a test of stability makes thousands of small fits. On
+3,000 rows of 25 features with 5 starts, one takes about a quarter of scikit-learn's time. That
+repays compiling it, which is done once. The test also needs the runners-up among the starts, and
+scikit-learn keeps only the best.
+"""
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-_BLOCK = 256
-_MAX_STEPS = 3000
+from tyndall.surrogates.arrays import Array, Array32, Floats, Indices, Labels
+from tyndall.surrogates.lloyd import ClusterLabels, assign, lloyd, seed_centres
+
 SEARCHED_ROWS = 10_000
-_OPTIMA = 6
-_ALIKE = 0.95  # Two clusterings that agree on this share of the rows count as one.
+"""Of more rows than this, each start runs on a sample."""
+
+_SEED_TRIALS = 3  # The rows that k-means++ tries for each centre.
+_MAX_OPTIMA = 6
+_SAME_OPTIMUM = 0.95  # Two clusterings that agree on this fraction of the rows count as one.
 
 
 class Clusters(NamedTuple):
-    """`inertia` is the sum of squared distances from the centres."""
+    """One clustering.
 
-    centres: NDArray[np.float64]
-    labels: NDArray[np.int32]
+    Attributes:
+        centres: (k, features).
+        labels: each row's cluster, counted from 0.
+        inertia: the sum of the rows' squared distances from their centres.
+    """
+
+    centres: Array
+    labels: ClusterLabels
     inertia: float
 
 
-def kmeans(x: NDArray, k: int, starts: int, seed: int) -> Clusters:
-    """The best of `starts` runs of Lloyd's method from k-means++ seeds: the first of `optima`."""
+class _Points:
+    """Data in single precision, in both of the layouts that the compiled loops read."""
+
+    def __init__(self, x: Floats) -> None:
+        self.rows = np.ascontiguousarray(x, np.float32)
+        self.columns = np.ascontiguousarray(self.rows.T)
+
+    def assigned_to(self, centres: Array) -> Clusters:
+        """The clusters of these very `centres`."""
+        labels, squares = _labels_and_squares(self.columns, centres)
+        return Clusters(centres, labels, inertia=float(squares.sum(dtype=np.float64)))
+
+    def converged_from(self, centres: Array) -> Clusters:
+        """The local optimum that Lloyd's method reaches from `centres`."""
+        return Clusters(*lloyd(self.rows, self.columns, centres))
+
+
+def kmeans(x: Floats, k: int, starts: int, seed: int) -> Clusters:
+    """Find `k` clusters: the best of several runs of Lloyd's (1982) method from k-means++ seeds.
+
+    Args:
+        x: (rows, features). Distances are Euclidean, so bring the features to one scale first.
+        k: the number of clusters.
+        starts: how many runs to make.
+        seed: for the runs' first centres.
+
+    Returns:
+        The `centres`, `labels` and `inertia` of the run with the least inertia.
+
+    Example:
+        >>> import numpy as np
+        >>> x = np.array([[0.0], [2.0], [10.0], [12.0]])
+        >>> found = kmeans(x, k=2, starts=5, seed=0)
+        >>> sorted(found.centres[:, 0].tolist()), found.inertia
+        ([1.0, 11.0], 4.0)
+    """
     return optima(x, k, starts, seed)[0]
 
 
-def optima(x: NDArray, k: int, starts: int, seed: int) -> list[Clusters]:
-    """The best few clusterings that differ from each other, by rising inertia.
+def optima(x: Floats, k: int, starts: int, seed: int) -> list[Clusters]:
+    """Find the best few clusterings that differ from each other, by the method of `kmeans`.
 
-    Past 10,000 rows each start runs on a sample of its own. All rows then judge the results, and finish the best.
+    Past 10,000 rows each start runs on a sample of its own. All rows then rank the results, and
+    take the best few to convergence.
+
+    Args:
+        x: (rows, features), all on one scale.
+        k: the number of clusters.
+        starts: how many runs of Lloyd's method to make.
+        seed: for the samples, and the runs' first centres.
+
+    Returns:
+        Up to six clusterings, by rising inertia.
+
+    Example:
+        Three clumps can be made into two clusters in two ways.
+
+        >>> import numpy as np
+        >>> x = np.repeat([[0.0], [10.0], [21.0]], 2, axis=0)
+        >>> [found.inertia for found in optima(x, k=2, starts=30, seed=0)]
+        [100.0, 121.0]
+    """
+    random = np.random.default_rng(seed)
+    points = _Points(x)
+    sampled = len(x) > SEARCHED_ROWS
+
+    candidates = []
+    for draws in random.random((starts, k, _SEED_TRIALS)):
+        sample = points
+        if sampled:
+            sample = _Points(points.rows[random.choice(len(x), SEARCHED_ROWS, replace=False)])
+        first_centres = seed_centres(sample.columns, draws)
+        candidates.append(sample.converged_from(first_centres).centres)
+
+    best = _best_distinct(points, candidates)
+    if sampled:
+        best = [points.converged_from(found.centres) for found in best]
+    return sorted(best, key=lambda found: found.inertia)
+
+
+def nearest(x: Floats, centres: Floats) -> tuple[ClusterLabels, Array32]:
+    """Assign rows to the clusters of given centres.
 
     Args:
         x: (rows, features).
-        starts: how many runs of Lloyd's method to make, from k-means++ seeds.
+        centres: (k, features), in the same units.
+
+    Returns:
+        The number of each row's nearest centre, and its Euclidean distance in those units.
+
+    Example:
+        >>> import numpy as np
+        >>> centres = np.array([[0.0, 0.0], [10.0, 0.0]])
+        >>> labels, distances = nearest(np.array([[3.0, 4.0], [9.0, 0.0]]), centres)
+        >>> labels.tolist(), distances.tolist()
+        ([0, 1], [5.0, 1.0])
     """
-    random = np.random.default_rng(seed)
-    rows = np.ascontiguousarray(x, np.float32)
-    columns = np.ascontiguousarray(rows.T)
-    sample = rows
-    sample_columns = columns
-    candidates = []
-    for draws in random.random((starts, k, 3)):
-        if len(rows) > SEARCHED_ROWS:
-            sample = rows[random.choice(len(rows), SEARCHED_ROWS, replace=False)]
-            sample_columns = np.ascontiguousarray(sample.T)
-        candidates.append(_lloyd(sample, sample_columns, _seeds(sample_columns, draws))[0])
-    candidates.sort(key=lambda centres: _judged(columns, centres).inertia)
-
-    distinct: list[Clusters] = []
-    for centres in candidates:
-        candidate = _judged(columns, centres)
-        if all(_agreement(candidate, other) < _ALIKE for other in distinct):
-            distinct.append(candidate)
-        if len(distinct) == _OPTIMA:
-            break
-    if len(rows) > SEARCHED_ROWS:
-        distinct = [Clusters(*_lloyd(rows, columns, each.centres)) for each in distinct]
-    return sorted(distinct, key=lambda each: each.inertia)
-
-
-def refit(x: NDArray, starts: NDArray, handicaps: NDArray, finished: int) -> Clusters:
-    """Lloyd's method from those `finished` of the (starts, k, features) centres that suit `x` best.
-
-    A start's handicap is added to its inertia whenever starts are compared. The earlier one wins a tie.
-    """
-    rows = np.ascontiguousarray(x, np.float32)
-    columns = np.ascontiguousarray(rows.T)
-    before = [_judged(columns, centres).inertia for centres in starts] + handicaps
-    chosen = np.argsort(before, kind="stable")[:finished]
-    runs = [Clusters(*_lloyd(rows, columns, starts[start])) for start in chosen]
-    after = [run.inertia for run in runs] + handicaps[chosen]
-    return runs[np.argmin(after)]
-
-
-def contingency(first: NDArray, second: NDArray, k: int) -> NDArray[np.intp]:
-    """How many rows have each pair of labels."""
-    return np.bincount(k * first + second, minlength=k * k).reshape(k, k)
-
-
-def _agreement(first: Clusters, second: Clusters) -> float:
-    table = contingency(first.labels, second.labels, len(first.centres))
-    return float(min(table.max(axis=0).sum(), table.max(axis=1).sum()) / table.sum())
-
-
-def _judged(columns: NDArray, centres: NDArray) -> Clusters:
-    labels = np.empty(columns.shape[1], np.int32)
-    squares = np.empty(columns.shape[1], np.float32)
-    _assign(columns, centres, labels, squares)
-    return Clusters(centres, labels, float(squares.sum(dtype=np.float64)))
-
-
-def nearest(x: NDArray, centres: NDArray) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """Each row's nearest centre, and its distance."""
-    labels, squares = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
-    _assign(np.ascontiguousarray(x.T, np.float32), np.ascontiguousarray(centres, np.float64), labels, squares)
+    columns = np.ascontiguousarray(x.T, np.float32)
+    labels, squares = _labels_and_squares(columns, np.ascontiguousarray(centres, np.float64))
     return labels, np.sqrt(squares)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _assign(columns: NDArray, centres: NDArray, labels: NDArray, squares: NDArray) -> None:
-    """Features are the slow axis, so that the inner loops run over rows on vector units."""
-    room = np.empty(_BLOCK, np.float32)
-    for start in range(0, columns.shape[1], _BLOCK):
-        best, label = squares[start : start + _BLOCK], labels[start : start + _BLOCK]
-        best[:], total = np.inf, room[: len(best)]
-        for cluster in range(len(centres)):
-            total[:] = 0
-            for feature in range(len(columns)):
-                values, centre = columns[feature, start : start + _BLOCK], np.float32(centres[cluster, feature])
-                for i in range(len(total)):
-                    total[i] += (values[i] - centre) * (values[i] - centre)
-            for i in range(len(total)):
-                label[i] = cluster if total[i] < best[i] else label[i]
-                best[i] = min(total[i], best[i])
+def refit(x: Floats, starts: Array, handicaps: Array, finalists: int) -> Clusters:
+    """The best result of Lloyd's method from given centres. The earlier start wins a tie.
+
+    Args:
+        x: (rows, features).
+        starts: (starts, k, features) centres.
+        handicaps: what is added to each start's inertia whenever starts are compared.
+        finalists: how many of the starts that suit `x` best are taken to convergence.
+    """
+    points = _Points(x)
+    first_inertias = np.array([points.assigned_to(centres).inertia for centres in starts])
+    chosen = np.argsort(first_inertias + handicaps, kind="stable")[:finalists]
+    runs = [points.converged_from(centres) for centres in starts[chosen]]
+    last_inertias = np.array([run.inertia for run in runs])
+    return runs[np.argmin(last_inertias + handicaps[chosen])]
 
 
-@njit(cache=True, nogil=True)
-def _seeds(columns: NDArray, draws: NDArray) -> NDArray:
-    """Greedy k-means++: of a few rows drawn in proportion to their squared distance, the one that helps most."""
+def contingency(first: Labels, second: Labels, k: int) -> Indices:
+    """The (k, k) table of how many rows have each pair of labels."""
+    pairs = k * first + second
+    return np.bincount(pairs, minlength=k * k).reshape(k, k)
+
+
+def _labels_and_squares(columns: Array32, centres: Array) -> tuple[ClusterLabels, Array32]:
     rows = columns.shape[1]
-    centres, closest = np.empty((len(draws), len(columns))), np.full(rows, np.inf, np.float32)
-    labels, squares, reach = np.empty(rows, np.int32), np.empty(rows, np.float32), np.arange(1.0, rows + 1)
-    for cluster in range(len(draws)):
-        least, kept = np.inf, closest
-        for draw in draws[cluster, : draws.shape[1] if cluster else 1]:
-            trial = columns[:, min(np.searchsorted(reach, draw * reach[-1]), rows - 1)].astype(np.float64)
-            _assign(columns, trial.reshape(1, -1), labels, squares)
-            nearer = np.minimum(squares, closest)
-            if nearer.sum() < least:
-                least, kept, centres[cluster] = nearer.sum(), nearer, trial
-        closest, reach = kept, np.cumsum(kept.astype(np.float64))
-    return centres
+    labels = np.empty(rows, np.int32)
+    squares = np.empty(rows, np.float32)
+    assign(columns, centres, labels, squares)
+    return labels, squares
 
 
-@njit(cache=True, nogil=True)
-def _lloyd(rows: NDArray, columns: NDArray, start: NDArray) -> tuple[NDArray, NDArray, float]:
-    """Only the rows that change cluster touch the sums."""
-    centres, sums, counts = start.copy(), np.zeros(start.shape), np.zeros(len(start))
-    labels, before = np.zeros(len(rows), np.int32), np.full(len(rows), -1, np.int32)
-    squares = np.empty(len(rows), np.float32)
-    for _ in range(_MAX_STEPS):
-        _assign(columns, centres, labels, squares)
-        moved = 0
-        for i in range(len(rows)):
-            new, old = labels[i], before[i]
-            if new != old:
-                moved, before[i] = moved + 1, new
-                for cluster, sign in ((new, 1.0), (old, -1.0)):
-                    if cluster >= 0:
-                        counts[cluster] += sign
-                        for feature in range(rows.shape[1]):
-                            sums[cluster, feature] += sign * rows[i, feature]
-        if not moved:
+def _best_distinct(points: _Points, candidates: list[Array]) -> list[Clusters]:
+    """The clusters of the best few `candidates`, leaving out any that repeats a better one."""
+    # Labels are found twice, so that memory holds those of a few candidates and not of all.
+    ranked = sorted(candidates, key=lambda centres: points.assigned_to(centres).inertia)
+    distinct: list[Clusters] = []
+    for centres in ranked:
+        clusters = points.assigned_to(centres)
+        if all(_agreement(clusters, better) < _SAME_OPTIMUM for better in distinct):
+            distinct.append(clusters)
+        if len(distinct) == _MAX_OPTIMA:
             break
-        for cluster in range(len(centres)):
-            if counts[cluster]:
-                centres[cluster] = sums[cluster] / counts[cluster]
-    return centres, labels, squares.astype(np.float64).sum()
+    return distinct
+
+
+def _agreement(first: Clusters, second: Clusters) -> float:
+    """The purity of each clustering against the other, whichever is lower."""
+    table = contingency(first.labels, second.labels, len(first.centres))
+    matched_rows = min(table.max(axis=0).sum(), table.max(axis=1).sum())
+    return float(matched_rows / table.sum())

@@ -1,4 +1,6 @@
-"""One call for every learner. The type of the settings picks it."""
+"""One call for every learner of tables. The type of the settings picks it."""
+
+from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
@@ -13,10 +15,31 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def fit(x: Rows, y: Rows, settings: LearnerSettings, client: "Client | None" = None) -> Model:
-    """Fit (rows, outputs) targets from (rows, inputs), given as NumPy or Dask arrays.
+def fit(x: Rows, y: Rows, settings: LearnerSettings, client: Client | None = None) -> Model:
+    """Fit a model that predicts the targets `y` from the inputs `x`.
 
-    With a `client`, its workers share the work. The MLP uses this process's JAX devices instead.
+    Args:
+        x: (rows, inputs), as a NumPy or Dask array, in any units.
+        y: (rows, outputs), likewise. A classifier takes one column of whole-number labels.
+        settings: `MLPSettings`, `KRRSettings`, `GPSettings`, `ForestSettings` or
+            `BoostingSettings`. Each describes its method, and names its source.
+        client: a Dask client whose workers share the work. The MLP uses this process's JAX
+            devices instead.
+
+    Returns:
+        A model with `predict` and `save`. It predicts in the units of `y`.
+
+    Raises:
+        UserError: if the shapes disagree, there are no rows, or a value is NaN or infinite.
+
+    Example:
+        >>> import numpy as np
+        >>> from tyndall.surrogates.krr import KRRSettings
+        >>> x = np.random.default_rng(0).random((200, 2))
+        >>> product = x[:, :1] * x[:, 1:]
+        >>> model = fit(x, product, KRRSettings())
+        >>> model.predict(np.array([[0.5, 0.4]])).round(3).tolist()
+        [[0.2]]
     """
     match settings:
         case KRRSettings():
@@ -28,7 +51,7 @@ def fit(x: Rows, y: Rows, settings: LearnerSettings, client: "Client | None" = N
         case BoostingSettings():
             return fit_boosting(x, y, settings, client)
         case MLPSettings():
-            from tyndall.surrogates.training.mlp import fit_mlp
+            from tyndall.surrogates.training.mlp import fit_mlp  # Only this learner needs JAX.
 
             return fit_mlp(x, y, settings)
     raise TypeError(f"No learner takes {type(settings).__name__}.")

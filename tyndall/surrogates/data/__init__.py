@@ -1,1 +1,1 @@
-"""Rows in memory or in Dask: blocks, batches and scores."""
+"""Rows in memory or in Dask: blocks, batches, scaling and scores."""

@@ -1,16 +1,22 @@
-"""Training data a block at a time, from NumPy or Dask arrays, so that it need never be in memory whole."""
+"""Training data a block at a time, from NumPy or Dask arrays, so that it need never be in memory.
+
+Dask is imported where it is used: a stored model can then be loaded without it.
+"""
+
+from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
-import dask
 import numpy as np
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
+from tyndall.surrogates.arrays import Array, Indices
 from tyndall.surrogates.base import Rows, is_lazy
 
 if TYPE_CHECKING:
@@ -18,16 +24,26 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
+
 _NUMPY_BLOCK_ROWS = 2**16
+_TASKS_PER_THREAD = 4  # Enough to keep workers busy, and few enough that results do not pile up.
+_ROUNDING = 1e-12  # A column that varies by less than this fraction of its mean is constant.
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Rows by block, and each column's mean and standard deviation. A constant column gets a deviation of 1."""
+    """What one pass over the blocks finds. The columns are the inputs, then the targets.
 
-    rows: NDArray[np.int64]
-    mean: NDArray[np.float64]
-    scale: NDArray[np.float64]
+    Attributes:
+        rows: the length of each block.
+        mean: each column's mean.
+        scale: each column's standard deviation, or 1 if it is constant.
+    """
+
+    rows: Indices
+    mean: Array
+    scale: Array
 
 
 class Blocks:
@@ -36,111 +52,188 @@ class Blocks:
     With a `client`, work on the blocks runs on its workers.
     """
 
-    def __init__(self, x: Rows, y: Rows, client: "Client | None" = None) -> None:
-        if x.ndim != 2 or y.ndim != 2 or abs(x.shape[0] - y.shape[0]) > 0:
+    def __init__(self, x: Rows, y: Rows, client: Client | None = None) -> None:
+        if x.ndim != 2 or y.ndim != 2 or _lengths_differ(x, y):
             raise UserError(f"Inputs and targets must be (rows, columns) with equal rows, not {x.shape} and {y.shape}.")
-        self.inputs, self.outputs, self.client = x.shape[1], y.shape[1], client
+        self.inputs: int = x.shape[1]
+        self.outputs: int = y.shape[1]
+        self.client = client
         if is_lazy(x) or is_lazy(y):
-            import dask.array as da
-
-            both = da.concatenate([da.asarray(x), da.asarray(y)], axis=1, allow_unknown_chunksizes=True)
-            self._blocks = both.astype(np.float64).rechunk({1: -1}).to_delayed().ravel().tolist()
+            self._blocks = _lazy_blocks(x, y)
         else:
-            both = np.hstack([x, y], dtype=np.float64)
-            self._blocks = np.split(both, range(_NUMPY_BLOCK_ROWS, len(both), _NUMPY_BLOCK_ROWS))
+            self._blocks = _numpy_blocks(x, y)
 
     def __len__(self) -> int:
         return len(self._blocks)
 
-    def __getitem__(self, index: int) -> NDArray[np.float64]:
+    def __getitem__(self, index: int) -> Array:
         block = self._blocks[index]
-        return block.compute(scheduler="synchronous") if is_lazy(block) else block
+        if is_lazy(block):
+            return block.compute(scheduler="synchronous")
+        return block
 
-    def map(self, function: Callable[..., Any], *shared: Any, each: Sequence[Any] | None = None) -> Iterator[Any]:
-        """`function(block, *shared)` for every block, in order. With `each`, a block's own item comes last."""
-        own = [() if each is None else (each[i],) for i in range(len(self))]
+    def map(
+        self,
+        function: Callable[..., Result],
+        *shared: object,
+        each: Sequence[object] | None = None,
+    ) -> Iterator[Result]:
+        """`function(block, *shared)` for every block, in order.
+
+        With `each`, which has an item for each block, that item is the last argument.
+        """
+        own_arguments: list[tuple[object, ...]] = [()] * len(self)
+        if each is not None:
+            own_arguments = [(item,) for item in each]
+
         if self.client is None:
-            yield from (function(self[i], *shared, *own[i]) for i in range(len(self)))
+            for index, own in enumerate(own_arguments):
+                yield function(self[index], *shared, *own)
             return
-        shared = tuple(dask.delayed(value, traverse=False) for value in shared)
-        tasks = [dask.delayed(function)(block, *shared, *item) for block, item in zip(self._blocks, own, strict=True)]
-        window = 4 * max(sum(self.client.nthreads().values()), 1)  # So that results do not pile up.
+
+        import dask
+
+        sent_once = [dask.delayed(value, traverse=False) for value in shared]
+        tasks = [
+            dask.delayed(function)(block, *sent_once, *own)
+            for block, own in zip(self._blocks, own_arguments, strict=True)
+        ]
+        threads = max(sum(self.client.nthreads().values()), 1)
+        window = _TASKS_PER_THREAD * threads
         for start in range(0, len(tasks), window):
             yield from dask.compute(*tasks[start : start + window], scheduler=self.client)
 
     @cached_property
     def summary(self) -> Summary:
-        """One pass, merging the blocks' moments so that a large mean does not swamp a small spread."""
-        rows, total = [], 0
-        mean, squares = np.zeros((2, self.inputs + self.outputs))
+        """Counts, means and standard deviations, from one pass.
+
+        The blocks' moments are merged as in Chan, Golub and LeVeque (1983), so that a large mean
+        does not swamp a small spread.
+        """
+        counts = []
+        total = 0
+        mean = np.zeros(self.inputs + self.outputs)
+        squares = np.zeros_like(mean)  # The sum of squared deviations from the mean.
         for count, block_mean, block_squares in self.map(_moments):
             if not np.isfinite(block_squares).all():
                 raise UserError("The training data hold NaN or infinite values. Leave those rows out.")
-            shift, share = block_mean - mean, count / max(total + count, 1)
-            mean, squares = mean + shift * share, squares + block_squares + shift**2 * total * share
-            rows.append(count)
+            difference = block_mean - mean
+            weight = count / max(total + count, 1)
+            mean = mean + difference * weight
+            squares = squares + block_squares + difference**2 * total * weight
+            counts.append(count)
             total += count
-        if not total:
+        if total == 0:
             raise UserError("There are no rows to train on. Add samples, or hold fewer out.")
-        scale = np.sqrt(squares / total)
-        return Summary(np.array(rows), mean, np.where(scale > 1e-12 * abs(mean), scale, 1.0))
+
+        deviation = np.sqrt(squares / total)
+        varies = deviation > _ROUNDING * abs(mean)
+        return Summary(rows=np.array(counts), mean=mean, scale=np.where(varies, deviation, 1.0))
 
     @property
     def rows(self) -> int:
+        """The number of rows in all blocks."""
         return int(self.summary.rows.sum())
 
-    def picks(self, size: int, seed: int) -> NDArray[np.int64]:
-        """The numbers of up to `size` rows, drawn evenly from all blocks, however those are cut or sorted."""
-        return np.sort(np.random.default_rng(seed).choice(self.rows, min(size, self.rows), replace=False))
+    def sampled_rows(self, size: int, seed: int) -> Indices:
+        """The numbers of up to `size` random rows. They do not depend on where blocks are cut."""
+        random = np.random.default_rng(seed)
+        return np.sort(random.choice(self.rows, min(size, self.rows), replace=False))
 
-    def sample(self, size: int, seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Inputs and targets of the rows that `picks` draws."""
-        edges, picks = np.r_[0, np.cumsum(self.summary.rows)], self.picks(size, seed)
-        groups = np.split(picks, np.searchsorted(picks, edges[1:-1]))
-        both = np.concatenate(list(self.map(_take, each=[g - first for g, first in zip(groups, edges, strict=False)])))
-        return both[:, : self.inputs], both[:, self.inputs :]
+    def sample(self, size: int, seed: int) -> tuple[Array, Array]:
+        """The inputs and targets of the rows that `sampled_rows` draws."""
+        chosen = self.sampled_rows(size, seed)
+        block_starts = np.cumsum(self.summary.rows) - self.summary.rows
+        by_block = np.split(chosen, np.searchsorted(chosen, block_starts[1:]))
+        within_blocks = [rows - start for rows, start in zip(by_block, block_starts, strict=True)]
+        parts = list(self.map(_take, each=within_blocks))
+        return self._inputs_and_targets(np.concatenate(parts))
 
-    def in_memory(self, max_rows: int, seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """For learners that cannot stream: all rows, or a sample if there are too many, and then say so."""
+    def in_memory(self, max_rows: int, seed: int) -> tuple[Array, Array]:
+        """For learners that cannot stream: all rows, or a sample of `max_rows` with a warning."""
         if self.rows > max_rows:
-            log.warning("Fitting a random %s of the %s rows: see `max_rows`.", f"{max_rows:,}", f"{self.rows:,}")
+            log.warning(f"Fitting a random {max_rows:,} of the {self.rows:,} rows: see `max_rows`.")
         return self.sample(max_rows, seed)
 
-    def dealt(self) -> tuple[Rows, Rows]:
-        """Inputs and targets with one block on each worker, dealt like cards so that all blocks are alike."""
+    def partition_by_worker(self) -> tuple[Rows, Rows]:
+        """Inputs and targets as Dask arrays with one shard on each worker.
+
+        Each shard takes a stratified part of every block, so all shards are alike.
+        """
+        import dask
         import dask.array as da
 
         assert self.client is not None
-        workers, hands = list(self.client.nthreads())[: int(self.summary.rows.max())], []
-        for seat, worker in enumerate(workers):
-            cards = [dask.delayed(_deal)(block, seat, len(workers)) for block in self._blocks]
-            rows = sum(len(range(seat, count, len(workers))) for count in self.summary.rows)
-            hand = self.client.compute(dask.delayed(np.concatenate)(cards), workers=[worker], allow_other_workers=True)
-            hands.append(da.from_delayed(hand, (rows, self.inputs + self.outputs), np.float64))
-        both = da.concatenate(hands)
-        return both[:, : self.inputs], both[:, self.inputs :]
+        longest_block = int(self.summary.rows.max())
+        workers = list(self.client.nthreads())[:longest_block]  # Any more would get no rows.
+        count = len(workers)
+
+        shards = []
+        for index, worker in enumerate(workers):
+            parts = [dask.delayed(_stratified_part)(block, index, count) for block in self._blocks]
+            joined = dask.delayed(np.concatenate)(parts)
+            future = self.client.compute(joined, workers=[worker], allow_other_workers=True)
+            rows = sum(len(range(index, length, count)) for length in self.summary.rows)
+            shards.append(da.from_delayed(future, (rows, self.inputs + self.outputs), np.float64))
+        return self._inputs_and_targets(da.concatenate(shards))
 
     def classes(self) -> list[int]:
-        """The labels in the one column of targets."""
+        """The labels in the one column of targets, in rising order."""
         labels = np.unique(np.concatenate(list(self.map(labels_in))))
-        if self.outputs != 1 or len(labels) < 2 or (labels != np.round(labels)).any():
+        whole_numbers = (labels == np.round(labels)).all()
+        if self.outputs != 1 or len(labels) < 2 or not whole_numbers:
             raise UserError("A classifier needs one column of whole numbers, with at least two different ones.")
         return [int(label) for label in labels]
 
+    def _inputs_and_targets(self, rows: Rows) -> tuple[Rows, Rows]:
+        return rows[:, : self.inputs], rows[:, self.inputs :]
 
-def _moments(block: NDArray) -> tuple[int, NDArray, NDArray]:
+
+def labels_in(block: Array) -> Array:
+    """The different values in a block's last column."""
+    return np.unique(block[:, -1])
+
+
+def as_current(client: Client | None) -> AbstractContextManager[object]:
+    """Make `client`, if there is one, the client that other libraries find."""
+    if client is None:
+        return nullcontext()
+    return client.as_current()
+
+
+def _lengths_differ(x: Rows, y: Rows) -> bool:
+    # Dask gives NaN for a length that it does not know yet.
+    if math.isnan(x.shape[0]) or math.isnan(y.shape[0]):
+        return False
+    return x.shape[0] != y.shape[0]
+
+
+def _numpy_blocks(x: Rows, y: Rows) -> list[Rows]:
+    rows = np.hstack([x, y], dtype=np.float64)
+    return np.split(rows, range(_NUMPY_BLOCK_ROWS, len(rows), _NUMPY_BLOCK_ROWS))
+
+
+def _lazy_blocks(x: Rows, y: Rows) -> list[Rows]:
+    import dask.array as da
+
+    rows = da.concatenate([da.asarray(x), da.asarray(y)], axis=1, allow_unknown_chunksizes=True)
+    whole_rows = rows.astype(np.float64).rechunk({1: -1})
+    return whole_rows.to_delayed().ravel().tolist()
+
+
+def _moments(block: Array) -> tuple[int, Array, Array]:
+    """A block's length, and each column's mean and sum of squared deviations."""
     with np.errstate(invalid="ignore"):
         mean = block.sum(axis=0) / max(len(block), 1)
-        return len(block), mean, ((block - mean) ** 2).sum(axis=0)
+        squares = ((block - mean) ** 2).sum(axis=0)
+    return len(block), mean, squares
 
 
-def _take(block: NDArray, rows: NDArray) -> NDArray:
+def _take(block: Array, rows: Indices) -> Array:
     return block[rows]
 
 
-def _deal(block: NDArray, seat: int, seats: int) -> NDArray:
-    return block[np.argsort(block[:, -1], kind="stable")[seat::seats]]
-
-
-def labels_in(block: NDArray) -> NDArray:
-    return np.unique(block[:, -1])
+def _stratified_part(block: Array, index: int, parts: int) -> Array:
+    """Every `parts`-th row from `index` on, in the order of the last target."""
+    by_target = np.argsort(block[:, -1], kind="stable")
+    return block[by_target[index::parts]]

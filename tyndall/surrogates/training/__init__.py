@@ -1,1 +1,5 @@
-"""Training a network: the loop, its optimiser, its schedule and its checkpoints."""
+"""Training networks with JAX.
+
+`mlp` and `images` are the two loops. They share `schedule` (the learning rate), `run` (devices,
+resuming and progress) and `checkpoint`.
+"""

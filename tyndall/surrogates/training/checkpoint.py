@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -11,31 +11,46 @@ import safetensors.numpy
 from tyndall.core.atomic import replacing
 from tyndall.surrogates.model_file import to_bytes
 
+State = TypeVar("State")
+
 INTERVAL_S = 15.0
-_SHARE_OF_TIME = 0.02
+_SHARE_OF_TIME = 0.02  # The most of a run that saving may take.
 
 
 class Checkpoint:
-    """One file in `folder`, or nothing if that is None. `key` names the run, so no other run picks the file up."""
+    """One file that holds a tree of arrays, and the number of steps that led to it.
+
+    Args:
+        folder: where the file is kept. With None, nothing is saved.
+        key: names the run, so that no other run picks the file up.
+    """
 
     def __init__(self, folder: Path | None, key: str) -> None:
-        self.path = folder and folder / f"{key}.safetensors"
+        self.path = None
+        if folder is not None:
+            self.path = folder / f"{key}.safetensors"
         self._due = time.monotonic() + INTERVAL_S
 
-    def restore(self, state: Any) -> tuple[int, Any]:
-        """The steps already taken and the state after them, or 0 and `state`."""
+    def restore(self, first_state: State) -> tuple[int, State]:
+        """The steps already taken and the state after them, or 0 and `first_state`."""
         if self.path is None or not self.path.exists():
-            return 0, state
+            return 0, first_state
         arrays = safetensors.numpy.load_file(self.path)
-        leaves, tree = jax.tree.flatten(state)
-        return int(arrays["step"]), jax.tree.unflatten(tree, [arrays[str(i)] for i in range(len(leaves))])
+        tree = jax.tree.structure(first_state)
+        leaves = [arrays[str(number)] for number in range(tree.num_leaves)]
+        return int(arrays["step"]), jax.tree.unflatten(tree, leaves)
 
-    def offer(self, step: int, state: Any) -> None:
-        """Save, if it is time to. A large model is saved more seldom."""
-        if self.path is None or (start := time.monotonic()) < self._due:
+    def save_if_due(self, step: int, state: object) -> None:
+        """Save every `INTERVAL_S`, or less often if the model is so large that saving is slow."""
+        started = time.monotonic()
+        if self.path is None or started < self._due:
             return
+        leaves = jax.tree.leaves(state)
+        arrays = {str(number): np.asarray(leaf) for number, leaf in enumerate(leaves)}
+        arrays["step"] = np.array(step)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        arrays = {str(i): np.asarray(leaf) for i, leaf in enumerate(jax.tree.leaves(state))}
         with replacing(self.path) as draft:
-            draft.write_bytes(to_bytes(arrays | {"step": np.array(step)}))
-        self._due = start + max(INTERVAL_S, (time.monotonic() - start) / _SHARE_OF_TIME)
+            draft.write_bytes(to_bytes(arrays))
+
+        saving_s = time.monotonic() - started
+        self._due = started + max(INTERVAL_S, saving_s / _SHARE_OF_TIME)

@@ -1,9 +1,12 @@
-"""Fitting the MLP with Flax and Optax: streamed, resumable, and data-parallel over the local devices."""
+"""Fitting the MLP with Flax and Optax: streamed, resumable, and parallel over the local devices."""
 
-import logging
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import flax.linen as nn
 import jax
@@ -12,21 +15,24 @@ import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from tyndall.core import digest
-from tyndall.core.errors import RunError, UserError
+from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
+from tyndall.surrogates.arrays import Array, Array32
 from tyndall.surrogates.base import Rows
-from tyndall.surrogates.data.batches import shuffled
-from tyndall.surrogates.data.blocks import Blocks, Summary
-from tyndall.surrogates.mlp import MLP, MLPSettings
-from tyndall.surrogates.training.checkpoint import Checkpoint
+from tyndall.surrogates.data.batches import batch_count, padded
+from tyndall.surrogates.data.blocks import Blocks
+from tyndall.surrogates.mlp import MLP, Layer, MLPSettings
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint, local_devices
+from tyndall.surrogates.training.schedule import learning_rate_at
 from tyndall.surrogates.training.soap import scale_by_soap
-
-log = logging.getLogger(__name__)
+from tyndall.surrogates.training.stream import stream_batches
 
 _SMOOTHING = 1e-4  # The absolute loss turns quadratic below this.
-_WARM_UP = 0.02
-_ROWS_PER_CALL = 2**14
+_WARM_UP_FRACTION = 0.02
+_ROWS_PER_CALL = 2**14  # One step is so quick that a compiled call must take many.
+
+_StateAndLoss: TypeAlias = tuple[TrainState, jax.Array]
+_TakeSteps: TypeAlias = Callable[[TrainState, jax.Array, int], _StateAndLoss]
 
 
 class Network(nn.Module):
@@ -34,25 +40,16 @@ class Network(nn.Module):
 
     hidden: Sequence[int]
     outputs: int
-    shares: bool
+    softmax: bool
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         for width in self.hidden:
             x = nn.silu(nn.Dense(width)(x))
         x = nn.Dense(self.outputs)(x)
-        return nn.softmax(x) if self.shares else x
-
-
-def devices(device: str) -> list[Any]:
-    """This process's JAX devices of that kind."""
-    try:
-        return jax.local_devices(backend=device)
-    except RuntimeError:
-        raise UserError(
-            f'train.device is "{device}", but JAX finds no such device here. '
-            'Install the cuda12 or cuda13 extra and run on a GPU node, or set device = "cpu".'
-        ) from None
+        if self.softmax:
+            return nn.softmax(x)
+        return x
 
 
 def fit_mlp(
@@ -65,105 +62,142 @@ def fit_mlp(
     checkpoints: Path | None = None,
     progress: Progress = silent,
 ) -> MLP:
-    """Fit (rows, outputs) targets. The learning rate warms up, then falls linearly to zero.
+    """Train a multilayer perceptron.
 
     Args:
-        x, y: NumPy or Dask arrays. Dask arrays are streamed, a few blocks at a time.
+        x: (rows, inputs), as a NumPy or Dask array. Dask's is streamed, a few blocks at a time.
+        y: (rows, outputs), likewise.
         settings: the network and its training.
-        shares: the targets are fractions of a whole, so use a softmax.
+        shares: the targets are fractions of a whole, so end the network with a softmax.
         start_from: an earlier model of the same shape, whose weights and scaling are taken over.
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
+
+    Returns:
+        A model that predicts without JAX.
     """
-    mesh = Mesh(np.array(devices(settings.device)), ("data",))
+    mesh = Mesh(np.array(local_devices(settings.device)), ("data",))
     blocks = Blocks(x, y)
-    network = Network(tuple(settings.hidden), blocks.outputs, shares)
+    network = Network(tuple(settings.hidden), blocks.outputs, softmax=shares)
     if start_from:
         _check_shape(start_from, network, blocks.inputs)
-    summary = blocks.summary
-    shift, scale = (start_from.shift, start_from.scale) if start_from else (summary.mean.copy(), summary.scale.copy())
-    if shares:
-        shift[blocks.inputs :], scale[blocks.inputs :] = 0.0, 1.0
-    rows = int(summary.rows.sum())
-    batch_size = -(-min(settings.batch_size, rows) // mesh.size) * mesh.size
-    steps = settings.epochs * -(-rows // batch_size)
+    shift, scale = _shift_and_scale(blocks, network, start_from)
 
+    rows_per_device = math.ceil(min(settings.batch_size, blocks.rows) / mesh.size)
+    batch_size = rows_per_device * mesh.size
+    steps = settings.epochs * batch_count(blocks.rows, batch_size)
     optimizer = _optimizer(settings, steps)
     with jax.default_device(mesh.devices[0]):
-        parameters = network.init(jax.random.key(settings.seed), jnp.zeros((1, blocks.inputs)))["params"]
-        if start_from:
-            parameters = {f"Dense_{i}": {"kernel": k, "bias": b} for i, (k, b) in enumerate(start_from.layers)}
-        state = parameters, optimizer.init(parameters)
-    run = [
-        settings.model_dump(mode="json"),
-        shares,
-        batch_size,
-        *(a.tolist() for a in (summary.rows, summary.mean, summary.scale)),
-    ]
-    checkpoint = Checkpoint(checkpoints, digest.of_value([run, [float(w.sum()) for w in jax.tree.leaves(parameters)]]))
-    step, state = checkpoint.restore(state)
-    if step:
-        log.info("Resuming training at step %d of %d.", step, steps)
+        parameters = _first_parameters(network, blocks.inputs, settings.seed, start_from)
+        state = TrainState(parameters, optimizer.init(parameters))
+
+    summary = blocks.summary
+    data = [summary.rows.tolist(), summary.mean.tolist(), summary.scale.tolist()]
+    task = [settings.model_dump(mode="json"), shares, batch_size, *data]
+    run = TrainingRun(steps, [task, fingerprint(parameters)], checkpoints, progress)
+    step, state = run.resume(state)
+
+    take_steps = _compile_steps(network, optimizer, settings.loss, blocks.inputs)
+    steps_per_call = max(min(_ROWS_PER_CALL // batch_size, steps), 1)
+    stream = stream_batches(blocks, shift, scale, batch_size, settings.seed, skip=step)
+    # Every device holds the whole state, and its own part of each batch.
     state = jax.device_put(state, NamedSharding(mesh, PartitionSpec()))
+    split_rows = NamedSharding(mesh, PartitionSpec(None, "data"))
+    run.report(step)
+    for batches in _calls(stream, steps_per_call, steps - step):
+        on_devices = jax.device_put(padded(batches, steps_per_call), split_rows)
+        state, loss = take_steps(state, on_devices, len(batches))
+        step += len(batches)
+        run.record(step, state, loss)
 
-    advance = _stepper(network, optimizer, settings.loss, blocks.inputs)
-    stride = max(min(_ROWS_PER_CALL // batch_size, steps), 1)
-    stream = shuffled(blocks, Summary(summary.rows, shift, scale), batch_size, settings.seed, step)
-    progress("Training", step, steps)
-    while step < steps:
-        batches = next(stream)[: steps - step]
-        for some in np.split(batches, range(stride, len(batches), stride)):
-            padded = np.resize(some, (stride, *some.shape[1:]))  # One shape, so one compilation.
-            state, loss = advance(
-                state, jax.device_put(padded, NamedSharding(mesh, PartitionSpec(None, "data"))), len(some)
-            )
-            step += len(some)
-            if not np.isfinite(loss):
-                raise RunError(f"Training diverged at step {step}. Lower train.learning_rate.")
-            checkpoint.offer(step, state)
-            progress("Training", step, steps)
-
-    layers = [state[0][f"Dense_{i}"] for i in range(len(settings.hidden) + 1)]
-    return MLP([(np.asarray(layer["kernel"]), np.asarray(layer["bias"])) for layer in layers], shift, scale, shares)
+    return MLP(_as_layers(state.parameters), shift, scale, softmax=shares)
 
 
 def _check_shape(earlier: MLP, network: Network, inputs: int) -> None:
     had = [earlier.inputs, *earlier.hidden, earlier.outputs]
     wanted = [inputs, *network.hidden, network.outputs]
-    if had != wanted or earlier.shares != network.shares:
+    if had != wanted or earlier.softmax != network.softmax:
         raise UserError(
-            f"train.start_from has layers {had}, but this network has {wanted}. Set hidden = {earlier.hidden}, "
-            "and start from a model of the same workflow."
+            f"train.start_from has layers {had}, but this network has {wanted}. "
+            f"Set hidden = {earlier.hidden}, and start from a model of the same workflow."
         )
 
 
+def _shift_and_scale(blocks: Blocks, network: Network, earlier: MLP | None) -> tuple[Array, Array]:
+    """What standardises the inputs and then the targets. Earlier weights need their own scaling."""
+    summary = blocks.summary  # This also refuses bad rows.
+    if earlier:
+        shift = earlier.shift.copy()
+        scale = earlier.scale.copy()
+    else:
+        shift = summary.mean.copy()
+        scale = summary.scale.copy()
+    if network.softmax:  # A softmax gives the targets as they are.
+        shift[blocks.inputs :] = 0.0
+        scale[blocks.inputs :] = 1.0
+    return shift, scale
+
+
+def _first_parameters(network: Network, inputs: int, seed: int, earlier: MLP | None) -> Parameters:
+    if earlier:
+        return {f"Dense_{number}": layer._asdict() for number, layer in enumerate(earlier.layers)}
+    return network.init(jax.random.key(seed), jnp.zeros((1, inputs)))["params"]
+
+
+def _as_layers(parameters: Parameters) -> list[Layer]:
+    layers = []
+    for number in range(len(parameters)):
+        dense = parameters[f"Dense_{number}"]
+        layers.append(Layer(np.asarray(dense["kernel"]), np.asarray(dense["bias"])))
+    return layers
+
+
 def _optimizer(settings: MLPSettings, steps: int) -> optax.GradientTransformation:
-    warm_up = max(_WARM_UP * steps, 1.0)
-
-    def rate(step: Any) -> jax.Array:
-        return settings.learning_rate * jnp.minimum((step + 1) / warm_up, 1 - step / steps)
-
+    rate = partial(
+        learning_rate_at,
+        peak=settings.learning_rate,
+        warm_up_steps=max(_WARM_UP_FRACTION * steps, 1.0),
+        steps=steps,
+        xp=jnp,
+    )
     direction = scale_by_soap() if settings.optimizer == "soap" else optax.scale_by_adam()
     return optax.chain(direction, optax.scale_by_learning_rate(rate))
 
 
-def _stepper(network: Network, optimizer: optax.GradientTransformation, kind: str, inputs: int) -> Callable[..., Any]:
-    """A compiled function that takes a step on each of the first `count` batches."""
+def _calls(stream: Iterator[Array32], steps_per_call: int, steps: int) -> Iterator[Array32]:
+    """The next `steps` batches of `stream`, up to `steps_per_call` at a time."""
+    while steps > 0:
+        batches = next(stream)[:steps]
+        steps -= len(batches)
+        for start in range(0, len(batches), steps_per_call):
+            yield batches[start : start + steps_per_call]
 
-    def loss(parameters: Any, batch: jax.Array) -> jax.Array:
+
+def _compile_steps(
+    network: Network,
+    optimizer: optax.GradientTransformation,
+    loss_name: str,
+    inputs: int,
+) -> _TakeSteps:
+    """A function that steps through the first `count` batches, and gives the last loss."""
+
+    def mean_loss(parameters: Parameters, batch: jax.Array) -> jax.Array:
         predicted: Any = network.apply({"params": parameters}, batch[:, :inputs])
-        square = (predicted - batch[:, inputs:]) ** 2
-        return jnp.mean(square if kind == "squared" else jnp.sqrt(square + _SMOOTHING**2))
+        squared_error = (predicted - batch[:, inputs:]) ** 2
+        if loss_name == "squared":
+            return jnp.mean(squared_error)
+        return jnp.mean(jnp.sqrt(squared_error + _SMOOTHING**2))
 
-    def advance(state: Any, batches: jax.Array, count: int) -> Any:
-        def step(i: int, carry: Any) -> Any:
-            (parameters, moments), _ = carry
-            value, gradients = jax.value_and_grad(loss)(parameters, batches[i])
-            updates, moments = optimizer.update(gradients, moments)
-            return (optax.apply_updates(parameters, updates), moments), value
+    def take_steps(state: TrainState, batches: jax.Array, count: int) -> _StateAndLoss:
+        def take_step(index: int, carried: _StateAndLoss) -> _StateAndLoss:
+            before, _ = carried
+            loss, gradients = jax.value_and_grad(mean_loss)(before.parameters, batches[index])
+            updates, optimizer_state = optimizer.update(gradients, before.optimizer)
+            parameters = optax.apply_updates(before.parameters, updates)
+            return TrainState(parameters, optimizer_state), loss
 
-        # A GPU would otherwise multiply with 10-bit mantissas, which is coarser than the errors that we are after.
+        # A GPU would otherwise multiply with 10-bit mantissas, coarser than the errors we aim for.
         with jax.default_matmul_precision("highest"):
-            return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
+            return jax.lax.fori_loop(0, count, take_step, (state, jnp.zeros(())))
 
-    return jax.jit(advance, donate_argnums=0)
+    return jax.jit(take_steps, donate_argnums=0)

@@ -1,0 +1,142 @@
+"""The training loop of the image classifiers, `cnn` and `resnet`: streamed and resumable."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tyndall.core.progress import Progress, silent
+from tyndall.surrogates.arrays import AnyArray, Array32, Floats, Indices, Labels
+from tyndall.surrogates.base import Rows
+from tyndall.surrogates.data.batches import batch_count, shuffled_batches
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint, local_devices
+from tyndall.surrogates.training.schedule import Schedule, learning_rate_at
+
+Prepare: TypeAlias = Callable[[AnyArray, np.random.Generator], Floats]
+"""Turns a batch of stored rows into a network's inputs, and may vary them at random."""
+
+_WINDOW_ROWS = 2**14  # The most rows that are in memory at once.
+_WARM_UP_FRACTION = 0.03
+_MAX_GRADIENT_NORM = 5.0
+_SGD_MOMENTUM = 0.9
+_STEPS_PER_RECORD = 16  # Reading the loss waits for the device, so it is not done at every step.
+
+
+class _Batch(NamedTuple):
+    step: int  # Counted from 1.
+    rows: AnyArray
+    row_numbers: Indices
+    random: np.random.Generator  # Its own, so that a resumed run varies the rows in the same way.
+
+
+def train_classifier(
+    network: nn.Module,
+    parameters: Parameters,
+    x: Rows,
+    y: Labels,
+    prepare: Prepare,
+    schedule: Schedule,
+    checkpoints: Path | None = None,
+    progress: Progress = silent,
+) -> Parameters:
+    """Minimise the cross-entropy of the logits of `network`, starting from `parameters`.
+
+    The other arguments are those of `cnn.fit_cnn`.
+    """
+    windows = _windows(len(y))
+    steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in windows)
+    steps = schedule.epochs * steps_per_epoch
+    warm_up_steps = _WARM_UP_FRACTION * steps + 1
+    class_counts = np.bincount(y)
+    class_weights = _class_weights(class_counts, schedule.balanced)
+
+    label_checksum = int(y @ np.arange(len(y)))
+    identity = [
+        schedule.model_dump(),
+        class_counts.tolist(),
+        label_checksum,
+        fingerprint(parameters),
+    ]
+    run = TrainingRun(steps, identity, checkpoints, progress)
+
+    take_step = partial(_take_step, network, schedule.optimizer)
+    with jax.default_device(local_devices(schedule.device)[0]):
+        optimizer = _optimizer(schedule.optimizer)
+        done, state = run.resume(TrainState(parameters, optimizer.init(parameters)))
+        for batch in _batches(x, schedule, skip=done):
+            rate = learning_rate_at(batch.step - 1, schedule.learning_rate, warm_up_steps, steps)
+            images = prepare(batch.rows, batch.random)
+            labels = y[batch.row_numbers]
+            state, loss = take_step(state, rate, images, labels, class_weights[labels])
+            if batch.step % _STEPS_PER_RECORD == 0 or batch.step == steps:
+                run.record(batch.step, state, loss)
+    return state.parameters
+
+
+def _class_weights(counts: Indices, balanced: bool) -> Array32:
+    """The weight in the loss of one row of each class. Over all rows, the mean is 1."""
+    if not balanced:
+        return np.ones(len(counts), np.float32)
+    mean_count = counts.sum() / np.count_nonzero(counts)
+    return (mean_count / np.maximum(counts, 1)).astype(np.float32)
+
+
+def _windows(rows: int) -> list[Indices]:
+    """Runs of consecutive row numbers, each short enough to be in memory."""
+    return np.array_split(np.arange(rows), batch_count(rows, _WINDOW_ROWS))
+
+
+def _batches(x: Rows, schedule: Schedule, skip: int) -> Iterator[_Batch]:
+    """All batches but the first `skip`. An epoch shuffles the windows, and the rows within each."""
+    windows = _windows(len(x))
+    step = 0
+    for epoch in range(schedule.epochs):
+        random = np.random.default_rng([schedule.seed, epoch])
+        for number in random.permutation(len(windows)):
+            window = windows[number]
+            loaded = None
+            for chosen in shuffled_batches(len(window), schedule.batch_size, random):
+                step += 1
+                if step <= skip:
+                    continue
+                if loaded is None:
+                    loaded = np.asarray(x[window[0] : window[-1] + 1])
+                own_random = np.random.default_rng([schedule.seed, epoch, step])
+                yield _Batch(step, loaded[chosen], window[chosen], own_random)
+
+
+def _optimizer(name: str) -> optax.GradientTransformation:
+    """The direction of a step. The learning rate is applied outside it."""
+    clipping = optax.clip_by_global_norm(_MAX_GRADIENT_NORM)
+    if name == "adam":
+        return optax.chain(clipping, optax.scale_by_adam())
+    return optax.chain(clipping, optax.trace(_SGD_MOMENTUM))
+
+
+# The rate is an argument, and the optimiser only a name, so that runs of any length (the folds of
+# a cross-validation) share one compilation.
+@partial(jax.jit, static_argnames=("network", "optimizer_name"))
+def _take_step(
+    network: nn.Module,
+    optimizer_name: str,
+    state: TrainState,
+    rate: float,
+    images: jax.Array,
+    labels: jax.Array,
+    weights: jax.Array,
+) -> tuple[TrainState, jax.Array]:
+    def mean_loss(parameters: Parameters) -> jax.Array:
+        logits: Any = network.apply({"params": parameters}, images)
+        cross_entropy = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        return jnp.mean(weights * cross_entropy)
+
+    loss, gradients = jax.value_and_grad(mean_loss)(state.parameters)
+    directions, optimizer_state = _optimizer(optimizer_name).update(gradients, state.optimizer)
+    parameters = jax.tree.map(lambda old, step: old - rate * step, state.parameters, directions)
+    return TrainState(parameters, optimizer_state), loss
