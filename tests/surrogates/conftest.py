@@ -14,6 +14,9 @@ def client(tmp_path_factory):
 @pytest.fixture(scope="session")
 def smooth():
     """3,000 rows of a smooth function with two outputs, sorted so that no block resembles another."""
-    x = np.random.default_rng(0).uniform(-1, 1, (3000, 3))
-    x = x[np.argsort(x[:, 0])]
-    return x * [1, 10, 0.1] + [0, 1000, 0], np.column_stack([np.sin(3 * x[:, 0]) * x[:, 1], 5 + x[:, 0] + x[:, 2] ** 2])
+    points = np.random.default_rng(0).uniform(-1, 1, (3000, 3))
+    points = points[np.argsort(points[:, 0])]
+    u, v, w = points.T
+    x = points * [1, 10, 0.1] + [0, 1000, 0]  # Inputs of unlike scales need standardising.
+    y = np.column_stack([np.sin(3 * u) * v, 5 + u + w**2])
+    return x, y

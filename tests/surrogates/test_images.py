@@ -1,11 +1,13 @@
 import dask.array as da
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 from tests.project import require
 from tyndall import UserError
+from tyndall.core.progress import silent
 from tyndall.surrogates.base import load_model
-from tyndall.surrogates.cnn import CNN, fit_cnn
+from tyndall.surrogates.cnn import CNN, fit_cnn, in_batches
 from tyndall.surrogates.resnet import ResNet, fit_resnet, read_weights
 from tyndall.surrogates.training import checkpoint
 from tyndall.surrogates.training.schedule import Schedule
@@ -21,58 +23,89 @@ def weights():
 
 
 def stripes(count, size):
-    """Upright or level, at random phases."""
+    """Noisy images of horizontal (0) or vertical (1) stripes at random phases, and those labels."""
     random = np.random.default_rng(0)
-    y = np.arange(count) % 2
+    labels = np.arange(count) % 2
     waves = 0.5 + 0.3 * np.sin(np.arange(size) + random.uniform(0, 7, (count, 1)))
-    images = np.where(y[:, None, None], waves[:, None, :], waves[:, :, None])[..., None]
-    return (images + random.normal(0, 0.1, (count, size, size, 3))).astype("f4"), y
+    grey = np.where(labels[:, None, None], waves[:, None, :], waves[:, :, None])
+    images = grey[..., None] + random.normal(0, 0.1, (count, size, size, 3))
+    return images.astype(np.float32), labels
 
 
+def likeliest(model, images):
+    return model.predict(images.reshape(len(images), -1)).argmax(axis=1)
+
+
+def test_a_compiled_function_sees_one_shape_and_the_padding_is_dropped():
+    shapes = []
+
+    def doubled(batch):
+        shapes.append(batch.shape)
+        return 2 * batch
+
+    rows = np.arange(20).reshape(10, 2)
+    assert_array_equal(in_batches(doubled, rows, 4), 2 * rows)
+    assert shapes == [(4, 2)] * 3
+
+
+@pytest.mark.slow
 def test_resnet_matches_an_independent_implementation(weights):
     """The logits are those of ResNetForImageClassification in transformers 5.27, with the same weights."""
     i, j, channel = np.meshgrid(np.arange(224), np.arange(224), np.arange(3), indexing="ij")
-    images = np.array([0.5 + 0.5 * np.sin(0.07 * i * (channel + 1) + k * 0.0009 * j * j) for k in (1, 2)], "f4")
+    phases = [0.07 * i * (channel + 1) + chirp * 0.0009 * j * j for chirp in (1, 2)]
+    images = np.array(0.5 + 0.5 * np.sin(phases), np.float32)
     model = ResNet(weights, images.shape[1:], 224)
     logits = model.logits(model.body(images))
-    expected = [[-11.5362, -8.3309, -5.7914, -5.5838, -8.732], [-11.5523, -9.9166, -5.9183, -6.3047, -8.5649]]
-    assert logits[:, ::200] == pytest.approx(np.array(expected), abs=3e-4)
-    assert logits.argmax(axis=1).tolist() == [
-        506,
-        854,
+    expected = [
+        [-11.5362, -8.3309, -5.7914, -5.5838, -8.732],
+        [-11.5523, -9.9166, -5.9183, -6.3047, -8.5649],
     ]
+    assert logits[:, ::200] == pytest.approx(np.array(expected), abs=3e-4)
+    assert logits.argmax(axis=1).tolist() == [506, 854]
 
 
+@pytest.mark.slow
 def test_only_the_last_block_is_retrained(weights, tmp_path):
-    (images, y), start = stripes(48, 16), ResNet(weights, (16, 16, 3), 32)
+    images, labels = stripes(48, 16)
+    start = ResNet(weights, (16, 16, 3), 32)
     body = start.body(images[:32])
-    fit_resnet(start, body, start.pooled(body), y[:32], 2, Schedule(epochs=2, batch_size=16, optimizer="sgd")).save(
-        tmp_path / "model"
-    )
+    schedule = Schedule(epochs=2, batch_size=16, optimizer="sgd")
+    fit_resnet(start, body, start.pooled(body), labels[:32], 2, schedule).save(tmp_path / "model")
+
     model = load_model(tmp_path / "model")
-    assert (model.predict(images[32:].reshape(16, -1)).argmax(axis=1) == y[32:]).all()
-    changed = {name.split("/")[0] for name, array in model.arrays.items() if not np.array_equal(array, weights[name])}
-    assert changed == {"layer4_1", "head"}
+    assert_array_equal(likeliest(model, images[32:]), labels[32:])
+    changed = [name for name in weights if not np.array_equal(model.arrays[name], weights[name])]
+    assert {name.split("/")[0] for name in changed} == {"layer4_1", "head"}
 
 
+@pytest.mark.slow
 def test_the_cnn_learns_from_dask_and_resumes_exactly(tmp_path, monkeypatch):
-    (images, y), start, schedule = stripes(320, 8), CNN.untrained((8, 8, 3), 2, 0), Schedule(epochs=4, batch_size=16)
+    images, labels = stripes(320, 8)
+    start = CNN.untrained((8, 8, 3), 2, 0)
+    schedule = Schedule(epochs=4, batch_size=16)
+    steps_reported = []
 
-    def fitted(x, progress, folder=None):
-        return fit_cnn(
-            start, x[:256], y[:256], lambda rows, random: rows + random.normal(0, 0.01), schedule, folder, progress
-        )
+    def jitter(rows, random):
+        return rows + random.normal(0, 0.01)
 
-    def interrupt(_, done, total):
+    def fitted(x, progress, checkpoints=None):
+        return fit_cnn(start, x[:256], labels[:256], jitter, schedule, checkpoints, progress)
+
+    def interrupt_halfway(stage, done, total):
         if done == total // 2:
             raise KeyboardInterrupt
+
+    def note_step(stage, done, total):
+        steps_reported.append(done)
 
     monkeypatch.setattr(checkpoint, "INTERVAL_S", 0.0)
     monkeypatch.setattr(checkpoint, "_SHARE_OF_TIME", 1e9)
     with pytest.raises(KeyboardInterrupt):
-        fitted(images, interrupt, tmp_path)
-    steps = []
-    resumed = fitted(da.from_array(images, 100), lambda *told: steps.append(told[1]), tmp_path)
-    whole = fitted(images, lambda *_: None)
-    assert steps == [48, 64] and all(np.array_equal(resumed.arrays[name], whole.arrays[name]) for name in whole.arrays)
-    assert (resumed.predict(images[256:].reshape(64, -1)).argmax(axis=1) == y[256:]).mean() > 0.95
+        fitted(images, interrupt_halfway, tmp_path)
+    resumed = fitted(da.from_array(images, 100), note_step, tmp_path)
+    assert steps_reported == [48, 64]
+
+    unbroken = fitted(images, silent)
+    for name, array in unbroken.arrays.items():
+        assert_array_equal(resumed.arrays[name], array)
+    assert np.mean(likeliest(resumed, images[256:]) == labels[256:]) > 0.95

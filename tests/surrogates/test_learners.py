@@ -18,89 +18,124 @@ from tyndall.surrogates.krr import KRRSettings
 from tyndall.surrogates.learners import fit
 from tyndall.surrogates.mlp import MLPSettings
 
+# The settings, the mean error allowed, and how far a fit on workers may be from one in this process.
 REGRESSORS = [
-    (KRRSettings(), 1e-3),
-    (KRRSettings(landmarks=300), 2e-3),
-    (ForestSettings(trees=25), 0.06),
-    (BoostingSettings(trees=100), 0.04),
-    (MLPSettings(hidden=[32, 32], epochs=60, batch_size=128), 0.01),
+    (KRRSettings(), 1e-3, 1e-6),
+    (KRRSettings(landmarks=300), 2e-3, 1e-6),
+    (ForestSettings(trees=25), 0.06, 1e-6),
+    (BoostingSettings(trees=100), 0.04, 1e-6),
+    (MLPSettings(hidden=[32, 32], epochs=60, batch_size=128), 0.01, 1e-2),
 ]
-CLASSIFIERS = [ForestSettings(task="classification", trees=25), BoostingSettings(task="classification", trees=30)]
+CLASSIFIERS = [
+    ForestSettings(task="classification", trees=25),
+    BoostingSettings(task="classification", trees=30),
+]
 
 
 def lazy(array):
     return da.from_array(array, chunks=(700, 1))
 
 
-def labels(x, count):
-    return np.array([[-3], [4], [9]])[np.digitize(x[:, 0], [-0.2, 0.5][: count - 1])]
+def labels_of(x, count):
+    """A column of two or three labels that are not 0, 1 and 2, by the value of the first input."""
+    edges = [-0.2, 0.5][: count - 1]
+    return np.array([[-3], [4], [9]])[np.digitize(x[:, 0], edges)]
 
 
-@pytest.mark.parametrize(("settings", "error"), REGRESSORS)
-def test_two_workers_on_dask_arrays_give_the_single_process_model(smooth, client, tmp_path, settings, error):
+def mean_error(model, x, y):
+    return abs(model.predict(x) - y).mean()
+
+
+def accuracy(model, x, labels):
+    likeliest = np.take(model.classes, model.predict(x).argmax(axis=1))
+    return np.mean(likeliest == labels[:, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("settings", "error", "difference"), REGRESSORS)
+def test_two_workers_on_dask_arrays_give_the_single_process_model(
+    smooth, client, tmp_path, settings, error, difference
+):
     x, y = smooth
     train = np.arange(len(x)) % 10 > 0
     single = fit(x[train], y[train], settings)
-    assert abs(single.predict(x[~train]) - y[~train]).mean() < error
+    assert mean_error(single, x[~train], y[~train]) < error
+    expected = single.predict(x)
 
     mask = da.from_array(train, chunks=700)  # It leaves the blocks' lengths unknown.
     spread = fit(lazy(x)[mask], lazy(y)[mask], settings, client)
-    assert_allclose(spread.predict(x), single.predict(x), atol=1e-2 if isinstance(settings, MLPSettings) else 1e-6)
+    assert_allclose(spread.predict(x), expected, atol=difference)
 
-    single.save(tmp_path / "model", {"unit": "m"})
-    loaded = load_model(tmp_path / "model")
-    assert {path.name for path in (tmp_path / "model").iterdir()} == {"model.json", "arrays.safetensors"}
+    folder = tmp_path / "model"
+    single.save(folder, {"unit": "m"})
+    loaded = load_model(folder)
+    assert {path.name for path in folder.iterdir()} == {"model.json", "arrays.safetensors"}
     assert loaded.notes == {"unit": "m"}
-    assert_allclose(loaded.predict(x), single.predict(x), atol=1e-8, rtol=0)
-    assert_allclose(loaded.predict(lazy(x)).compute(scheduler=client), single.predict(x), atol=1e-5, rtol=0)
+    assert_allclose(loaded.predict(x), expected, atol=1e-8, rtol=0)
+    assert_allclose(loaded.predict(lazy(x)).compute(scheduler=client), expected, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", CLASSIFIERS)
 @pytest.mark.parametrize("count", [2, 3])
 def test_classifiers_on_blocks_sorted_by_class(smooth, client, tmp_path, settings, count):
-    x, y = smooth[0], labels(smooth[0], count)
-    fit(lazy(x[::2]), lazy(y[::2]), settings, client).save(tmp_path / "model")
+    x, _ = smooth
+    labels = labels_of(x, count)
+    fit(lazy(x[::2]), lazy(labels[::2]), settings, client).save(tmp_path / "model")
     model = load_model(tmp_path / "model")
+    single = fit(x[::2], labels[::2], settings)
+
     probabilities = model.predict(x[1::2])
-    assert_allclose(probabilities, fit(x[::2], y[::2], settings).predict(x[1::2]), atol=1e-12)
+    assert_allclose(probabilities, single.predict(x[1::2]), atol=1e-12)
     assert_allclose(probabilities.sum(axis=1), 1)
-    assert np.mean(np.take(model.classes, probabilities.argmax(axis=1)) == y[1::2, 0]) > 0.99
+    assert accuracy(model, x[1::2], labels[1::2]) > 0.99
 
 
 @pytest.mark.parametrize("landmarks", [None, 300])
 def test_krr_with_every_row_a_landmark_is_scikit_learns(smooth, landmarks):
-    x, y = smooth[0][::10], smooth[1][::10]
-    ours = fit(x, y, KRRSettings(alpha=1e-3, gamma=0.3, landmarks=landmarks, standardise=False))
-    assert_allclose(
-        ours.predict(smooth[0]), KernelRidge(1e-3, kernel="rbf", gamma=0.3).fit(x, y).predict(smooth[0]), atol=1e-4
-    )
-
-
-def test_flattened_forests_predict_as_scikit_learn_does(smooth):
     x, y = smooth
-    theirs = RandomForestRegressor(10, random_state=0).fit(x[::2], y[::2])
+    settings = KRRSettings(alpha=1e-3, gamma=0.3, landmarks=landmarks, standardise=False)
+    ours = fit(x[::10], y[::10], settings)
+    theirs = KernelRidge(1e-3, kernel="rbf", gamma=0.3).fit(x[::10], y[::10])
+    assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-4)
+
+
+def test_a_forest_of_arrays_regresses_as_scikit_learn_does(smooth):
+    x, y = smooth
     ours = fit(x[::2], y[::2], ForestSettings(trees=10))
+    theirs = RandomForestRegressor(10, random_state=0).fit(x[::2], y[::2])
     assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-12)
     assert_allclose(ours.importances, theirs.feature_importances_)
-    theirs = RandomForestClassifier(10, random_state=0, max_depth=2).fit(x, labels(x, 3)[:, 0])
-    ours = fit(x, labels(x, 3), ForestSettings(task="classification", trees=10, max_depth=2))
+
+
+def test_a_forest_of_arrays_classifies_as_scikit_learn_does(smooth):
+    x, _ = smooth
+    labels = labels_of(x, 3)
+    ours = fit(x, labels, ForestSettings(task="classification", trees=10, max_depth=2))
+    theirs = RandomForestClassifier(10, random_state=0, max_depth=2).fit(x, labels[:, 0])
     assert_allclose(ours.predict(x), theirs.predict_proba(x), atol=1e-12)
+
+
+def test_early_stopping_grows_few_trees_on_noise_and_many_on_a_signal(smooth):
+    x, y = smooth
+    noise = np.random.default_rng(0).normal(size=len(x))
+    model = fit(x, np.column_stack([noise, y[:, 0]]), BoostingSettings(trees=60, patience=5))
+    on_noise, on_signal = model.boosters
+    assert on_noise.num_trees() < 10
+    assert on_signal.num_trees() == 60
 
 
 def test_a_sample_is_drawn_from_all_blocks_and_announced(smooth, caplog):
     caplog.set_level("WARNING")
     x, y = smooth
-    sampled = fit(lazy(x), lazy(y), ForestSettings(trees=10, max_rows=600))
+    settings = ForestSettings(trees=10, max_rows=600)
+    sampled = fit(lazy(x), lazy(y), settings)
     assert "a random 600 of the 3,000 rows" in caplog.text
-    assert_array_equal(sampled.predict(x), fit(x, y, ForestSettings(trees=10, max_rows=600)).predict(x))
-    assert abs(sampled.predict(x) - y).mean() < 0.1
+    assert_array_equal(sampled.predict(x), fit(x, y, settings).predict(x))
+    assert mean_error(sampled, x, y) < 0.1
 
 
-def test_distributed_lightgbm_is_as_good_as_local(smooth, private_namespace, tmp_path):
-    """LightGBM listens on every interface, so it runs where there is only loopback."""
-    x, y = smooth
-    np.savez(tmp_path / "rows.npz", x=x[::2], y=y[::2], label=labels(x, 3)[::2])
-    (tmp_path / "fit.py").write_text("""
+FIT_ON_TWO_WORKERS = """
 import dask.array as da, numpy as np
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.settings import ClusterSettings
@@ -112,18 +147,24 @@ if __name__ == "__main__":
         for task, target in (("regression", "y"), ("classification", "label")):
             settings = BoostingSettings(task=task, trees=100, distributed=True)
             fit_boosting(rows["x"], rows[target], settings, workers.client).save(task)
-""")
-    subprocess.run(
-        [*private_namespace, "env", f"PYTHONPATH={ROOT}", sys.executable, "fit.py"],
-        cwd=tmp_path,
-        check=True,
-        timeout=200,
-    )
-    spread, local = load_model(tmp_path / "regression"), fit(x[::2], y[::2], BoostingSettings(trees=100))
-    assert "[num_machines: 2]" in (tmp_path / "regression" / "arrays.safetensors").read_bytes().decode(errors="ignore")
-    assert abs(spread.predict(x[1::2]) - y[1::2]).mean() < 1.2 * abs(local.predict(x[1::2]) - y[1::2]).mean()
-    classifier = load_model(tmp_path / "classification")
-    assert np.mean(np.take(classifier.classes, classifier.predict(x).argmax(axis=1)) == labels(x, 3)[:, 0]) > 0.99
+"""
+
+
+@pytest.mark.slow
+def test_distributed_lightgbm_is_as_good_as_local(smooth, private_namespace, tmp_path):
+    """LightGBM listens on every interface, so it runs where there is only loopback."""
+    x, y = smooth
+    labels = labels_of(x, 3)
+    np.savez(tmp_path / "rows.npz", x=x[::2], y=y[::2], label=labels[::2])
+    (tmp_path / "fit.py").write_text(FIT_ON_TWO_WORKERS)
+    command = [*private_namespace, "env", f"PYTHONPATH={ROOT}", sys.executable, "fit.py"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=200)
+
+    assert b"[num_machines: 2]" in (tmp_path / "regression" / "arrays.safetensors").read_bytes()
+    spread = load_model(tmp_path / "regression")
+    local = fit(x[::2], y[::2], BoostingSettings(trees=100))
+    assert mean_error(spread, x[1::2], y[1::2]) < 1.2 * mean_error(local, x[1::2], y[1::2])
+    assert accuracy(load_model(tmp_path / "classification"), x, labels) > 0.99
 
 
 @pytest.mark.parametrize(
@@ -149,6 +190,7 @@ def test_a_model_folder_is_checked_and_replaces_only_a_model(smooth, tmp_path):
         model.save(tmp_path)
     with pytest.raises(UserError, match="not a whole model"):
         load_model(tmp_path)
+
     model.save(tmp_path / "model")
     model.save(tmp_path / "model")
     flip_a_bit(tmp_path / "model" / "arrays.safetensors")

@@ -24,8 +24,8 @@ def compiled(*, fused_multiply_add: bool = False) -> Callable[[Function], Functi
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(**options)(function)
-        # Loading machine code adds to numba's table of types, so no other thread may look up an
-        # argument's type meanwhile. Later calls find their types in a cache, and take no lock.
+        # A first call adds to numba's table of types, and reads it, outside numba's own lock.
+        # No other thread may do either meanwhile.
         dispatcher.typeof_pyval = global_compiler_lock(dispatcher.typeof_pyval)
         dispatcher._compile_for_args = global_compiler_lock(dispatcher._compile_for_args)
         return cast(Function, dispatcher)

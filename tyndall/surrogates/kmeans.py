@@ -92,11 +92,11 @@ def optima(x: Floats, k: int, starts: int, seed: int) -> list[Clusters]:
         Up to six clusterings, by rising inertia.
 
     Example:
-        Three clumps can be made into two clusters in two ways.
+        The corners of a rectangle can be paired along its short sides, or along its long ones.
 
         >>> import numpy as np
-        >>> x = np.repeat([[0.0], [10.0], [21.0]], 2, axis=0)
-        >>> [found.inertia for found in optima(x, k=2, starts=30, seed=0)]
+        >>> x = np.array([[0.0, 0.0], [0.0, 10.0], [11.0, 0.0], [11.0, 10.0]])
+        >>> [found.inertia for found in optima(x, k=2, starts=200, seed=0)]
         [100.0, 121.0]
     """
     random = np.random.default_rng(seed)

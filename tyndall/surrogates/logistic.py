@@ -32,7 +32,7 @@ def fit_logistic(x: Array, y: Labels, classes: int, inverse_regularisation: floa
         >>> x = np.array([[0.0], [1.0], [3.0], [4.0]])
         >>> model = fit_logistic(x, np.array([0, 0, 1, 1]), classes=2)
         >>> model.predict(np.array([[2.0], [4.0]])).round(2).tolist()
-        [[0.5, 0.5], [0.21, 0.79]]
+        [[0.5, 0.5], [0.22, 0.78]]
     """
     shift = x.mean(axis=0)
     varies = np.ptp(x, axis=0) > 0

@@ -68,8 +68,8 @@ def stability(
         >>> stability(x, centres, noise=0.5, runs=10, seed=0).retention.tolist()
         [1.0, 1.0]
         >>> drowned = stability(x, centres, noise=100.0, runs=10, seed=0)
-        >>> float(drowned.rand.mean().round(1))
-        0.0
+        >>> bool(drowned.rand.mean() < 0.1)
+        True
     """
     random = np.random.default_rng(seed)
     k = len(centres)

@@ -36,8 +36,8 @@ class Checkpoint:
         if self.path is None or not self.path.exists():
             return 0, first_state
         arrays = safetensors.numpy.load_file(self.path)
-        tree = jax.tree.structure(first_state)
-        leaves = [arrays[str(number)] for number in range(tree.num_leaves)]
+        first_leaves, tree = jax.tree.flatten(first_state)
+        leaves = [arrays[str(number)] for number in range(len(first_leaves))]
         return int(arrays["step"]), jax.tree.unflatten(tree, leaves)
 
     def save_if_due(self, step: int, state: object) -> None:
