@@ -10,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.hpc.build import build
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.predictor import INPUTS, OUTPUTS, load_surrogate
 from tyndall.workflows.jobs import stages
 from tyndall.workflows.jobs.file import load_job
+
+SIZES = (1_000_000, 3_000_000, 10_000_000)
 
 JOB = """
 workflow = "coating"
@@ -28,33 +31,44 @@ kind = "serial"
 """
 
 
-def _fill(path: Path) -> None:
-    """The job's database, labelled by the shipped surrogate because only its size matters here."""
-    job, surrogate = load_job(path), load_surrogate()
+def fill_database(job_file: Path) -> None:
+    """Make the job's database. The shipped surrogate labels it, since only its size matters here."""
+    job = load_job(job_file)
+    surrogate = load_surrogate()
 
-    def label(rows: range, _: object) -> dict[str, np.ndarray]:
-        slabs = job.database.box.draw(rows, 0)
-        shares = surrogate.evaluate(np.column_stack([slabs[name] for name in INPUTS]))
-        return slabs | dict(zip(OUTPUTS, shares.T, strict=True)) | {"error": np.zeros(len(rows))}
+    def label(rows: range, _: object) -> dict[str, Array]:
+        block = job.database.box.draw(rows, 0)
+        slabs = np.column_stack([block[name] for name in INPUTS])
+        outputs = surrogate.evaluate(slabs)
+        for column, name in enumerate(OUTPUTS):
+            block[name] = outputs[:, column]
+        block["error"] = np.zeros(len(rows))
+        return block
 
     build(stages.database_of(job), stages.prepare(job), label, job.cluster)
 
 
+def train(job_file: Path) -> tuple[float, float]:
+    """Run `tyndall train` in a process of its own, and give its peak memory in MB and its seconds."""
+    command = [sys.executable, "-m", "tyndall", "train", str(job_file)]
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    assert status == 0, "training failed"
+    peak_mb = usage.ru_maxrss / 1024  # Linux counts it in kB.
+    return peak_mb, seconds
+
+
 def main() -> None:
+    """Grow one database through each size, and train on it."""
     with tempfile.TemporaryDirectory() as folder:
-        job = Path(folder, "job.toml")
-        for rows in (10**6, 3 * 10**6, 10**7):
-            job.write_text(JOB.format(rows=rows))
-            _fill(job)
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "tyndall", "train", str(job)]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0, "training failed"
-            print(
-                f"{rows:11,} rows: peak {usage.ru_maxrss / 1024:,.0f} MB, "
-                f"{time.perf_counter() - start:.0f} s for one epoch and the report"
-            )
+        job_file = Path(folder, "job.toml")
+        for rows in SIZES:
+            job_file.write_text(JOB.format(rows=rows))
+            fill_database(job_file)
+            peak_mb, seconds = train(job_file)
+            print(f"{rows:11,} rows: peak {peak_mb:,.0f} MB, {seconds:.0f} s for one epoch and the report")
 
 
 if __name__ == "__main__":
