@@ -13,6 +13,7 @@ from tyndall.hpc.build import build
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.predictor import INPUTS, OUTPUTS, load_surrogate
 from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.file import load_job
 
 SIZES = (1_000_000, 3_000_000, 10_000_000)
@@ -45,7 +46,7 @@ def fill_database(job_file: Path) -> None:
         block["error"] = np.zeros(len(rows))
         return block
 
-    build(stages.database_of(job), stages.prepare(job), label, job.cluster)
+    build(database_of(job), stages.prepare(job), label, job.cluster)
 
 
 def train(job_file: Path) -> tuple[float, float]:
