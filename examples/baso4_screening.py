@@ -9,7 +9,6 @@ baso4_SOLVER.nc and baso4_SOLVER.png in the working folder. It keeps the paper's
 import argparse
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,9 +17,11 @@ from tyndall import UserError
 from tyndall.workflows import coating
 
 SOLVERS = ["surrogate", "adding-doubling", "monte-carlo"]
+DIAMETERS_UM = np.arange(50, 2001, 10) / 1000
 
 
-def screen(baso4: Path, acrylic: Path, solver: str, **options: Any) -> xr.Dataset:
+def screen(baso4: Path, acrylic: Path, solver: str, cluster: Path | None = None) -> xr.Dataset:
+    """Sweep the diameter with one solver, and write its data file and its picture."""
     pigment = {"material": str(baso4), "volume_fraction": 0.6}
     recipe = {
         "layers": [{"thickness_um": 400, "host": str(acrylic), "particles": [pigment]}],
@@ -28,24 +29,36 @@ def screen(baso4: Path, acrylic: Path, solver: str, **options: Any) -> xr.Datase
         "sun": "direct",
         "packing": "paper",
     }
-    return coating.sweep(recipe, {"diameter_um": np.arange(50, 2001, 10) / 1000}, solver, **options)
+    return coating.sweep(
+        recipe,
+        {"diameter_um": DIAMETERS_UM},
+        solver,
+        cluster=cluster,
+        output=f"baso4_{solver}.nc",
+        plot=f"baso4_{solver}.png",
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("baso4", type=Path)
     parser.add_argument("acrylic", type=Path)
     parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
-    parser.add_argument("--cluster", metavar="PROFILE")
-    given = parser.parse_args()
-    for solver in given.solvers:
-        start, files = time.perf_counter(), {"output": f"baso4_{solver}.nc", "plot": f"baso4_{solver}.png"}
+    parser.add_argument("--cluster", metavar="PROFILE", type=Path)
+    arguments = parser.parse_args()
+    for solver in arguments.solvers:
+        start = time.perf_counter()
         try:
-            found = screen(given.baso4, given.acrylic, solver, cluster=given.cluster, **files).solar_reflectance
+            sweep = screen(arguments.baso4, arguments.acrylic, solver, arguments.cluster)
         except UserError as error:
             parser.exit(2, f"{error}\n")
-        took = time.perf_counter() - start
-        print(f"{solver:16}{took:7.1f} s   highest solar reflectance {found.max():.4f}, at {found.idxmax():.2f} um")
+        seconds = time.perf_counter() - start
+        reflectance = sweep["solar_reflectance"]
+        best = f"{reflectance.max():.4f}, at {reflectance.idxmax():.2f} um"
+        print(f"{solver:16}{seconds:7.1f} s   highest solar reflectance {best}")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tyndall.cli.coating import options
-from tyndall.cli.coating.spectra import print_choices, print_merits
-from tyndall.cli.console import progress_bars, say
+from tyndall.cli.coating import options, summary
+from tyndall.cli.console import progress_bars
 from tyndall.cli.options import Cluster, Model, Output, Plot
 from tyndall.cli.values import bounds, by_key, grid
 from tyndall.core.errors import UserError
@@ -19,13 +18,17 @@ app = typer.Typer()
 def sweep(
     recipe: options.RecipeFile,
     vary: Annotated[
-        list[str], typer.Option(metavar="KEY=VALUES", help="Such as diameter_um=0.1:2:0.05 or thickness_um=50,100.")
+        list[str],
+        typer.Option(metavar="KEY=VALUES", help="Such as diameter_um=0.1:2:0.05 or thickness_um=50,100."),
     ],
     output: Output = None,
     solver: options.Solver = None,
     plot: Plot = None,
     cluster: Cluster = None,
-    workers: Annotated[int | None, typer.Option(help="Run on this many local workers.")] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(help="Run on this many local workers."),
+    ] = None,
     changes: options.Changes = None,
     materials: options.Materials = None,
     sim: options.Sim = None,
@@ -40,12 +43,13 @@ def sweep(
 
     if cluster and workers is not None:
         raise UserError("Give --cluster or --workers, not both. A profile has its own `workers`.")
+    local_workers = None if workers is None else {"workers": workers}
     with progress_bars() as progress:
         result = coating.sweep(
             recipe,
             by_key(vary, grid),
             solver,
-            cluster=cluster if workers is None else {"workers": workers},
+            cluster=cluster or local_workers,
             photons=photons,
             seed=seed,
             model=model,
@@ -57,21 +61,33 @@ def sweep(
             plot=plot,
             progress=progress,
         )
-    merit = headline(result)
-    best = merit.isel(merit.fillna(-1).argmax(...))
-    where = ", ".join(f"{name} = {best[name].item()}" for name in merit.dims)
-    print(f"Highest {merit.name} of {merit.size:,} points: {best.item():.4f}, at {where}")
-    print_choices(result.attrs)
+    summary.print_best_point(headline(result))
+    summary.print_choices(result.attrs)
 
 
 @app.command()
 def optimize(
     recipe: options.RecipeFile,
-    vary: Annotated[list[str], typer.Option(metavar="KEY=LOW:HIGH", help="Bounds, such as diameter_um=0.1:2.")],
-    reach: Annotated[float | None, typer.Option(help="Find the thinnest coat with this solar reflectance.")] = None,
-    match: Annotated[Path | None, typer.Option(metavar="FILE", help="Fit this measured spectrum.")] = None,
-    column: Annotated[str | None, typer.Option(help="The name or number of its column of reflectance.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Write the winning recipe to this .toml file.")] = None,
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=LOW:HIGH", help="Bounds, such as diameter_um=0.1:2."),
+    ],
+    reach: Annotated[
+        float | None,
+        typer.Option(help="Find the thinnest coat with this solar reflectance."),
+    ] = None,
+    match: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Fit this measured spectrum."),
+    ] = None,
+    column: Annotated[
+        str | None,
+        typer.Option(help="The name or number of its column of reflectance."),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(help="Write the winning recipe to this .toml file."),
+    ] = None,
     output: Output = None,
     plot: Plot = None,
     changes: options.Changes = None,
@@ -81,7 +97,6 @@ def optimize(
 ) -> None:
     """The recipe within bounds with the highest solar reflectance, the thinnest coat, or the closest spectrum."""
     from tyndall.workflows import coating
-    from tyndall.workflows.coating.io.solar import named_means
 
     with progress_bars() as progress:
         result = coating.optimize(
@@ -99,12 +114,6 @@ def optimize(
             save=save,
             progress=progress,
         )
-    print(f"The {result.goal}:")
-    for key, row in result[["best", "lowest", "highest"]].to_dataframe().iterrows():
-        print(f"  {key} = {row['best']:.5g}")
-        if min(abs(row["best"] - row[end]) / (row[end] or row["highest"]) for end in ("lowest", "highest")) < 1e-3:
-            say(f"{key} is at one of its bounds, so wider bounds may do better.")
-    figure = "RMS misfit" if match else f"{named_means(result.attrs)[0].capitalize()} reflectance"
-    print(f"{figure}: {result.searched:.5f} in the search, by {result.search_solver}.")
-    print(f"{figure}: {result.confirmed:.5f} confirmed, by adding-doubling.\n")
-    print_merits(result.attrs)
+    summary.print_winner(result, is_fit=match is not None)
+    print()
+    summary.print_merits(result.attrs)

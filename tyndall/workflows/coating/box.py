@@ -1,107 +1,160 @@
 """The range of slabs that a database covers, and so the range in which its model may be used."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from tyndall.io.config import RANGE, Settings
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.sobol import sobol
 from tyndall.kernels.transport import Stack
+from tyndall.workflows.jobs.design import onto_faces
 
-SCATTERING_FLOOR, ABSORPTION_FLOOR = 1e-4, 1e-7
-"""Depths below which a slab's response is linear. Light trapped in a white slab makes absorption count sooner."""
-_ON_EACH_FACE = 0.02
+SCATTERING_FLOOR = 1e-4
+"""The scattering depth below which a slab's response is linear."""
+ABSORPTION_FLOOR = 1e-7
+"""The same for absorption, which counts sooner because a white slab traps light."""
+
 _ROUNDING = 1e-9
 _CM_PER_UM = 1e-4
-_PAPER = {"thickness_um": [5.0, 500.0], "mu_s_per_cm": [10.0, 150_000.0], "mu_a_per_cm": [10.0, 300_000.0]}
+_PAPER_RANGES = {
+    "thickness_um": [5.0, 500.0],
+    "mu_s_per_cm": [10.0, 150_000.0],
+    "mu_a_per_cm": [10.0, 300_000.0],
+}
 
-
-_Positive = Annotated[list[Annotated[float, Field(gt=0, le=1e7)]], RANGE]
-_Depths = Annotated[list[Annotated[float, Field(ge=0, le=1e9)]], RANGE]
+_IndexRange = Annotated[list[Annotated[float, Field(ge=1, le=20)]], RANGE]
+_AsymmetryRange = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], RANGE]
+_PositiveRange = Annotated[list[Annotated[float, Field(gt=0, le=1e7)]], RANGE]
+_DepthRange = Annotated[list[Annotated[float, Field(ge=0, le=1e9)]], RANGE]
 
 
 class Box(Settings):
-    """`[database.box]`: either a thickness and two coefficients, as in the paper, or the two depths that they make."""
+    """`[database.box]`: the ranges of n, g, and the slab's optical depths.
 
-    n: Annotated[list[Annotated[float, Field(ge=1, le=20)]], RANGE] = [1.0, 10.0]
-    g: Annotated[list[Annotated[float, Field(ge=-1, le=1)]], RANGE] = [0.0, 1.0]
-    thickness_um: _Positive | None = None
-    mu_s_per_cm: _Positive | None = None
-    mu_a_per_cm: _Positive | None = None
-    scattering_depth: _Depths | None = None
-    absorption_depth: _Depths | None = None
+    Give either a thickness and two coefficients, as Carne et al. (2023) do, or the two depths.
+    A depth is a coefficient times the thickness.
+    """
+
+    n: _IndexRange = [1.0, 10.0]
+    g: _AsymmetryRange = [0.0, 1.0]
+    thickness_um: _PositiveRange | None = None
+    mu_s_per_cm: _PositiveRange | None = None
+    mu_a_per_cm: _PositiveRange | None = None
+    scattering_depth: _DepthRange | None = None
+    absorption_depth: _DepthRange | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _paper_by_default(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not (given.get("scattering_depth") or given.get("absorption_depth")):
-            return _PAPER | given
-        return given
+    def _paper_by_default(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        if given.get("scattering_depth") or given.get("absorption_depth"):
+            return given
+        return _PAPER_RANGES | given
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         depths = [self.scattering_depth, self.absorption_depth]
-        if any(depths) and (not all(depths) or any(getattr(self, key) for key in _PAPER)):
-            raise ValueError(f"give both `scattering_depth` and `absorption_depth`, or else {', '.join(_PAPER)}")
+        has_coefficients = any(getattr(self, key) for key in _PAPER_RANGES)
+        if any(depths) and (has_coefficients or not all(depths)):
+            others = ", ".join(_PAPER_RANGES)
+            raise ValueError(f"give both `scattering_depth` and `absorption_depth`, or else {others}")
         return self
 
     def draw(self, rows: range, seed: int) -> dict[str, Array]:
         """n, g, scattering depth and absorption depth of those rows of the Sobol design."""
-        if self.scattering_depth and self.absorption_depth:
-            # A network is worst at the edge of its data, and users do ask for n = 1 or no absorption at all.
-            u = np.clip((sobol(rows, 4, seed).T - _ON_EACH_FACE) / (1 - 2 * _ON_EACH_FACE), 0.0, 1.0)
-            roots = np.sqrt(1.0 - np.array(self.g))  # Slabs change fastest as g nears 1.
-            return {
-                "n": _logarithmic(u[0], self.n),
-                "g": np.clip(1.0 - np.interp(u[1], [0, 1], roots) ** 2, self.g[0], self.g[1]),
-                "scattering_depth": _logarithmic(u[2], self.scattering_depth, SCATTERING_FLOOR),
-                "absorption_depth": _logarithmic(u[3], self.absorption_depth, ABSORPTION_FLOOR),
-            }
-        assert self.thickness_um and self.mu_s_per_cm and self.mu_a_per_cm
-        u = sobol(rows, 5, seed).T
-        thickness_cm = _CM_PER_UM * np.interp(u[4], [0, 1], self.thickness_um)
+        if self.scattering_depth:
+            return self._draw_depths(rows, seed)
+        return self._draw_coefficients(rows, seed)
+
+    def _draw_depths(self, rows: range, seed: int) -> dict[str, Array]:
+        assert self.scattering_depth and self.absorption_depth
+        uniform = onto_faces(sobol(rows, 4, seed).T)
+        # Slabs change fastest as g nears 1, so draw evenly in sqrt(1 - g).
+        root = _linear(uniform[1], np.sqrt(1.0 - np.array(self.g)))
         return {
-            "n": np.interp(u[0], [0, 1], self.n),
-            "g": np.interp(u[1], [0, 1], self.g),
-            "scattering_depth": thickness_cm * _logarithmic(u[2], self.mu_s_per_cm),
-            "absorption_depth": thickness_cm * _logarithmic(u[3], self.mu_a_per_cm),
+            "n": _logarithmic(uniform[0], self.n),
+            "g": np.clip(1.0 - root**2, self.g[0], self.g[1]),
+            "scattering_depth": _logarithmic(uniform[2], self.scattering_depth, SCATTERING_FLOOR),
+            "absorption_depth": _logarithmic(uniform[3], self.absorption_depth, ABSORPTION_FLOOR),
         }
 
-    def contains(self, n: Array, g: Array, scattering: Array, absorption: Array) -> NDArray[np.bool_]:
+    def _draw_coefficients(self, rows: range, seed: int) -> dict[str, Array]:
+        assert self.thickness_um and self.mu_s_per_cm and self.mu_a_per_cm
+        uniform = sobol(rows, 5, seed).T
+        thickness_cm = _CM_PER_UM * _linear(uniform[4], self.thickness_um)
+        return {
+            "n": _linear(uniform[0], self.n),
+            "g": _linear(uniform[1], self.g),
+            "scattering_depth": thickness_cm * _logarithmic(uniform[2], self.mu_s_per_cm),
+            "absorption_depth": thickness_cm * _logarithmic(uniform[3], self.mu_a_per_cm),
+        }
+
+    def contains(self, n: Array, g: Array, scattering: Array, absorption: Array) -> Mask:
+        """Which slabs could have been drawn. The last two arguments are depths."""
         inside = _within(n, self.n) & _within(g, self.g)
         if self.scattering_depth and self.absorption_depth:
-            return inside & _within(scattering, self.scattering_depth) & _within(absorption, self.absorption_depth)
+            inside &= _within(scattering, self.scattering_depth)
+            return inside & _within(absorption, self.absorption_depth)
+        return inside & self._some_thickness_gives(scattering, absorption)
+
+    def _some_thickness_gives(self, scattering: Array, absorption: Array) -> Mask:
+        """Where one thickness in range puts both coefficients in range."""
         assert self.thickness_um and self.mu_s_per_cm and self.mu_a_per_cm
-        # One thickness must put both coefficients in range. The corners of the depths' own ranges are never drawn.
-        thinnest, thickest = (_CM_PER_UM * np.full_like(n, bound) for bound in self.thickness_um)
-        for depth, (low, high) in ((scattering, self.mu_s_per_cm), (absorption, self.mu_a_per_cm)):
-            thinnest, thickest = np.maximum(thinnest, depth / high), np.minimum(thickest, depth / low)
-        return inside & (thinnest <= thickest * (1 + _ROUNDING))
+        thinnest_cm = np.maximum(scattering / self.mu_s_per_cm[1], absorption / self.mu_a_per_cm[1])
+        thinnest_cm = np.maximum(thinnest_cm, _CM_PER_UM * self.thickness_um[0])
+        thickest_cm = np.minimum(scattering / self.mu_s_per_cm[0], absorption / self.mu_a_per_cm[0])
+        thickest_cm = np.minimum(thickest_cm, _CM_PER_UM * self.thickness_um[1])
+        return thinnest_cm <= thickest_cm * (1 + _ROUNDING)
 
     def __str__(self) -> str:
-        return ", ".join(f"{key} {bounds[0]:g} to {bounds[1]:g}" for key, bounds in self if bounds)
+        ranges = [f"{key} {bounds[0]:g} to {bounds[1]:g}" for key, bounds in self if bounds]
+        return ", ".join(ranges)
 
 
-def _logarithmic(u: Array, bounds: list[float], floor: float = 0.0) -> Array:
-    """Even in log(value + floor), and exactly on the bounds at u = 0 and 1."""
+def _linear(uniform: Array, bounds: list[float] | Array) -> Array:
+    return np.interp(uniform, [0, 1], bounds)
+
+
+def _logarithmic(uniform: Array, bounds: list[float], floor: float = 0.0) -> Array:
+    """Even in log(value + floor), and exactly on the bounds where `uniform` is 0 or 1."""
     low, high = bounds
-    return np.where(
-        u < 1, np.minimum(low + (low + floor) * np.expm1(u * np.log((high + floor) / (low + floor))), high), high
-    )
+    log_span = np.log((high + floor) / (low + floor))
+    values = low + (low + floor) * np.expm1(uniform * log_span)
+    return np.where(uniform < 1, np.minimum(values, high), high)
 
 
-def _within(values: Array, bounds: list[float]) -> NDArray[np.bool_]:
+def _within(values: Array, bounds: list[float]) -> Mask:
     low, high = bounds
     return (values >= low - _ROUNDING * abs(low)) & (values <= high + _ROUNDING * abs(high))
 
 
-def stack_of(slabs: Mapping[Any, Any], n_above: Any = 1.0, n_below: Any = 1.0, **options: Any) -> Stack:
-    """The stack that has these values of `n`, `g`, `scattering_depth` and `absorption_depth`."""
+def stack_of(
+    slabs: Mapping[str, ArrayLike],
+    n_above: ArrayLike = 1.0,
+    n_below: ArrayLike = 1.0,
+    *,
+    incidence_deg: ArrayLike | Literal["diffuse"] = 0.0,
+    higher_moments: ArrayLike | None = None,
+) -> Stack:
+    """The stack that has these `n`, `g`, `scattering_depth` and `absorption_depth`.
+
+    The other arguments are those of `Stack`.
+    """
     scattering = np.asarray(slabs["scattering_depth"])
     tau = scattering + np.asarray(slabs["absorption_depth"])
     albedo = np.divide(scattering, tau, out=np.zeros_like(tau), where=tau > 0)
-    return Stack(slabs["n"], tau, albedo, slabs["g"], n_above, n_below, **options)
+    return Stack(
+        n=slabs["n"],
+        tau=tau,
+        albedo=albedo,
+        g=slabs["g"],
+        n_above=n_above,
+        n_below=n_below,
+        incidence_deg=incidence_deg,
+        higher_moments=higher_moments,
+    )

@@ -1,151 +1,244 @@
 """Pictures of spectra and sweeps."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tyndall.workflows.coating.io.measured import Measured
-from tyndall.workflows.coating.io.solar import Sun, named_means
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.predictor import OUTPUTS
+from tyndall.workflows.coating.science.spectra import Measured, Spectrum
+from tyndall.workflows.coating.science.sunlight import Sun, band_name
 
-_COLOURS = dict(zip(OUTPUTS, ("#1f4e9c", "#b3261e", "#2e7d32"), strict=True))
-_WAVELENGTH = "wavelength (\N{MICRO SIGN}m)"
-_MAX_LINES = 10
+_COLOURS = {"reflectance": "#1f4e9c", "absorptance": "#b3261e", "transmittance": "#2e7d32"}
+_SUNLIGHT_COLOUR = "#f6e7b4"
+_BEST_COLOUR = "#e07b00"
+_COMPARED_COLOURS = ("0.65", "#6a1b9a", "#e07b00")
+_WAVELENGTH_LABEL = "wavelength (\N{MICRO SIGN}m)"
 
-
-def _text(value: object) -> str:
-    return str(value).replace("$", r"\$")
-
-
-def _choices(dataset: xr.Dataset) -> str:
-    return "{solver}, {light}, {phase_function}, packing: {packing}".format(**dataset.attrs)
-
-
-def _sunlit(axes: Axes, wavelength: xr.DataArray, sun: Sun) -> None:
-    axes.fill_between(
-        sun.wavelength_um, sun.power / sun.power.max(), color="#f6e7b4", linewidth=0, label="sunlight, scaled"
-    )
-    axes.set(ylim=(0, 1.02), xlabel=_WAVELENGTH)
-    if wavelength.size > 1:
-        axes.set(
-            xscale="log" if wavelength[-1] > 30 * wavelength[0] else "linear", xlim=(wavelength[0], wavelength[-1])
-        )
-
-
-def _share(axes: Axes, spectrum: xr.Dataset, name: str, label: str, colour: str | None = None) -> None:
-    """One share of the whole sample, as in the figures of merit: what the substrate takes up is absorbed."""
-    band, means = named_means(spectrum.attrs)
-    mean = means[OUTPUTS.index(name)]
-    if np.isfinite(mean):
-        label = f"{label}, {band} {mean:.4f}"
-    moved = {"reflectance": 0, "absorptance": 1, "transmittance": -1}[name]
-    share = spectrum[name] + moved * spectrum.get("substrate_absorptance", 0.0)
-    wavelength = spectrum["wavelength_um"]
-    axes.plot(wavelength, share, color=colour, label=label, marker="." if wavelength.size < 20 else "")
+_MAX_LEGEND_LINES = 10
+_FEW_WAVELENGTHS = 20  # Shorter lines get a marker at each point.
+_FEW_SWEEP_POINTS = 30
+_LOG_AXIS_RATIO = 30  # A wider range of wavelengths gets a logarithmic axis.
+_FAINTEST_ABSORPTION = 1e-5  # The foot of the colour scale, over its top.
 
 
 def spectrum_figure(
-    spectrum: xr.Dataset, sun: Sun, others: Mapping[str, xr.Dataset] | None = None, measured: Measured | None = None
+    spectrum: Spectrum,
+    sun: Sun,
+    others: Mapping[str, Spectrum] | None = None,
+    measured: Measured | None = None,
 ) -> Figure:
-    """R, A and T over the sun's spectrum. Below them, how the reflectance of any `others` differs, or the depths."""
-    below = bool(others) or "depth_absorptance" in spectrum
-    figure = Figure((8, 6 if below else 4), layout="constrained")
-    panels = figure.subplots(1 + below, sharex=True, squeeze=False, height_ratios=[3, 2][: 1 + below])[:, 0]
-    wavelength = spectrum["wavelength_um"]
-    _sunlit(panels[0], wavelength, sun)
-    for name, colour in _COLOURS.items():
-        _share(panels[0], spectrum, name, name, colour)
-        if measured and name in measured.shares:
-            panels[0].plot(
-                measured.wavelength_um, measured.shares[name], ".", color="0.15", markersize=2, label=f"measured {name}"
-            )
-    if "substrate_absorptance" in spectrum:
-        in_substrate = spectrum["substrate_absorptance"]
-        panels[0].plot(wavelength, in_substrate, ":", color=_COLOURS["absorptance"], label="absorbed in the substrate")
-    panels[0].set(ylabel="share of the light", xlabel="")
-    panels[0].set_title(_choices(spectrum), fontsize="medium")
-    panels[0].legend(fontsize="small")
+    """R, A and T over the sun's spectrum, with any `measured` points.
+
+    A second panel shows how the reflectance of any `others` differs, or else any depth profile.
+    """
+    if others or "depth_absorptance" in spectrum.arrays:
+        figure = Figure((8, 6), layout="constrained")
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    else:
+        figure = Figure((8, 4), layout="constrained")
+        top = bottom = figure.subplots()
+
+    _draw_spectrum(top, spectrum, sun, measured)
     if others:
-        for (label, other), colour in zip(others.items(), ("0.65", "#6a1b9a", "#e07b00"), strict=False):
-            panels[1].plot(
-                wavelength, other["reflectance"] - spectrum["reflectance"], color=colour, linewidth=1, label=label
-            )
-        panels[1].set_ylabel("difference in reflectance")
-        panels[1].legend(fontsize="small")
-    elif below:
-        _depths(figure, panels[1], spectrum)
-    panels[-1].set_xlabel(_WAVELENGTH)
+        _draw_differences(bottom, spectrum, others)
+    elif "depth_absorptance" in spectrum.arrays:
+        _draw_depth_profile(figure, bottom, spectrum)
+    bottom.set_xlabel(_WAVELENGTH_LABEL)
     return figure
 
 
-def _depths(figure: Figure, axes: Axes, spectrum: xr.Dataset) -> None:
-    widths = np.repeat(spectrum["thickness_um"].values / spectrum.sizes["depth_bin"], spectrum.sizes["depth_bin"])
-    density = spectrum["depth_absorptance"].values.reshape(-1, len(widths)).T / np.maximum(widths, 1e-300)[:, None]
-    wavelength, top = spectrum["wavelength_um"].values, max(density.max(), 1e-12)
-    edges = np.r_[wavelength[0], (wavelength[1:] + wavelength[:-1]) / 2, wavelength[-1]]
+def spectra_figure(sims: Mapping[int, Spectrum], sun: Sun) -> Figure:
+    """A panel for each of R, A and T, with a line for each Sim."""
+    first = next(iter(sims.values()))
+    if len(sims) == 1:
+        return spectrum_figure(first, sun)
+    figure = Figure((9, 8), layout="constrained")
+    for axes, name in zip(figure.subplots(3, sharex=True), OUTPUTS, strict=True):
+        _draw_sunlight(axes, first.wavelength_um, sun)
+        for number, spectrum in sims.items():
+            _draw_output(axes, spectrum, name, label=f"Sim {number}")
+        axes.set_ylabel(name)
+        axes.label_outer()
+        if len(sims) <= _MAX_LEGEND_LINES:
+            axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _title(choices: Mapping[str, Any]) -> str:
+    return "{solver}, {light}, {phase_function}, packing: {packing}".format(**choices)
+
+
+def _draw_spectrum(axes: Axes, spectrum: Spectrum, sun: Sun, measured: Measured | None) -> None:
+    _draw_sunlight(axes, spectrum.wavelength_um, sun)
+    for name, colour in _COLOURS.items():
+        _draw_output(axes, spectrum, name, label=name, colour=colour)
+        if measured and name in measured.spectra:
+            axes.plot(
+                measured.wavelength_um,
+                measured.spectra[name],
+                ".",
+                color="0.15",
+                markersize=2,
+                label=f"measured {name}",
+            )
+    if "substrate_absorptance" in spectrum.arrays:
+        axes.plot(
+            spectrum.wavelength_um,
+            spectrum.arrays["substrate_absorptance"],
+            ":",
+            color=_COLOURS["absorptance"],
+            label="absorbed in the substrate",
+        )
+    axes.set(ylabel="share of the light", xlabel="")
+    axes.set_title(_title(spectrum.figures), fontsize="medium")
+    axes.legend(fontsize="small")
+
+
+def _draw_sunlight(axes: Axes, wavelength: Array, sun: Sun) -> None:
+    """Shade the sun's spectrum, and fit the axes to the wavelengths."""
+    axes.fill_between(
+        sun.wavelength_um,
+        sun.power / sun.power.max(),
+        color=_SUNLIGHT_COLOUR,
+        linewidth=0,
+        label="sunlight, scaled",
+    )
+    axes.set(ylim=(0, 1.02), xlabel=_WAVELENGTH_LABEL)
+    if wavelength[-1] > _LOG_AXIS_RATIO * wavelength[0]:
+        axes.set_xscale("log")
+    if wavelength.size > 1:
+        axes.set(xlim=(wavelength[0], wavelength[-1]))
+
+
+def _draw_output(
+    axes: Axes,
+    spectrum: Spectrum,
+    name: str,
+    label: str,
+    colour: str | None = None,
+) -> None:
+    """One of `OUTPUTS`. As in the figures of merit, what the substrate takes up is absorbed."""
+    mean = spectrum.figures[f"band_{name}"]
+    if np.isfinite(mean):
+        label = f"{label}, {band_name(spectrum.figures)} {mean:.4f}"
+
+    values = spectrum.arrays[name]
+    in_substrate = spectrum.arrays.get("substrate_absorptance", 0.0)
+    if name == "absorptance":
+        values = values + in_substrate
+    elif name == "transmittance":
+        values = values - in_substrate
+
+    marker = "." if values.size < _FEW_WAVELENGTHS else ""
+    axes.plot(spectrum.wavelength_um, values, color=colour, label=label, marker=marker)
+
+
+def _draw_differences(axes: Axes, spectrum: Spectrum, others: Mapping[str, Spectrum]) -> None:
+    for label, colour in zip(others, _COMPARED_COLOURS, strict=False):
+        difference = others[label].arrays["reflectance"] - spectrum.arrays["reflectance"]
+        axes.plot(spectrum.wavelength_um, difference, color=colour, linewidth=1, label=label)
+    axes.set_ylabel("difference in reflectance")
+    axes.legend(fontsize="small")
+
+
+def _draw_depth_profile(figure: Figure, axes: Axes, spectrum: Spectrum) -> None:
+    profile = spectrum.arrays["depth_absorptance"]
+    bins_per_layer = profile.shape[-1]
+    widths_um = np.repeat(spectrum.thickness_um / bins_per_layer, bins_per_layer)
+    depth_edges = np.r_[0, np.cumsum(widths_um)]
+    wavelength = spectrum.wavelength_um
+    midpoints = (wavelength[1:] + wavelength[:-1]) / 2
+    wavelength_edges = np.r_[wavelength[0], midpoints, wavelength[-1]]
+
+    absorbed = profile.reshape(-1, len(widths_um)).T
+    per_um = absorbed / np.maximum(widths_um, 1e-300)[:, None]  # A layer may have no thickness.
+    strongest = max(per_um.max(), 1e-12)
+    faintest = strongest * _FAINTEST_ABSORPTION
     mesh = axes.pcolormesh(
-        edges,
-        np.r_[0, np.cumsum(widths)],
-        np.maximum(density, top * 1e-5),
+        wavelength_edges,
+        depth_edges,
+        np.maximum(per_um, faintest),
         norm="log",
         cmap="magma",
-        vmin=top * 1e-5,
-        vmax=top,
+        vmin=faintest,
+        vmax=strongest,
     )
     axes.set_ylabel("depth (\N{MICRO SIGN}m)")
     axes.invert_yaxis()
     figure.colorbar(mesh, label="absorbed share per \N{MICRO SIGN}m")
 
 
-def spectra_figure(sims: Mapping[int, xr.Dataset], sun: Sun) -> Figure:
-    """A panel for each share, with a line for each Sim."""
-    first = next(iter(sims.values()))
-    if len(sims) == 1:
-        return spectrum_figure(first, sun)
-    figure = Figure((9, 8), layout="constrained")
-    for axes, name in zip(figure.subplots(3, sharex=True), OUTPUTS, strict=True):
-        _sunlit(axes, first["wavelength_um"], sun)
-        for number, spectrum in sims.items():
-            _share(axes, spectrum, name, f"Sim {number}")
-        axes.set_ylabel(name)
-        axes.label_outer()
-        if len(sims) <= _MAX_LINES:
-            axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    return figure
-
-
 def sweep_figure(sweep: xr.Dataset, merit: xr.DataArray) -> Figure:
-    """The figure of merit along each key, through the best point. Beside it, a map over two keys or the spectra."""
-    merit = merit.sortby([name for name in merit.dims if merit[name].dtype.kind in "if"] or [])
-    best, label = merit.fillna(-1).argmax(...), str(merit.name)
-    assert isinstance(best, dict)
-    smooth = [name for name in merit.dims if merit[name].dtype.kind in "if" and merit.sizes[name] > 1]
-    count = merit.ndim + bool(smooth)
-    columns = 2 if count == 4 else min(count, 3)
-    figure = Figure((4.8 * columns, 3.8 * -(-count // columns)), layout="constrained")
-    figure.suptitle(_choices(sweep), fontsize="medium")
-    panels = [figure.add_subplot(-(-count // columns), columns, i + 1) for i in range(count)]
+    """The figure of merit along each key, through the best point.
 
-    for axes, name in zip(panels, merit.dims, strict=False):
-        line = merit.isel({other: at for other, at in best.items() if other != name})
-        x = line[name].values if name in smooth else [_text(value) for value in line[name].values]
-        axes.plot(
-            x, line, "-" if name in smooth else "", marker="." if line.size < 30 else "", color=_COLOURS["reflectance"]
-        )
-        peak, top = x[int(best[name])], float(merit.isel(best))
-        axes.plot([peak], [top], "o", color="#e07b00", label=f"best: {top:.4f} at {peak}")
-        axes.set(xlabel=name, ylabel=label)
-        axes.legend(fontsize="small")
-    if smooth:
-        shown = merit if len(smooth) > 1 else sweep["reflectance"].sel({name: merit[name] for name in merit.dims})
-        x_name, y_name = smooth[:2] if len(smooth) > 1 else ("wavelength_um", smooth[0])
-        plane = shown.isel({name: at for name, at in best.items() if name not in (x_name, y_name)}).transpose(
-            y_name, x_name
-        )
-        mesh = panels[-1].pcolormesh(plane[x_name], plane[y_name], plane, shading="nearest", rasterized=True)
-        panels[-1].set(xlabel=x_name, ylabel=y_name)
-        figure.colorbar(mesh, label=label if len(smooth) > 1 else "reflectance")
+    A last panel maps it over two numeric keys, or maps the reflectance over wavelength and one.
+    """
+    numeric = [key for key in merit.dims if merit[key].dtype.kind in "if"]
+    continuous = [key for key in numeric if merit.sizes[key] > 1]
+    merit = merit.sortby(numeric)
+    best = merit.fillna(-1).argmax(...)
+    assert isinstance(best, dict)
+
+    figure, panels = _panels(merit.ndim + 1 if continuous else merit.ndim)
+    figure.suptitle(_title(sweep.attrs), fontsize="medium")
+    for axes, key in zip(panels, merit.dims, strict=False):
+        _draw_line(axes, _slice_through(merit, best, key), int(best[key]), key in continuous)
+
+    if len(continuous) > 1:
+        x_key, y_key = continuous[:2]
+        plane = _slice_through(merit, best, x_key, y_key)
+        _draw_map(figure, panels[-1], plane.transpose(y_key, x_key))
+    elif continuous:
+        [key] = continuous
+        in_order = sweep["reflectance"].sel({name: merit[name] for name in merit.dims})
+        spectra = _slice_through(in_order, best, key)
+        _draw_map(figure, panels[-1], spectra.transpose(key, "wavelength_um"))
     return figure
+
+
+def _panels(count: int) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = Figure((4.8 * columns, 3.8 * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _slice_through(
+    values: xr.DataArray,
+    point: Mapping[Hashable, xr.DataArray],
+    *free_keys: Hashable,
+) -> xr.DataArray:
+    """`values` with every key but the free ones fixed at the index that `point` gives."""
+    return values.isel({key: index for key, index in point.items() if key not in free_keys})
+
+
+def _draw_line(axes: Axes, line: xr.DataArray, best: int, is_continuous: bool) -> None:
+    [key] = line.dims
+    if is_continuous:
+        x = list(line[key].values)
+        style = "-"
+    else:
+        # Between dollar signs, matplotlib would take a file's name for mathematics.
+        x = [str(value).replace("$", r"\$") for value in line[key].values]
+        style = ""
+    marker = "." if line.size < _FEW_SWEEP_POINTS else ""
+    axes.plot(x, line, style, marker=marker, color=_COLOURS["reflectance"])
+
+    highest = float(line[best])
+    label = f"best: {highest:.4f} at {x[best]}"
+    axes.plot([x[best]], [highest], "o", color=_BEST_COLOUR, label=label)
+    axes.set(xlabel=key, ylabel=str(line.name))
+    axes.legend(fontsize="small")
+
+
+def _draw_map(figure: Figure, axes: Axes, plane: xr.DataArray) -> None:
+    y_key, x_key = plane.dims
+    mesh = axes.pcolormesh(plane[x_key], plane[y_key], plane, shading="nearest", rasterized=True)
+    axes.set(xlabel=x_key, ylabel=y_key)
+    figure.colorbar(mesh, label=str(plane.name))

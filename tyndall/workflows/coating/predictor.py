@@ -1,120 +1,215 @@
 """A network in the place of a transport solver, for one layer in air."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.backend.devices import namespace
 from tyndall.kernels.transport import Response, Stack
-from tyndall.surrogates.base import Model, load_model
+from tyndall.surrogates.base import Model
 from tyndall.workflows.coating.box import ABSORPTION_FLOOR, SCATTERING_FLOOR, Box
+from tyndall.workflows.jobs.models import Notes, open_model
 
 SHIPPED = Path(__file__).parent / "model"
-FEATURE_SET = "coating-1"
-"""Stored with each model. Other features need another name, and the old ones stay for the models that use them."""
 INPUTS = ("n", "g", "scattering_depth", "absorption_depth")
 OUTPUTS = ("reflectance", "absorptance", "transmittance")
 
 
+class SlabNotes(Notes):
+    """What is stored beside the network.
+
+    Attributes:
+        features: names the function `features`. Other features need another name, and the old
+            ones stay for the models that use them.
+        box: the settings of the `Box` that it was trained in.
+        errors: its absolute errors on the "held out" and the "training" rows, where there are any.
+    """
+
+    features: Literal["coating-1"]
+    box: dict[str, list[float]]
+    errors: dict[str, dict[str, int | float] | None] = {}
+
+
 def features(slabs: Array) -> Array:
-    """Twelve quantities in which the response is smooth, from rows of `INPUTS`."""
+    """Twelve quantities in which the response is smooth, from rows of `INPUTS`.
+
+    The small constants keep each logarithm finite where its argument is 0.
+    """
     n, g, scattering, absorption = slabs.T
-    transport = scattering * (1.0 - g)
+    reduced_scattering = scattering * (1.0 - g)
+    similarity_squared = (absorption + 1e-12) / (absorption + reduced_scattering + 1e-6)
+    diffusion_lengths = np.sqrt(3.0 * absorption * (absorption + reduced_scattering))
+    critical_cosine = np.sqrt(np.maximum(1.0 - 1.0 / n**2, 0.0))
+    unscattered = np.exp(-absorption - scattering)
     columns = (
         np.log(scattering + SCATTERING_FLOOR),
-        np.log(transport + SCATTERING_FLOOR),
+        np.log(reduced_scattering + SCATTERING_FLOOR),
         np.log(absorption + ABSORPTION_FLOOR),
-        np.log((absorption + 1e-12) / (absorption + transport + 1e-6) + 1e-9),  # the similarity parameter, squared
-        np.log(np.sqrt(3.0 * absorption * (absorption + transport)) + 1e-4),  # the depth in diffusion lengths
+        np.log(similarity_squared + 1e-9),
+        np.log(diffusion_lengths + 1e-4),
         np.log(n),
-        np.sqrt(np.maximum(1.0 - 1.0 / n**2, 0.0)),  # the critical cosine
+        critical_cosine,
         g,
         np.log(1.0 - g + 1e-4),
         np.exp(-absorption),
-        np.exp(-absorption - scattering),
-        1.0 / (1.0 + transport),
+        unscattered,
+        1.0 / (1.0 + reduced_scattering),
     )
     return np.column_stack(columns)
 
 
-def _specular(slabs: Array) -> Array:
-    """The top face's reflection, as rows of `OUTPUTS`. It has a closed form, so the network need not learn it."""
-    return ((slabs[:, :1] - 1.0) / (slabs[:, :1] + 1.0)) ** 2 * np.array([1.0, 0.0, 0.0])
+def _specular_reflectance(slabs: Array) -> Array:
+    """Fresnel's reflectance of the top face. The network need not learn this closed form."""
+    n = slabs[:, INPUTS.index("n")]
+    return ((n - 1.0) / (n + 1.0)) ** 2
 
 
 def targets(slabs: Array, outputs: Array) -> Array:
-    """The fates of the light that enters the slab, which sum to one."""
-    entered = np.maximum(outputs - _specular(slabs), 0.0)
+    """What the network learns: the probability of each of `OUTPUTS` for light that enters."""
+    entered = outputs.copy()
+    entered[:, OUTPUTS.index("reflectance")] -= _specular_reflectance(slabs)
+    entered = np.maximum(entered, 0.0)
     return entered / entered.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
 class SurrogateResponse(Response):
-    """Where `in_range` is False, the three shares are NaN."""
+    """Where `in_range` is False, reflectance, absorptance and transmittance are NaN."""
 
-    in_range: NDArray[np.bool_]
+    in_range: Mask
 
 
 @dataclass(frozen=True)
 class Surrogate:
+    """A trained network, and the range of slabs that it knows. `load_surrogate` gives one.
+
+    It models one layer with air on both sides, under a normal beam, with the Henyey-Greenstein
+    phase function.
+
+    Attributes:
+        model: the network, which maps `features` to `targets`.
+        box: the ranges of n, g and the optical depths that it was trained on.
+    """
+
     model: Model
     box: Box
 
     def evaluate(self, slabs: Array) -> Array:
         """Rows of `OUTPUTS` from rows of `INPUTS`, which must lie in the box."""
-        shares = self.model.predict(features(slabs))
-        shares[slabs[:, 3] == 0.0, 1] = 0.0  # What does not absorb absorbs exactly nothing.
-        specular = _specular(slabs)
-        return specular + (1.0 - specular[:, :1]) * shares / shares.sum(axis=1, keepdims=True)
+        probabilities = self.model.predict(features(slabs))
+        is_clear = slabs[:, INPUTS.index("absorption_depth")] == 0.0
+        probabilities[is_clear, OUTPUTS.index("absorptance")] = 0.0
 
-    def covers(self, stack: Stack) -> tuple[NDArray[np.bool_], str]:
-        """Which cases the model has learnt, and a clause on why it has not learnt the others."""
+        specular = _specular_reflectance(slabs)
+        entering = 1.0 - specular[:, None]
+        outputs = entering * probabilities / probabilities.sum(axis=1, keepdims=True)
+        outputs[:, OUTPUTS.index("reflectance")] += specular
+        return outputs
+
+    def covers(self, stack: Stack) -> Mask:
+        """Which cases the model has learnt."""
+        exclusions = list(self._exclusions(stack).values())
+        return ~np.logical_or.reduce(exclusions)
+
+    def why_not_covered(self, stack: Stack) -> str:
+        """A clause that counts the other cases, each under the first reason that applies to it."""
+        unexplained = np.ones(stack.cases, bool)
+        clauses = []
+        for reason, applies in self._exclusions(stack).items():
+            count = np.count_nonzero(unexplained & applies)
+            if count:
+                clauses.append(f"{count} of {stack.cases} cases {reason}")
+            unexplained &= ~applies
+        return "; ".join(clauses)
+
+    def _exclusions(self, stack: Stack) -> dict[str, Mask]:
+        """Each reason to give no result, with the cases that it applies to."""
         if namespace(stack.n) is not np:
             raise UserError("The surrogate runs on the CPU. Build its stack from NumPy arrays.")
-        reasons = {
-            f"have {stack.layers} layers, and it models one": np.full(stack.cases, stack.layers > 1),
-            "do not have air (n = 1) above and below": (stack.n_above != 1.0) | (stack.n_below != 1.0),
-            "are not lit at normal incidence": (stack.incidence_deg != 0.0) | stack.diffuse,
-            "have another phase function than Henyey-Greenstein": np.full(stack.cases, stack.moments is not None),
-            f"lie outside its range ({self.box})": ~self.box.contains(*_top_layer(stack).T),
+        layered = np.full(stack.cases, stack.layers > 1)
+        not_in_air = (stack.n_above != 1.0) | (stack.n_below != 1.0)
+        oblique = (stack.incidence_deg != 0.0) | stack.diffuse
+        has_moments = np.full(stack.cases, stack.moments is not None)
+        outside = ~self.box.contains(*_top_layer(stack).T)
+        return {
+            f"have {stack.layers} layers, and it models one": layered,
+            "do not have air (n = 1) above and below": not_in_air,
+            "are not lit at normal incidence": oblique,
+            "have another phase function than Henyey-Greenstein": has_moments,
+            f"lie outside its range ({self.box})": outside,
         }
-        in_range, said = np.ones(stack.cases, bool), []
-        for reason, applies in reasons.items():
-            if count := np.count_nonzero(in_range & applies):
-                said.append(f"{count} of {stack.cases} cases {reason}")
-            in_range &= ~applies
-        return in_range, "; ".join(said)
 
     def predict(self, stack: Stack) -> SurrogateResponse:
-        """R, A and T, never negative and with a sum of one.
+        """Reflectance, absorptance and transmittance, never negative and with a sum of one.
 
-        A case that the model has not learnt gets NaN, `in_range` False and a `ResultWarning` that says why.
+        Args:
+            stack: the slabs, as the solvers of `tyndall.kernels.transport` take them.
+
+        Returns:
+            `reflectance` (specular included), `absorptance`, `transmittance` and `in_range`, by
+            case. A case that the model has not learnt gets NaN, `in_range` False, and a
+            `ResultWarning` that says why.
         """
-        in_range, reasons = self.covers(stack)
+        in_range = self.covers(stack)
         if not in_range.all():
-            warnings.warn(
-                f"The surrogate gives no result where {reasons}. Use adding-doubling there.",
-                ResultWarning,
-                stacklevel=2,
-            )
-        shares = np.full((stack.cases, 3), np.nan)
-        shares[in_range] = self.evaluate(_top_layer(stack)[in_range])
-        return SurrogateResponse(*(stack.shaped(values) for values in (*shares.T, in_range)))
+            reasons = self.why_not_covered(stack)
+            message = f"The surrogate gives no result where {reasons}. Use adding-doubling there."
+            warnings.warn(message, ResultWarning, stacklevel=2)
+        outputs = np.full((stack.cases, len(OUTPUTS)), np.nan)
+        outputs[in_range] = self.evaluate(_top_layer(stack)[in_range])
+        reflectance, absorptance, transmittance = outputs.T
+        return SurrogateResponse(
+            reflectance=stack.shaped(reflectance),
+            absorptance=stack.shaped(absorptance),
+            transmittance=stack.shaped(transmittance),
+            in_range=stack.shaped(in_range),
+        )
 
 
 def _top_layer(stack: Stack) -> Array:
-    tau, albedo = stack.tau[:, 0], stack.albedo[:, 0]
+    """Rows of `INPUTS`."""
+    tau = stack.tau[:, 0]
+    albedo = stack.albedo[:, 0]
     return np.column_stack([stack.n[:, 0], stack.g[:, 0], tau * albedo, tau * (1.0 - albedo)])
 
 
 def load_surrogate(folder: str | Path | None = None) -> Surrogate:
-    """The shipped model, or the `model/` folder of a coating job."""
-    model = load_model(SHIPPED if folder is None else folder)
-    if model.notes.get("features") != FEATURE_SET:
-        raise UserError(f"{folder} is not a model of the coating workflow.")
-    return Surrogate(model, Box(**model.notes["box"]))
+    """Load a network that stands in for a transport solver.
+
+    The method is that of Carne, Peoples, Feng and Ruan (2023), "Accelerated Prediction of Photon
+    Transport in Nanoparticle Media Using Machine Learning Trained With Monte Carlo Simulations".
+
+    Args:
+        folder: the `model/` folder of a coating job. By default, the shipped model.
+
+    Returns:
+        The surrogate. Its `predict` takes a `Stack`, and its `box` is its range.
+
+    Example:
+        >>> from tyndall.kernels.transport import Stack
+        >>> from tyndall.workflows import coating
+        >>> slab = Stack(n=1.0, tau=2.0, albedo=0.9, g=0.75)
+        >>> print(f"{coating.load_surrogate().predict(slab).reflectance:.3f}")
+        0.097
+    """
+    if folder is None:
+        folder = SHIPPED
+    model, notes = open_model(Path(folder), "", SlabNotes, "coating")
+    return Surrogate(model, Box.model_validate(notes.box))
+
+
+def surrogate_for(solvers: Collection[str], folder: str | Path | None) -> Surrogate | None:
+    """The surrogate, if it is among the `solvers`. A model that none would use is an error."""
+    if "surrogate" in solvers:
+        return load_surrogate(folder)
+    if folder is not None:
+        raise UserError(f"A model was given, but the solver is {min(solvers)}. Choose the solver surrogate.")
+    return None

@@ -1,31 +1,22 @@
-"""From a recipe to its spectrum: materials, Mie theory, the layers' properties, then transport."""
+"""`tyndall coating spectrum`: the spectrum of a recipe, or of each Sim of a FOS file."""
 
-import logging
-import warnings
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
-import xarray as xr
-
-from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
-from tyndall.core.version import VERSION
 from tyndall.io import write
-from tyndall.workflows.coating.io.fos.writer import check_replaceable, table_path, write_table
-from tyndall.workflows.coating.io.recipes import Draft, Loaded, RecipeLike, load
-from tyndall.workflows.coating.predictor import OUTPUTS, Surrogate, load_surrogate
-from tyndall.workflows.coating.science.medium import PROPERTIES, stack_and_properties
-from tyndall.workflows.coating.science.merits import MERITS, merits
-from tyndall.workflows.coating.science.recipe import Recipe
-from tyndall.workflows.coating.science.solvers import answered, solve, with_substrate
+from tyndall.workflows.coating.io.fos.writer import check_fos_folder, write_fos_tables
+from tyndall.workflows.coating.io.recipes import RecipeFile, RecipeLike, load
+from tyndall.workflows.coating.io.results import is_csv, spectra_table
+from tyndall.workflows.coating.predictor import Surrogate, surrogate_for
+from tyndall.workflows.coating.science.recipe import Recipe, warn_of_packing
+from tyndall.workflows.coating.science.spectra import Sims, Spectrum, solve_spectrum
 
-log = logging.getLogger(__name__)
-
-CHOICES = ("solver", "light", "phase_function", "packing")
-_DIMENSIONS = ("wavelength_um", "layer", "depth_bin")
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def spectrum(
@@ -36,7 +27,7 @@ def spectrum(
     seed: int | None = None,
     model: str | Path | None = None,
     device: str | None = None,
-    changes: Mapping[str, Any] | None = None,
+    changes: Mapping[str, object] | None = None,
     materials: str | Path | None = None,
     sim: int | None = None,
     output: str | Path | None = None,
@@ -44,154 +35,123 @@ def spectrum(
     fos_output: str | Path | None = None,
     progress: Progress = silent,
 ) -> xr.Dataset:
-    """Reflectance, absorptance and transmittance by wavelength.
+    """Reflectance, absorptance and transmittance of layers of particles, by wavelength.
+
+    Mie theory gives each layer's scattering and absorption, and a transport solver follows the
+    light through the layers. This is the method of Carne, Peoples, Feng and Ruan (2023), except in
+    its absorption and packing, which docs/coating.md describes.
 
     Args:
-        recipe: a TOML file, the same as a dictionary, or a FOS input file.
-        solver, photons, seed, device: these replace the recipe's own. A GPU does Mie theory and Monte Carlo.
-        model: a job's `model/` folder, for the surrogate to use instead of the shipped one.
-        changes: further values to replace, by key: `{"light": "diffuse", "layers[0].thickness_um": 80}`.
+        recipe: a TOML file, the same as a dictionary, or a FOS input file. It has `layers`, top
+            first, each with `thickness_um`, a `host` and any `particles`. Those have a `material`,
+            `diameter_um` and `volume_fraction` (0 to 1). A material is a number, an n,k file or a
+            page of refractiveindex.info. docs/coating.md lists the other keys, such as
+            `wavelengths` (0.28-2.5 um by default), `below`, `light` and `packing`.
+        solver: "adding-doubling", "monte-carlo" or "surrogate". By default the recipe's own, and
+            otherwise the first.
+        photons: how many Monte Carlo traces at each wavelength, in the place of the recipe's.
+        seed: Monte Carlo's seed, in the place of the recipe's.
+        model: a job's `model/` folder, for the surrogate to use in the place of the shipped one.
+        device: "cpu", or "cuda" to run Mie theory and Monte Carlo on a GPU.
+        changes: further values to replace, by key: `{"layers[0].thickness_um": 80}`.
         materials: a folder in which to look first for the files that the recipe names.
-        sim: the one Sim of a FOS file to run.
-        output, plot, fos_output: a data file, a picture, and a folder for tables in FOS's layout.
+        sim: the number of the one Sim of a FOS file to run. By default, all of them.
+        output: a .csv, .nc or .zarr file to write the result to.
+        plot: a .png, .svg or .pdf file to draw the result in.
+        fos_output: a folder for tables in FOS's layout.
+        progress: called with a stage's name, the amount done and the total, after each Sim.
 
     Returns:
-        The three shares with the solver's error estimates, and each layer's properties and absorptance. The
-        attributes hold the figures of merit, such as `solar_reflectance`, and the choices made. From a FOS file,
-        all of these are variables along `sim`.
+        `reflectance` (specular included), `absorptance` and `transmittance` along `wavelength_um`,
+        with the solver's error estimates. Each layer has its `n`, `mu_a_per_um`, `mu_s_per_um`, `g`
+        and `layer_absorptance`. The attributes hold the choices made, and figures of merit such as
+        `solar_reflectance`. From a FOS file, all of these are variables along `sim`.
+
+    Example:
+        >>> from tyndall.workflows import coating
+        >>> pigment = {"material": "TiO2/Siefke", "diameter_um": 0.3, "volume_fraction": 0.2}
+        >>> layer = {"thickness_um": 150, "host": 1.49, "particles": [pigment]}
+        >>> paint = coating.spectrum({"layers": [layer]})
+        >>> round(paint.solar_reflectance, 2)
+        0.88
     """
-    loaded = load(recipe, changes, materials, sim, solver=solver, photons=photons, seed=seed, device=device)
-    recipes = {number: draft.recipe() for number, draft in loaded.sims.items()}
-    for number, settings in recipes.items():
-        loaded.sims[number].check(settings)
-    surrogate = surrogate_for({settings.solver for settings in recipes.values()}, model)
-    _check_outputs(loaded, output, plot, Path(fos_output) if fos_output else None)
+    sims = run_sims(
+        recipe,
+        overrides={"solver": solver, "photons": photons, "seed": seed, "device": device},
+        model=model,
+        changes=changes,
+        materials=materials,
+        sim=sim,
+        output=output,
+        plot=plot,
+        fos_output=fos_output,
+        progress=progress,
+    )
+    return _dataset(sims)
 
-    results = {}
-    for number, settings in recipes.items():
-        results[number] = solved(loaded.sims[number], settings, surrogate, exact_if_needed=bool(loaded.fos))
-        if len(recipes) > 1:
-            progress("Sims", len(results), len(recipes))
-    warn_of_packing(recipes.values())
-    dataset = _along_sim(results) if loaded.fos else results[1]
 
-    if output:
-        write_spectrum(dataset, output)
+def run_sims(
+    recipe: RecipeLike,
+    *,
+    overrides: Mapping[str, object],
+    model: str | Path | None,
+    changes: Mapping[str, object] | None,
+    materials: str | Path | None,
+    sim: int | None,
+    output: str | Path | None,
+    plot: str | Path | None,
+    fos_output: str | Path | None,
+    progress: Progress,
+) -> Sims:
+    """All of `spectrum` but its dataset, which the command would have to wait for."""
+    file = load(recipe, changes, materials, sim, overrides)
+    recipes = {number: draft.recipe() for number, draft in file.sims.items()}
+    for number, draft in file.sims.items():
+        draft.check(recipes[number])
+    surrogate = surrogate_for({each.solver for each in recipes.values()}, model)
+    write.check_output(output, inputs=file.files)
+    write.check_output(plot, write.PICTURES)
     if fos_output:
-        Path(fos_output).mkdir(exist_ok=True)
-        for number, result in results.items():
-            write_table(result, number, loaded.fos, Path(fos_output))
+        check_fos_folder(Path(fos_output), file.sims, file.fos, file.files)
+
+    sims = Sims(_solve_each(file, recipes, surrogate, progress), from_fos=file.fos is not None)
+    warn_of_packing(recipes.values(), stacklevel=4)
+
+    if output and is_csv(output):
+        write.write_table(spectra_table(sims), output)
+    elif output:
+        write.write_dataset(_dataset(sims), output)
+    if fos_output:
+        write_fos_tables(Path(fos_output), sims.spectra, file.fos)
     if plot:
         from tyndall.workflows.coating.plots import spectra_figure
 
-        write.write_figure(spectra_figure(results, loaded.inputs.sun(settings.sun)), plot)
-    return dataset
+        first, *_ = recipes.values()  # All Sims have the same sun.
+        write.write_figure(spectra_figure(sims.spectra, file.inputs.sun(first.sun)), plot)
+    return sims
 
 
-def warn_of_packing(recipes: Iterable[Recipe]) -> None:
-    for note in {recipe.packing_note for recipe in recipes} - {""}:
-        warnings.warn(note, ResultWarning, stacklevel=3)
+def _dataset(sims: Sims) -> xr.Dataset:
+    from tyndall.workflows.coating.io.datasets import sims_dataset
+
+    return sims_dataset(sims)
 
 
-def surrogate_for(solvers: set[str], model: str | Path | None) -> Surrogate | None:
-    if "surrogate" in solvers:
-        return load_surrogate(model)
-    if model is not None:
-        raise UserError(f"A model was given, but the solver is {min(solvers)}. Choose the solver surrogate.")
-    return None
-
-
-def _check_outputs(loaded: Loaded, output: str | Path | None, plot: str | Path | None, folder: Path | None) -> None:
-    write.check_output(output, inputs=loaded.files)
-    write.check_output(plot, write.PICTURES)
-    if folder and folder.is_dir():
-        for number in loaded.sims:
-            path = table_path(folder, loaded.fos, number)
-            write.check_output(path, (".txt",), loaded.files)
-            check_replaceable(path)
-    elif folder and (folder.exists() or not folder.parent.is_dir()):
-        raise UserError(f"{folder} is not a folder, and cannot be made.")
-
-
-def solved(draft: Draft, recipe: Recipe, surrogate: Surrogate | None, exact_if_needed: bool = False) -> xr.Dataset:
-    """The spectrum of one recipe."""
-    wavelength = recipe.wavelengths.grid()
-    with draft.blamed():
-        stack, layers = stack_and_properties(recipe, draft.inputs, wavelength)
-        if surrogate and recipe.solver == "surrogate":
-            in_range, reasons = surrogate.covers(stack)
-            has_result = answered(stack, recipe, draft.inputs, surrogate)
-            if exact_if_needed and not has_result.all():
-                log.info("%s: solved exactly by adding-doubling, not by the network: %s.", draft.name, reasons)
-                recipe = recipe.model_copy(update={"solver": "adding-doubling"})
-            elif not has_result.any():
-                raise UserError(f"The surrogate gives no result, because {reasons}. Use adding-doubling.")
-            elif count := np.count_nonzero(has_result & ~in_range):
-                message = "%s: crowding takes %d wavelengths out of the network's range. Adding-doubling solves those."
-                log.info(message, draft.name, count)
-        columns = solve(stack, recipe, draft.inputs, surrogate)
-    shares = with_substrate(np.array([columns[name] for name in OUTPUTS]), stack)
-    figures, lack = merits(recipe, draft.inputs, shares, surrogate)
-    if stack.n_below.imag.any():
-        columns = columns | {"substrate_absorptance": columns["transmittance"] - shares[2]}
-
-    thickness = np.array([layer.thickness_um for layer in recipe.layers])
-    dataset = xr.Dataset(
-        {
-            name: (_DIMENSIONS[: values.ndim], values, {"units": PROPERTIES.get(name, "1")})
-            for name, values in (columns | layers).items()
-        }
-        | {"thickness_um": ("layer", thickness, {"units": "um"})},
-        coords={
-            "wavelength_um": ("wavelength_um", wavelength, {"units": "um"}),
-            "layer": 1 + np.arange(len(thickness)),
-        },
-    )
-    if bins := recipe.depth_bins:
-        middles = (np.cumsum(thickness) - thickness)[:, None] + thickness[:, None] * (np.arange(bins) + 0.5) / bins
-        dataset = dataset.assign(depth_bin=1 + np.arange(bins), depth_um=(_DIMENSIONS[1:], middles, {"units": "um"}))
-    return dataset.assign_attrs(
-        **recipe.choices,
-        sun=draft.inputs.sun(recipe.sun).name,
-        **figures,
-        band=draft.inputs.sun(recipe.sun).band(wavelength),
-        packing_note=recipe.packing_note,
-        emittance_note=lack,
-        recipe=recipe.model_dump_json(exclude_none=True),
-        tyndall_version=VERSION,
-    )
-
-
-def _along_sim(results: Mapping[int, xr.Dataset]) -> xr.Dataset:
-    """What a Sim lacks, such as a second layer or another solver's errors, is NaN."""
-    own = (*MERITS, *CHOICES, "packing_note", "emittance_note", "recipe")
-    each = [
-        result.drop_vars("in_range", errors="ignore").assign({name: result.attrs[name] for name in own})
-        for result in results.values()
-    ]
-    joined = xr.concat(each, "sim", data_vars="all", join="outer").assign_coords(sim=list(results))
-    for name in MERITS:
-        joined[name].attrs["units"] = "1"
-    joined.attrs = {name: value for name, value in joined.attrs.items() if name not in own}
-    return joined
-
-
-def write_spectrum(dataset: xr.Dataset, path: str | Path) -> None:
-    """Write .nc, .zarr or .csv. The last has a row for each Sim and wavelength, without the layers' properties."""
-    if Path(path).suffix.lower() != ".csv":
-        write.write_dataset(dataset, path)
-        return
-    rows = [name for name in ("sim", "wavelength_um") if name in dataset.dims]
-    table = dataset[[name for name, values in dataset.items() if list(values.dims) == rows]].to_dataframe(rows)
-    wide = {}
-    for layer in dataset["layer"].values:
-        here = dataset.sel(layer=layer)
-        if dataset.sizes["layer"] > 1:
-            wide[f"absorptance_layer_{layer}"] = here["layer_absorptance"].values.ravel()
-        for place in range(dataset.sizes.get("depth_bin", 0)):
-            wide[f"absorptance_layer_{layer}_bin_{place + 1}"] = here["depth_absorptance"].values[..., place].ravel()
-    said = list(CHOICES)
-    if np.any(np.asarray(dataset.packing_note) != ""):
-        said.append("packing_note")
-    choices = {name: np.repeat(np.asarray(getattr(dataset, name)), dataset.sizes["wavelength_um"]) for name in said}
-    write.write_table(table.join(pd.DataFrame(wide | choices, table.index)), path)
+def _solve_each(
+    file: RecipeFile,
+    recipes: Mapping[int, Recipe],
+    surrogate: Surrogate | None,
+    progress: Progress,
+) -> dict[int, Spectrum]:
+    spectra = {}
+    for number, draft in file.sims.items():
+        spectra[number] = solve_spectrum(
+            draft.name,
+            recipes[number],
+            draft.inputs,
+            surrogate,
+            exact_if_needed=file.fos is not None,  # FOS answers every Sim, so its files expect that.
+        )
+        if len(recipes) > 1:
+            progress("Sims", len(spectra), len(recipes))
+    return spectra

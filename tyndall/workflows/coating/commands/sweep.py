@@ -1,97 +1,40 @@
-"""Spectra over a grid of recipe values, on any kind of cluster."""
+"""`tyndall coating sweep`: spectra over a grid of recipe values, on any kind of cluster."""
 
-import itertools
+from __future__ import annotations
+
 import logging
-import math
-import shutil
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from tyndall.core import digest
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
-from tyndall.hpc.build import build
-from tyndall.hpc.cluster import check_cluster
-from tyndall.hpc.database import Definition
-from tyndall.hpc.layout import Layout, Variable
-from tyndall.hpc.lock import locked
-from tyndall.hpc.simulated import MAX_CHUNKS, SimulatedDatabase
 from tyndall.io import write
-from tyndall.io.config import Place, key_name
-from tyndall.workflows.coating.commands.spectrum import surrogate_for, warn_of_packing
 from tyndall.workflows.coating.io import keys
 from tyndall.workflows.coating.io.recipes import Draft, RecipeLike, load
-from tyndall.workflows.coating.predictor import OUTPUTS, Surrogate
-from tyndall.workflows.coating.science.medium import stack_and_properties
-from tyndall.workflows.coating.science.merits import MERITS, merits
-from tyndall.workflows.coating.science.recipe import Recipe
-from tyndall.workflows.coating.science.solvers import answered, solve, with_substrate
+from tyndall.workflows.coating.io.results import is_csv, sweep_table
+from tyndall.workflows.coating.io.sweep_store import SweepWork, solved_sweep
+from tyndall.workflows.coating.predictor import Surrogate, surrogate_for
+from tyndall.workflows.coating.science.grid import Grid, is_numeric, make_grid
+from tyndall.workflows.coating.science.medium import build_stack
+from tyndall.workflows.coating.science.recipe import errors_at, warn_of_packing
+from tyndall.workflows.coating.science.solvers import has_result, no_result_error
 from tyndall.workflows.jobs.spread import Cluster, cluster_settings
 
 log = logging.getLogger(__name__)
 
-MAX_POINTS = 10**6
 MAX_VALUES = 10**8  # Points times wavelengths: the result then takes about 3 GB.
-_BLOCK_SIZE = {"surrogate": 128, "adding-doubling": 4, "monte-carlo": 1}
-_SPECTRA = (*OUTPUTS, "error")
-_UNSETTLED = 1e-4
-
-
-@dataclass(frozen=True)
-class _Grid:
-    draft: Draft
-    axes: dict[Place, list[Any]]
-    surrogate: Surrogate | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.axes.values()))
-
-    def recipe(self, index: Iterable[Any]) -> Recipe:
-        point = {place: values[i] for (place, values), i in zip(self.axes.items(), index, strict=True)}
-        try:
-            return self.draft.recipe(point)
-        except UserError as error:
-            where = ", ".join(f"{key_name(place)} = {value}" for place, value in point.items())
-            raise UserError(f"{error} That is at {where}.") from None
-
-    def along_axes(self) -> list[Recipe]:
-        """Enough recipes to hold every value."""
-        return [self.recipe(np.minimum(i, np.subtract(self.shape, 1))) for i in range(max(self.shape))]
-
-    def corners(self) -> list[Recipe]:
-        """Limits between values, such as the sum of the fractions, are first broken at these."""
-        ends = [
-            {values.index(min(values)), values.index(max(values))} if _numeric(values) else range(len(values))
-            for values in self.axes.values()
-        ]
-        return [self.recipe(index) for index in itertools.islice(itertools.product(*ends), 1024)]
-
-    def block(self, rows: range, seed: np.random.SeedSequence) -> dict[str, list[Any]]:
-        """Every point has the recipe's own seed, so it equals that recipe's spectrum alone."""
-        spectra, figures = [], []
-        for row in rows:
-            recipe = self.recipe(np.unravel_index(row, self.shape))
-            with warnings.catch_warnings(action="ignore", category=ResultWarning):  # The driver sums them up.
-                stack = stack_and_properties(recipe, self.draft.inputs, recipe.wavelengths.grid())[0]
-                columns = solve(stack, recipe, self.draft.inputs, self.surrogate)
-                shares = np.array([columns[name] for name in OUTPUTS])
-                found, _ = merits(recipe, self.draft.inputs, with_substrate(shares, stack), self.surrogate)
-            figures.append(list(found.values()))
-            spectra.append([*shares, columns.get("error", columns.get("reflectance_error", np.nan * shares[0]))])
-        return {"spectra": spectra, "merits": figures}
+_UNSETTLED_ERROR = 1e-4
+_LEAST_HEADLINE_COVERAGE = 0.5  # Of the sun's power, for a band's reflectance to lead.
 
 
 def sweep(
     recipe: RecipeLike,
-    vary: Mapping[str, Iterable[Any]],
+    vary: Mapping[str, Iterable[object]],
     solver: str | None = None,
     *,
     cluster: Cluster = None,
@@ -99,73 +42,92 @@ def sweep(
     seed: int | None = None,
     model: str | Path | None = None,
     device: str | None = None,
-    changes: Mapping[str, Any] | None = None,
+    changes: Mapping[str, object] | None = None,
     materials: str | Path | None = None,
     sim: int | None = None,
     output: str | Path | None = None,
     plot: str | Path | None = None,
     progress: Progress = silent,
 ) -> xr.Dataset:
-    """The spectrum and the figures of merit at every combination of the values in `vary`.
+    """The spectrum and the figures of merit at every combination of some recipe values.
 
-    Finished blocks wait in a hidden folder beside `output`, or else in the working folder, so a sweep that was
-    stopped goes on where it was. The other arguments are those of `spectrum`.
+    Each point is what `spectrum` gives for its recipe, after Carne, Peoples, Feng and Ruan (2023).
+    Finished points wait in a hidden folder beside `output`, or else in the working folder, so a
+    sweep that was stopped goes on where it was.
 
     Args:
-        vary: the values of each key, such as `{"diameter_um": [0.3, 0.4], "host": [1.4, "PMMA/Zhang-Tomson"]}`.
-        cluster: a profile file, or a `[cluster]` table as a dictionary. By default the work is done in this process.
+        recipe: a TOML file, the same as a dictionary, or a FOS input file, as for `spectrum`.
+        vary: the values of each key, in its own unit, for up to a million points:
+            `{"diameter_um": [0.3, 0.4], "host": [1.4, "PMMA/Zhang-Tomson"]}`.
+        solver: "adding-doubling", "monte-carlo" or "surrogate". By default the recipe's own.
+        cluster: a profile file, or a `[cluster]` table as a dictionary. By default the work is
+            done in this process.
+        photons: how many Monte Carlo traces at each wavelength, in the place of the recipe's.
+        seed: Monte Carlo's seed, in the place of the recipe's. Every point uses the same.
+        model: a job's `model/` folder, for the surrogate to use in the place of the shipped one.
+        device: "cpu", or "cuda" to run Mie theory and Monte Carlo on a GPU.
+        changes: values to replace at every point, by key: `{"light": "diffuse"}`.
+        materials: a folder in which to look first for the files that the recipe names.
+        sim: the number of the Sim to take, if a FOS file has several.
+        output: a .csv, .nc or .zarr file to write the result to. A .csv file has no spectra.
+        plot: a .png, .svg or .pdf file to draw the result in.
+        progress: called with a stage's name, the amount done and the total.
+
+    Returns:
+        A dataset with a dimension for each key of `vary`. It holds every figure of merit, such as
+        `solar_reflectance`. `reflectance`, `absorptance`, `transmittance` and their `error` also
+        run along `wavelength_um`. The attributes are the choices made.
+
+    Example:
+        >>> from tyndall.workflows import coating
+        >>> sheet = {"layers": [{"thickness_um": 100, "host": 1.5}]}
+        >>> result = coating.sweep(sheet, {"host": [1.5, 2.0]}, changes={"step_um": 0.5})
+        >>> result["solar_reflectance"].values.round(3).tolist()
+        [0.077, 0.2]
     """
-    loaded = load(recipe, changes, materials, sim, solver=solver, photons=photons, seed=seed, device=device)
-    draft = loaded.only
-    with draft.blamed():
-        axes = _axes(keys.places_of(vary, draft.table))
-    samples = _Grid(draft, axes).along_axes()
-    wavelength, points = samples[0].wavelengths.grid(), math.prod(map(len, axes.values()))
-    if points * len(wavelength) > MAX_VALUES:
-        raise UserError(f"A sweep holds up to {MAX_VALUES:.0e} points times wavelengths. Split it, or raise step_um.")
-    solvers = {each.solver for each in samples}
-    grid = _Grid(draft, axes, surrogate_for(set(solvers), model))
-    corners = grid.corners()
-    _check(grid, corners, samples)
-    write.check_output(output, inputs=loaded.files)
+    overrides = {"solver": solver, "photons": photons, "seed": seed, "device": device}
+    file = load(recipe, changes, materials, sim, overrides)
+    draft = file.only
+    with errors_at(draft.name):
+        grid = make_grid(keys.places_of(vary, draft.table), draft.recipe)
+    _check_size(grid)
+    surrogate = surrogate_for(grid.solvers, model)
+    _check_recipes(grid, draft)
+    if surrogate and grid.solvers == {"surrogate"}:
+        _check_surrogate_applies(grid, draft, surrogate)
+    write.check_output(output, inputs=file.files)
     write.check_output(plot, write.PICTURES)
 
-    files = [*loaded.inputs.paths.values(), *(sorted(Path(model).glob("*.*")) if model else [])]
-    contents = [digest.of_file(path) for path in files]
-    identity = digest.of_value([repr(draft.table), repr(samples[0]), repr(axes), contents, VERSION])
-    folder = (Path(output).parent if output else Path()).absolute() / f".sweep-{identity[:16]}"
+    parent = Path(output).parent if output else Path()
+    folder = parent.absolute() / _work_folder_name(grid, draft, model)
     settings = cluster_settings(cluster)
-    if samples[0].device == "cuda" and cluster is not None and not settings.gpus:
+    if grid.diagonal[0].device == "cuda" and cluster is not None and not settings.gpus:
         settings = settings.model_copy(update={"gpus": 1})
-    check_cluster(settings, folder)
-    block_size = max(min(_BLOCK_SIZE[name] for name in solvers), -(-points // MAX_CHUNKS))
-    spent = folder.with_suffix(".spent")
-    with locked(folder):
-        database = SimulatedDatabase(folder, points, block_size, seed=0)
-        build(database, Definition({}, {}, _layout(wavelength)), grid.block, settings, progress)
-        dataset = _labelled(database.open()[["spectra", "merits"]].load(), grid, samples)
-        dataset.attrs["packing_note"] = max(recipe.packing_note for recipe in corners)
-        if output:
-            _write(dataset, Path(output))
+
+    work = SweepWork(grid, draft.inputs, surrogate)
+    with solved_sweep(work, folder, settings, progress) as result:
+        if output and is_csv(output):
+            write.write_table(sweep_table(result), output)
+        elif output:
+            write.write_dataset(result, output)
         if plot:
             from tyndall.workflows.coating.plots import sweep_figure
 
-            write.write_figure(sweep_figure(dataset, headline(dataset)), plot)
-        # Out of the way in one step: a later run must never go on from a folder that is half deleted.
-        shutil.rmtree(spent, ignore_errors=True)
-        folder.rename(spent)
-    shutil.rmtree(spent, ignore_errors=True)
-    warn_of_packing(corners)
-    _warn(dataset, solvers)
-    return dataset
+            write.write_figure(sweep_figure(result, headline(result)), plot)
+    warn_of_packing(grid.corners)
+    _warn_of_gaps_and_errors(result, grid.solvers)
+    return result
 
 
 def headline(sweep: xr.Dataset) -> xr.DataArray:
-    """The figure of merit to show, named in words: the first that the sweep has, or else the mean reflectance."""
-    band = "band" if sweep.attrs["band"] == "varied" else sweep.attrs["band"]
+    """The figure of merit to show, named in words: the first of these that the sweep has."""
+    band = sweep.attrs["band"]
+    if band == "varied":
+        band = "band"
+    is_sunlit = sweep["solar_coverage"] > _LEAST_HEADLINE_COVERAGE
     candidates = {
         "solar reflectance": sweep["solar_reflectance"],
-        f"{band} reflectance": sweep["band_reflectance"].where(sweep["solar_coverage"] > 0.5),
+        f"{band} reflectance": sweep["band_reflectance"].where(is_sunlit),
         "window emittance": sweep["window_emittance"],
     }
     for name, merit in candidates.items():
@@ -174,99 +136,59 @@ def headline(sweep: xr.Dataset) -> xr.DataArray:
     return sweep["reflectance"].mean("wavelength_um").rename("mean reflectance")
 
 
-def _axes(given: Mapping[Place, Any]) -> dict[Place, list[Any]]:
-    axes = {}
-    for place, values in given.items():
-        if place[0] == "wavelengths" or place[0] in ("device", "depth_bins"):
-            raise UserError(f"{key_name(place)} must be the same all over a sweep.")
-        listed = (
-            []
-            if isinstance(values, str) or not isinstance(values, Iterable)
-            else itertools.islice(values, MAX_POINTS + 1)
-        )
-        axes[place] = [value.item() if isinstance(value, np.generic) else value for value in listed]
-        if not axes[place] or len(set(map(repr, axes[place]))) < len(axes[place]):
-            raise UserError(f"{key_name(place)} needs a list of values that differ.")
-    if not axes or math.prod(map(len, axes.values())) > MAX_POINTS:
-        raise UserError(f"A sweep varies at least one value, over up to {MAX_POINTS:,} points in all.")
-    return axes
+def _check_size(grid: Grid) -> None:
+    wavelengths = len(grid.diagonal[0].wavelengths.grid())
+    if grid.size * wavelengths > MAX_VALUES:
+        limit = f"A sweep holds up to {MAX_VALUES:.0e} points times wavelengths."
+        raise UserError(f"{limit} Split it, or raise step_um.")
 
 
-def _check(grid: _Grid, corners: list[Recipe], samples: list[Recipe]) -> None:
-    for recipe in corners + (samples if not all(map(_numeric, grid.axes.values())) else []):
-        grid.draft.check(recipe)
-    if grid.surrogate and all(recipe.solver == "surrogate" for recipe in samples):
-        for recipe in corners + samples:
-            stack = stack_and_properties(recipe, grid.draft.inputs, recipe.wavelengths.grid())[0]
-            if answered(stack, recipe, grid.draft.inputs, grid.surrogate).any():
-                return
-        reasons = grid.surrogate.covers(stack)[1]
-        raise UserError(f"{grid.draft.name}: The surrogate gives no result, because {reasons}. Use adding-doubling.")
+def _check_recipes(grid: Grid, draft: Draft) -> None:
+    """Check the extremes of the numbers, and read every file that any point names."""
+    for recipe in grid.corners:
+        draft.check(recipe)
+    if not all(is_numeric(values) for values in grid.axes.values()):
+        for recipe in grid.diagonal:
+            draft.check(recipe)
 
 
-def _numeric(values: list[Any]) -> bool:
-    return all(isinstance(value, int | float) for value in values)
+def _check_surrogate_applies(grid: Grid, draft: Draft, surrogate: Surrogate) -> None:
+    """Refuse a sweep that would be NaN throughout."""
+    for recipe in grid.corners + grid.diagonal:
+        stack = build_stack(recipe, draft.inputs, recipe.wavelengths.grid())
+        if has_result(stack, recipe, draft.inputs, surrogate).any():
+            return
+    with errors_at(draft.name):
+        raise no_result_error(stack, surrogate)
 
 
-def _layout(wavelength_um: np.ndarray) -> Layout:
-    fixed = {"quantity": np.arange(len(_SPECTRA)), "wavelength_um": wavelength_um, "merit": np.arange(len(MERITS))}
-    return Layout(
-        {
-            "spectra": Variable("1", ", ".join(_SPECTRA), dims=("quantity", "wavelength_um")),
-            "merits": Variable("1", ", ".join(MERITS), dims=("merit",)),
-        },
-        {name: (Variable("", name, str(values.dtype), (name,)), values) for name, values in fixed.items()},
-    )
+def _work_folder_name(grid: Grid, draft: Draft, model: str | Path | None) -> str:
+    """A name that changes with anything that the results depend on."""
+    files = list(draft.inputs.paths.values())
+    if model:
+        files += sorted(Path(model).glob("*.*"))
+    contents = [digest.of_file(path) for path in files]
+    settings = [repr(draft.table), repr(grid.diagonal[0]), repr(grid.axes)]
+    identity = digest.of_value([*settings, contents, VERSION])
+    return f".sweep-{identity[:16]}"
 
 
-def _labelled(rows: xr.Dataset, grid: _Grid, samples: list[Recipe]) -> xr.Dataset:
-    names = keys.labels(list(grid.axes))
-    spectra = rows["spectra"].values.reshape(*grid.shape, len(_SPECTRA), -1)
-    figures = rows["merits"].values.reshape(*grid.shape, -1)
-    coordinates = {
-        name: (
-            name,
-            values if _numeric(values) else [*map(str, values)],
-            {"units": keys.units(at), "key": key_name(at)},
-        )
-        for name, (at, values) in zip(names, grid.axes.items(), strict=True)
-    }
-    choices = []
-    for recipe in samples:
-        sun = grid.draft.inputs.sun(recipe.sun)
-        choices.append(recipe.choices | {"sun": sun.name, "band": sun.band(rows["wavelength_um"].values)})
-    return xr.Dataset(
-        {name: (names, figures[..., i], {"units": "1"}) for i, name in enumerate(MERITS)}
-        | {name: ([*names, "wavelength_um"], spectra[..., i, :], {"units": "1"}) for i, name in enumerate(_SPECTRA)},
-        coordinates | {"wavelength_um": ("wavelength_um", rows["wavelength_um"].values, {"units": "um"})},
-        {key: value if all(each[key] == value for each in choices) else "varied" for key, value in choices[0].items()}
-        | {"recipe": samples[0].model_dump_json(exclude_none=True), "tyndall_version": VERSION},
-    )
-
-
-def _write(dataset: xr.Dataset, path: Path) -> None:
-    """A CSV file has a row for each point, with its figures of merit but not its spectrum."""
-    if path.suffix.lower() != ".csv":
-        write.write_dataset(dataset, path)
-        return
-    table = dataset[list(MERITS)].to_dataframe(dataset["solar_reflectance"].dims)
-    choices = ["band", "solver", "light", "phase_function", "packing", "sun"]
-    if dataset.attrs["packing_note"]:
-        choices.append("packing_note")
-    write.write_table(table.assign(**{key: dataset.attrs[key] for key in choices if key not in dataset.dims}), path)
-
-
-def _warn(dataset: xr.Dataset, solvers: set[Any]) -> None:
-    gaps = dataset["reflectance"].isnull().any("wavelength_um")
-    if gaps.any():
+def _warn_of_gaps_and_errors(result: xr.Dataset, solvers: set[str]) -> None:
+    has_gap = result["reflectance"].isnull().any("wavelength_um")
+    if has_gap.any():
         message = (
-            f"{int(gaps.sum())} of {gaps.size} points lie partly outside the surrogate's range, and are NaN there."
+            f"{int(has_gap.sum())} of {has_gap.size} points lie partly outside the surrogate's "
+            "range, and are NaN there. Use adding-doubling for those."
         )
-        warnings.warn(f"{message} Use adding-doubling for those.", ResultWarning, stacklevel=3)
-    if solvers == {"surrogate"} and (count := int(dataset["error"].count())):
-        message = "Crowding takes %d of %d cases out of the network's range. Adding-doubling solved those."
-        log.info(message, count, dataset["error"].size)
-    if solvers == {"adding-doubling"} and (worst := float(dataset["error"].max())) > _UNSETTLED:
-        warnings.warn(
-            f"Adding-doubling did not settle everywhere: `error` reaches {worst:.1e}.", ResultWarning, stacklevel=3
+        warnings.warn(message, ResultWarning, stacklevel=3)
+
+    error = result["error"]
+    if solvers == {"surrogate"} and error.count():
+        log.info(
+            "Crowding takes %d of %d cases out of the network's range. Adding-doubling solved those.",
+            int(error.count()),
+            error.size,
         )
+    if solvers == {"adding-doubling"} and error.max() > _UNSETTLED_ERROR:
+        message = f"Adding-doubling did not settle everywhere: `error` reaches {float(error.max()):.1e}."
+        warnings.warn(message, ResultWarning, stacklevel=3)

@@ -1,113 +1,171 @@
-"""The files and database pages that a recipe names. Each is read once, and travels to workers as numbers."""
+"""The files and database pages that a recipe names. Each is read once, and goes to workers as numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
 from tyndall.io.sizes import Histogram, read_sizes
-from tyndall.kernels.arrays import Array
-from tyndall.workflows.coating.io import solar
+from tyndall.kernels.arrays import Array, ComplexArray
+from tyndall.workflows.coating.io import light
 from tyndall.workflows.coating.io.materials import catalogue, files
 from tyndall.workflows.coating.io.materials.source import Source, check_range
+from tyndall.workflows.coating.science.colour import Observer
+from tyndall.workflows.coating.science.data import Coverage
 from tyndall.workflows.coating.science.recipe import Material
+from tyndall.workflows.coating.science.sunlight import Sun
 
-T = TypeVar("T")
 
-
-def squeezed(text: str) -> str:
-    """As FOS compares names: without case or blanks."""
+def without_case_or_blanks(text: str) -> str:
+    """The form in which names are compared, as in FOS."""
     return "".join(text.split()).casefold()
 
 
-def _find(folder: Path, name: str) -> Path | None:
-    for part in Path(name.replace("\\", "/")).expanduser().parts:
-        alike = [folder / part] if (folder / part).exists() else []
-        if not alike and folder.is_dir():
-            alike = sorted(path for path in folder.iterdir() if squeezed(path.name) == squeezed(part))
-        if len(alike) > 1:
-            raise UserError(f'"{part}" could be {alike[0]} or {alike[1]}. Spell it as one of them.')
-        if not alike:
-            return None
-        folder = alike[0]
-    return folder if folder.is_file() else None
-
-
 class Inputs:
-    """A file is looked for in each of `folders` in turn, in any letter case. `paths` holds those found, by name."""
+    """A recipe's `RecipeData`. A file is looked for in each of `folders` in turn, in any letter case.
+
+    Attributes:
+        folders: where to look.
+        paths: the files found so far, by the name that the recipe gave.
+    """
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = list(dict.fromkeys(folder.absolute() for folder in folders))
         self.paths: dict[str, Path] = {}
-        self._read: dict[tuple[str, str], Any] = {}
+        self._sources: dict[str, Source] = {}
+        self._properties: dict[str, Array] = {}
+        self._sizes: dict[str, Histogram] = {}
+        self._suns: dict[str, Sun] = {}
 
     def find(self, name: str) -> Path | None:
-        if name not in self.paths and (path := next(filter(None, (_find(at, name) for at in self.folders)), None)):
-            self.paths[name] = path
-        return self.paths.get(name)
+        """The file of that name, if there is one."""
+        if name in self.paths:
+            return self.paths[name]
+        for folder in self.folders:
+            path = _find_in(folder, name)
+            if path:
+                self.paths[name] = path
+                return path
+        return None
 
     def path(self, name: str) -> Path:
-        if path := self.find(name):
-            return path
-        folders = " or ".join(map(str, self.folders))
-        raise UserError(f"{name}: No such file in {folders}. Put it there, or name its folder with --materials.")
+        """The file of that name, which must exist."""
+        path = self.find(name)
+        if path is None:
+            folders = " or ".join(map(str, self.folders))
+            remedy = "Put it there, or name its folder with --materials."
+            raise UserError(f"{name}: No such file in {folders}. {remedy}")
+        return path
 
-    def _once(self, kind: str, name: str, read: Callable[[], T]) -> T:
-        if (kind, name) not in self._read:
-            self._read[kind, name] = read()
-        return self._read[kind, name]
+    def names_a_file(self, name: str) -> bool:
+        """Whether a material's name means a file, even a missing one, and not a database page."""
+        return Path(name).suffix.lower() in files.SUFFIXES or self.find(name) is not None
 
     def source(self, material: Material) -> Source | None:
-        """None for a constant."""
-        if not isinstance(name := material.n, str):
+        """The material's file or page, without any k that the recipe replaces. None for a constant."""
+        name = material.n
+        if not isinstance(name, str):
             return None
+        if name not in self._sources:
+            if self.names_a_file(name):
+                self._sources[name] = files.read_source(self.path(name))
+            else:
+                self._sources[name] = catalogue.read_page(name)
+        if material.k is None:
+            return self._sources[name]
+        return replace(self._sources[name], k=None)
 
-        def read() -> Source:
-            is_file = Path(name).suffix.lower() in files.SUFFIXES or self.find(name)
-            return files.read_source(self.path(name)) if is_file else catalogue.page(name)
-
-        found = self._once("index", name, read)
-        return found if material.k is None else replace(found, k=None)
-
-    def index(self, material: Material, wavelength_um: Array) -> NDArray[np.complex128]:
-        """n + ik."""
+    def index(self, material: Material, wavelength_um: Array) -> ComplexArray:
+        """The refractive index n + ik."""
         source = self.source(material)
-        n, k = source.at(wavelength_um) if source else (np.full_like(wavelength_um, material.n), 0 * wavelength_um)
+        if source:
+            n, k = source.at(wavelength_um)
+        else:
+            n = np.full_like(wavelength_um, material.n)
+            k = np.zeros_like(wavelength_um)
         if material.k is not None:
             k = np.full_like(wavelength_um, material.k)
-        elif k is None:
+        if k is None:
             raise UserError(
                 f'"{material.n}" has no k data. Choose a source that has, or give k: {{ n = "{material.n}", k = 0 }}.'
             )
-        if not (valid := (n > 0) & (k >= 0) & np.isfinite(n)).all():
-            at = np.argmin(valid)
-            raise UserError(
-                f"n is {n[at]:g} and k is {k[at]:g} at {wavelength_um[at]:g} um, but n > 0 and k >= 0 must hold."
-            )
+        _check_physical(n, k, wavelength_um)
         return n + 1j * k
 
-    def property_rows(self, name: str) -> Array:
-        return self._once("properties", name, lambda: files.read_properties(self.path(name)))
+    def index_coverage(self, material: Material) -> Coverage | None:
+        """Where the material's file or page holds, or None for a constant."""
+        source = self.source(material)
+        if source is None:
+            return None
+        return Coverage(f'"{source.name}"', *source.span_um)
 
     def properties(self, name: str, wavelength_um: Array) -> list[Array]:
-        """mu_a, mu_s and g."""
-        grid, *columns = self.property_rows(name)
+        """mu_a and mu_s per um, and g, from a file of precomputed properties."""
+        grid, *columns = self._property_columns(name)
         check_range(name, grid[0], grid[-1], wavelength_um)
         return [np.interp(wavelength_um, grid, column) for column in columns]
 
-    def sizes(self, name: str) -> Histogram:
-        return self._once("sizes", name, lambda: read_sizes(self.path(name)))
+    def properties_coverage(self, name: str) -> Coverage:
+        """Where a file of precomputed properties holds."""
+        grid, *_ = self._property_columns(name)
+        return Coverage(f'"{name}"', grid[0], grid[-1])
 
-    def sun(self, name: str) -> solar.Sun:
-        def read() -> solar.Sun:
-            if (word := name.strip().lower()) in solar.STANDARD:
-                return solar.standard_sun(word)
+    def _property_columns(self, name: str) -> Array:
+        if name not in self._properties:
+            self._properties[name] = files.read_properties(self.path(name))
+        return self._properties[name]
+
+    def sizes(self, name: str) -> Histogram:
+        """A measured size distribution."""
+        if name not in self._sizes:
+            self._sizes[name] = read_sizes(self.path(name))
+        return self._sizes[name]
+
+    def sun(self, name: str) -> Sun:
+        """A standard spectrum of sunlight, or a user's own."""
+        kind = name.strip().lower()
+        if kind in light.STANDARD_SUNS:
+            return light.standard_sun(kind)
+        if name not in self._suns:
             if not Path(name).suffix and not self.find(name):
                 raise UserError(f'"{name}" is neither "global", "direct" nor a file.')
-            return solar.read_sun(self.path(name))
+            self._suns[name] = light.read_sun(self.path(name))
+        return self._suns[name]
 
-        return self._once("sun", name, read)
+    def observer(self) -> Observer:
+        """The eye and the illuminant that colours are for."""
+        return light.standard_observer()
+
+
+def _check_physical(n: Array, k: Array, wavelength_um: Array) -> None:
+    valid = (n > 0) & (k >= 0) & np.isfinite(n)
+    if not valid.all():
+        first = np.argmin(valid)
+        found = f"n is {n[first]:g} and k is {k[first]:g} at {wavelength_um[first]:g} um"
+        raise UserError(f"{found}, but n > 0 and k >= 0 must hold.")
+
+
+def _find_in(folder: Path, name: str) -> Path | None:
+    """The file at a relative path, which may have Windows's backslashes."""
+    path = folder
+    for part in Path(name.replace("\\", "/")).expanduser().parts:
+        entry = _entry_named(path, part)
+        if entry is None:
+            return None
+        path = entry
+    return path if path.is_file() else None
+
+
+def _entry_named(folder: Path, name: str) -> Path | None:
+    """The entry with just that name, or else the only one that differs in case or blanks."""
+    if (folder / name).exists():
+        return folder / name
+    if not folder.is_dir():
+        return None
+    wanted = without_case_or_blanks(name)
+    alike = sorted(path for path in folder.iterdir() if without_case_or_blanks(path.name) == wanted)
+    if len(alike) > 1:
+        raise UserError(f'"{name}" could be {alike[0]} or {alike[1]}. Spell it as one of them.')
+    return alike[0] if alike else None

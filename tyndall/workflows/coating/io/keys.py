@@ -1,79 +1,123 @@
-"""Naming a value of a recipe from outside it, as `--set` and `--vary` do."""
+"""Naming a value of a recipe from outside it, as `--set` and `--vary` do.
+
+A key is what a user types, such as `host.k`. A place is its whole path in the recipe's table, such
+as `("layers", 0, "host", "k")`.
+"""
 
 import copy
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from tyndall.core.errors import UserError, suggestion
-from tyndall.io.config import Place, key_name
-from tyndall.workflows.coating.science.recipe import Layer, Material, Particles, Recipe, Wavelengths
+from tyndall.io.config import Place, Settings, key_name
+from tyndall.workflows.coating.science.recipe import AIR, Layer, Material, Particles, Recipe, Wavelengths
 
-_MATERIALS = ("above", "below", "host", "material", "core")
+T = TypeVar("T")
 
+RecipeTable = dict[str, Any]
+"""A recipe as its file has it, before it is validated."""
 
-def _tables(parent: Any, key: str) -> list[Any]:
-    return found if isinstance(parent, dict) and isinstance(found := parent.get(key), list) else []
-
-
-def _places(table: Mapping[str, Any]) -> Iterator[Place]:
-    models: dict[Place, Any] = {(): Recipe, ("wavelengths",): Wavelengths}
-    for i, layer in enumerate(_tables(table, "layers")):
-        models["layers", i] = Layer
-        models |= {("layers", i, "particles", j): Particles for j in range(len(_tables(layer, "particles")))}
-    for place, model in models.items():
-        for name in model.model_fields.keys() - {"layers", "particles", "wavelengths"}:
-            yield (*place, name)
-            if name in _MATERIALS:
-                yield from ((*place, name, part) for part in Material.model_fields)
+_MATERIAL_KEYS = ("above", "below", "host", "material", "core")
+_TABLE_KEYS = {"layers", "particles", "wavelengths"}
+_MAX_NAMED = 6
 
 
-def place_of(key: str, table: Mapping[str, Any]) -> Place:
-    """Where `key` is. Steps of `layers[0].particles[1].diameter_um` may be left out while it stays unambiguous."""
+def places_of(by_key: Mapping[str, T], table: RecipeTable) -> dict[Place, T]:
+    """The same values by place."""
+    by_place = {_place_of(key, table): value for key, value in by_key.items()}
+    if len(by_place) < len(by_key):
+        raise UserError(f"Two of {', '.join(by_key)} name the same value.")
+    return by_place
+
+
+def _place_of(key: str, table: RecipeTable) -> Place:
+    """Steps of `layers[0].particles[1].diameter_um` may be left out while it stays unambiguous."""
     steps = re.sub(r"\s", "", key.lower().replace("-", "_")).split(".")
-    places = {key_name(place): place for place in _places(table)}
+    places = {key_name(place): place for place in _all_places(table)}
+    matches = sorted(name for name in places if _abbreviates(steps, name.split(".")))
+    if len(matches) == 1:
+        return places[matches[0]]
+    if matches:
+        raise UserError(f"{key} could be {' or '.join(matches[:_MAX_NAMED])}. Name one of them.")
 
-    def fits(name: str) -> bool:
-        rest = iter(name.split("."))
-        return name.split(".")[-1] == steps[-1] and all(step in rest for step in steps)
-
-    found = sorted(filter(fits, places))
-    if not found:
-        known = places if len(steps) > 1 else sorted({name.split(".")[-1] for name in places})
-        raise UserError(f"The recipe has no {key}. {suggestion('.'.join(steps), known)}")
-    if len(found) > 1:
-        raise UserError(f"{key} could be {' or '.join(found[:6])}. Name one of them.")
-    return places[found[0]]
+    known = list(places)
+    if len(steps) == 1:
+        known = sorted({name.split(".")[-1] for name in places})
+    raise UserError(f"The recipe has no {key}. {suggestion('.'.join(steps), known)}")
 
 
-def places_of(keys: Mapping[str, Any], table: Mapping[str, Any]) -> dict[Place, Any]:
-    found = {place_of(key, table): value for key, value in keys.items()}
-    if len(found) < len(keys):
-        raise UserError(f"Two of {', '.join(keys)} name the same value.")
-    return found
+def _abbreviates(steps: list[str], whole: list[str]) -> bool:
+    """Whether `steps` are among `whole` in the same order, and end as it does."""
+    remaining = iter(whole)  # Each search goes on from where the last one stopped.
+    return steps[-1] == whole[-1] and all(step in remaining for step in steps)
 
 
-def changed(table: Mapping[str, Any], values: Mapping[Place, Any]) -> dict[str, Any]:
-    """A copy of the recipe's table that holds those values."""
-    result = copy.deepcopy(dict(table))
-    for (*path, last), value in sorted(values.items(), key=lambda item: len(item[0])):
-        at: Any = result
-        for step in path:
-            if isinstance(step, str) and not isinstance(at.get(step), dict | list):
-                at[step] = {"n": at.get(step, 1.0)} if step in _MATERIALS else {}
-            at = at[step]
-        at[last] = value
-    return result
+def _all_places(table: RecipeTable) -> Iterator[Place]:
+    """Every value that the recipe has, or that it leaves to a default."""
+    yield from _places_in(Recipe, ())
+    yield from _places_in(Wavelengths, ("wavelengths",))
+    for i, layer in enumerate(_list_at(table, "layers")):
+        yield from _places_in(Layer, ("layers", i))
+        for j, _ in enumerate(_list_at(layer, "particles")):
+            yield from _places_in(Particles, ("layers", i, "particles", j))
 
 
-def labels(places: list[Place]) -> list[str]:
-    """A name for each that suits a column: its last step, or all of them where that would not tell them apart."""
-    ends = [place[-1] for place in places]
-    return [
-        "_".join(map(str, at if ends.count(at[-1]) > 1 else at[-2:] if at[-1] in ("n", "k") else at[-1:]))
-        for at in places
-    ]
+def _places_in(settings: type[Settings], parent: Place) -> Iterator[Place]:
+    for name in settings.model_fields.keys() - _TABLE_KEYS:
+        yield (*parent, name)
+        if name in _MATERIAL_KEYS:
+            for part in Material.model_fields:
+                yield (*parent, name, part)
+
+
+def _list_at(parent: object, key: str) -> list[object]:
+    """Empty if something else is there. Validation reports that later."""
+    if isinstance(parent, dict) and isinstance(parent.get(key), list):
+        return parent[key]
+    return []
+
+
+def with_values(table: RecipeTable, values: Mapping[Place, object]) -> RecipeTable:
+    """A copy of the table that holds those values."""
+    changed = copy.deepcopy(table)
+    for place in sorted(values, key=len):  # `host` first, so that it does not undo `host.k`.
+        _put(changed, place, values[place])
+    return changed
+
+
+def _put(table: RecipeTable, place: Place, value: object) -> None:
+    parent: Any = table
+    for step in place[:-1]:
+        needs_table = isinstance(step, str) and not isinstance(parent.get(step), dict | list)
+        if needs_table and step in _MATERIAL_KEYS:
+            parent[step] = {"n": parent.get(step, AIR.n)}
+        elif needs_table:
+            parent[step] = {}
+        parent = parent[step]
+    parent[place[-1]] = value
+
+
+def column_names(places: list[Place]) -> list[str]:
+    """A short name for each place: its last step, unless that would be unclear."""
+    last_steps = [place[-1] for place in places]
+    names = []
+    for place in places:
+        if last_steps.count(place[-1]) > 1:
+            steps = place
+        elif place[-1] in Material.model_fields:
+            steps = place[-2:]
+        else:
+            steps = place[-1:]
+        names.append("_".join(map(str, steps)))
+    return names
 
 
 def units(place: Place) -> str:
-    return next((unit for suffix, unit in (("_um", "um"), ("_deg", "degree")) if str(place[-1]).endswith(suffix)), "1")
+    """The unit that a key's name ends in, as a dataset's `units` attribute."""
+    name = str(place[-1])
+    if name.endswith("_um"):
+        return "um"
+    if name.endswith("_deg"):
+        return "degree"
+    return "1"

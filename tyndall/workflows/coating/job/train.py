@@ -6,54 +6,78 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 
-from tyndall.surrogates.base import Rows
+from tyndall.kernels.arrays import Array
 from tyndall.surrogates.data.scores import absolute_errors
 from tyndall.surrogates.mlp import MLP
 from tyndall.surrogates.splits import held_out
+from tyndall.workflows.coating.job.settings import SlabStage
 from tyndall.workflows.coating.predictor import (
-    FEATURE_SET,
     INPUTS,
     OUTPUTS,
+    SlabNotes,
     Surrogate,
     features,
     load_surrogate,
     targets,
 )
-from tyndall.workflows.workflow import Stage
 
 _TRAINING_ROWS_SCORED = 50_000
 
 
-def table(stage: Stage) -> tuple[Rows, Rows]:
+def train_surrogate(stage: SlabStage, folder: Path) -> None:
+    """Fit the network to the rows that are not held out, and store it with its range and errors."""
+    rows, is_held_out = labelled_rows(stage)
+    box = stage.job.database.box
+    surrogate = Surrogate(_fit(stage, rows[~is_held_out]), box)
+
+    first = slice(_TRAINING_ROWS_SCORED)
+    errors = {
+        "held out": _errors(surrogate, rows[is_held_out]),
+        "training": _errors(surrogate, rows[first][~is_held_out[first]]),
+    }
+    notes = SlabNotes(features="coating-1", box=box.model_dump(exclude_none=True), errors=errors)
+    surrogate.model.save(folder, notes.stored())
+
+
+def labelled_rows(stage: SlabStage) -> tuple[da.Array, da.Array]:
     """Rows of `INPUTS` then `OUTPUTS`, and whether each is held out."""
-    columns = da.stack([stage.rows[name].data for name in (*INPUTS, *OUTPUTS)], axis=1).rechunk({1: -1})
-    return columns, held_out(stage.rows["row_key"].data, stage.job.train.holdout, stage.job.database.seed)
+    columns = [stage.rows[name].data for name in (*INPUTS, *OUTPUTS)]
+    rows = da.stack(columns, axis=1).rechunk({1: -1})
+    keys = stage.rows["row_key"].data
+    return rows, held_out(keys, stage.job.train.holdout, stage.job.database.seed)
 
 
-def _by_block(function: Callable[[Rows, Rows], Rows], rows: Rows) -> Rows:
-    """`function(inputs, outputs)` on each block of a table, lazily."""
-    meta = function(np.empty((0, len(INPUTS))), np.empty((0, len(OUTPUTS))))
-    chunks = (rows.chunks[0], (meta.shape[1],))
-    return rows.map_blocks(lambda block: function(*np.hsplit(block, [len(INPUTS)])), chunks=chunks, meta=meta)
+def _fit(stage: SlabStage, rows: da.Array) -> MLP:
+    from tyndall.surrogates.training.mlp import fit_mlp  # The report needs no JAX.
 
-
-def train_surrogate(stage: Stage, folder: Path) -> None:
-    from tyndall.surrogates.training.mlp import fit_mlp
-
-    settings, box = stage.job.train, stage.job.database.box
-    earlier = load_surrogate(settings.start_from).model if settings.start_from else None
+    settings = stage.job.train
+    earlier = None
+    if settings.start_from:
+        earlier = load_surrogate(settings.start_from).model
     assert earlier is None or isinstance(earlier, MLP)
-    rows, held = table(stage)
-    fitted = rows[~held]
-    x, y = _by_block(lambda slabs, _: features(slabs), fitted), _by_block(targets, fitted)
-    model = fit_mlp(
-        x, y, settings, shares=True, start_from=earlier, checkpoints=stage.checkpoints, progress=stage.progress
+    return fit_mlp(
+        _by_block(lambda slabs, _: features(slabs), rows),
+        _by_block(targets, rows),
+        settings,
+        shares=True,
+        start_from=earlier,
+        checkpoints=stage.checkpoints,
+        progress=stage.progress,
     )
 
-    surrogate = Surrogate(model, box)
-    samples = {"held out": rows[held], "training": rows[:_TRAINING_ROWS_SCORED][~held[:_TRAINING_ROWS_SCORED]]}
-    scores = {
-        name: absolute_errors(_by_block(lambda slabs, labels: surrogate.evaluate(slabs) - labels, part))
-        for name, part in samples.items()
-    }
-    model.save(folder, {"features": FEATURE_SET, "box": box.model_dump(exclude_none=True), "errors": scores})
+
+def _errors(surrogate: Surrogate, rows: da.Array) -> dict[str, float] | None:
+    residuals = _by_block(lambda slabs, labels: surrogate.evaluate(slabs) - labels, rows)
+    return absolute_errors(residuals)
+
+
+def _by_block(function: Callable[[Array, Array], Array], rows: da.Array) -> da.Array:
+    """`function(slabs, labels)` on each block of `labelled_rows`, lazily."""
+
+    def apply(block: Array) -> Array:
+        slabs, labels = np.hsplit(block, [len(INPUTS)])
+        return function(slabs, labels)
+
+    empty = apply(np.empty((0, len(INPUTS) + len(OUTPUTS))))
+    chunks = (rows.chunks[0], (empty.shape[1],))
+    return rows.map_blocks(apply, chunks=chunks, meta=empty)

@@ -1,28 +1,35 @@
-"""A layer of particles in a host as a uniform scattering medium: the model of Carne, Peoples, Feng and Ruan."""
+"""A layer of particles in a host as a uniform scattering medium, after Carne et al. (2023).
+
+`scattering` here is mu_s times the Legendre moments of the phase function, as
+(wavelengths, orders). In that form, the contributions of several kinds of particle add up.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.transport import Stack
 from tyndall.kernels.transport.phase import MAX_MOMENTS
 from tyndall.workflows.coating.box import stack_of
-from tyndall.workflows.coating.io.inputs import Inputs
-from tyndall.workflows.coating.science.recipe import Layer, Particles, Recipe
+from tyndall.workflows.coating.science.data import RecipeData
+from tyndall.workflows.coating.science.packing import paper_factor, percus_yevick_moments
+from tyndall.workflows.coating.science.recipe import Layer, Particles, Recipe, errors_at
 from tyndall.workflows.coating.science.sizes import core_ratios, size_classes
-from tyndall.workflows.coating.science.spheres import Spheres, crowded_moments, lone_moments
+from tyndall.workflows.coating.science.spheres import Spheres, independent_moments
 
-PROPERTIES = {"n": "1", "mu_a_per_um": "um-1", "mu_s_per_um": "um-1", "g": "1"}
-_ROUNDING_PER_UM = 1e-24  # Spheres of the host's own index scatter less than this, with a g that is noise.
+PROPERTY_UNITS = {"n": "1", "mu_a_per_um": "um-1", "mu_s_per_um": "um-1", "g": "1"}
+"""What a result reports of each layer's `Medium`."""
+
+_NO_SCATTERING_PER_UM = 1e-24  # Spheres of the host's own index give less, with a g that is noise.
 _NEGLIGIBLE_MOMENT = 1e-9
-_CLEAR_ENOUGH_K = 1e-2
+_MAX_K_ABOVE = 1e-2
 
 
 @dataclass(frozen=True)
 class Medium:
-    """By wavelength. `moments` are the phase function's, from order 0."""
+    """A layer's optical properties by wavelength. `moments` are the phase function's, from 0."""
 
     n: Array
     mu_a_per_um: Array
@@ -31,92 +38,136 @@ class Medium:
 
     @property
     def g(self) -> Array:
+        """The asymmetry: the mean cosine of the scattering angle."""
         return np.clip(self.moments[:, 1], -1.0, 1.0)
 
 
-def packing_factor(volume_fraction: float) -> float:
-    """The paper's correction for dependent scattering. It jumps by 11.5% at a fraction of 0.08.
+def build_stack(recipe: Recipe, data: RecipeData, wavelength_um: Array) -> Stack:
+    """The recipe as the transport solvers take it, with a case for each wavelength."""
+    stack, _ = stack_and_properties(recipe, data, wavelength_um)
+    return stack
 
-    It raises the scattering of crowded pigment, which Maxwell's equations lower.
+
+def stack_and_properties(
+    recipe: Recipe,
+    data: RecipeData,
+    wavelength_um: Array,
+) -> tuple[Stack, dict[str, Array]]:
+    """The stack, and the properties that it was made from, each as (wavelengths, layers)."""
+    _check_materials(recipe, data, wavelength_um)
+    media = []
+    for number, layer in enumerate(recipe.layers):
+        with errors_at(f"layers[{number}]"):
+            media.append(effective_medium(layer, recipe, data, wavelength_um))
+    properties = {}
+    for name in PROPERTY_UNITS:
+        properties[name] = np.column_stack([getattr(medium, name) for medium in media])
+
+    slabs = {
+        "n": properties["n"],
+        "g": properties["g"],
+        "scattering_depth": recipe.thickness_um * properties["mu_s_per_um"],
+        "absorption_depth": recipe.thickness_um * properties["mu_a_per_um"],
+    }
+    higher_moments = None
+    if recipe.phase_function == "mie":
+        higher_moments = _pad_and_stack([medium.moments for medium in media])[..., 2:]
+    with errors_at("layers"):
+        stack = stack_of(
+            slabs,
+            n_above=data.index(recipe.above, wavelength_um).real,
+            n_below=data.index(recipe.below, wavelength_um),
+            incidence_deg="diffuse" if recipe.light == "diffuse" else recipe.incidence_deg,
+            higher_moments=higher_moments,
+        )
+    return stack, properties
+
+
+def _check_materials(recipe: Recipe, data: RecipeData, wavelength_um: Array) -> None:
+    """Look up each index once, so that a mistake is reported under its own key."""
+    for key, material in recipe.materials():
+        with errors_at(key):
+            data.index(material, wavelength_um)
+    if data.index(recipe.above, wavelength_um).imag.max() > _MAX_K_ABOVE:
+        raise UserError(f"above: light cannot arrive through a medium with k above {_MAX_K_ABOVE:g}. Make it a layer.")
+
+
+def effective_medium(layer: Layer, recipe: Recipe, data: RecipeData, wavelength_um: Array) -> Medium:
+    """The sum over a layer's particles. Its index is the host's alone, with no mixing rule.
+
+    mu_a is (1 - f) alpha for the host, plus what flows into the particles, which fill a fraction f.
     """
-    return 1.0 + 1.5 * volume_fraction - 0.75 * volume_fraction**2 if volume_fraction > 0.08 else 1.0
+    host = data.index(layer.host, wavelength_um)
+    host_alpha = 4.0 * np.pi * host.imag / wavelength_um
+    kinds = [_spheres(each, host, data, wavelength_um) for each in layer.particles if each.material]
+    mu_a, scattering = _independent_spheres(kinds, recipe, len(wavelength_um))
+
+    if kinds and recipe.packing == "percus-yevick":
+        scattering = percus_yevick_moments(kinds, scattering)
+    if recipe.packing == "paper":
+        factor = paper_factor(layer.sphere_fraction)
+        beyond_displaced_host = np.maximum(mu_a - layer.sphere_fraction * host_alpha, 0.0)
+        mu_a = mu_a + (factor - 1.0) * beyond_displaced_host
+        scattering = scattering * factor
+
+    orders = np.arange(MAX_MOMENTS if recipe.phase_function == "mie" else 2)
+    for name in layer.property_files:
+        given_mu_a, given_mu_s, given_g = data.properties(name, wavelength_um)
+        henyey_greenstein = given_mu_s[:, None] * given_g[:, None] ** orders
+        mu_a = mu_a + given_mu_a
+        scattering = _pad_and_stack([scattering, henyey_greenstein]).sum(axis=1)
+
+    mu_a = mu_a + (1.0 - layer.volume_fraction) * host_alpha
+    mu_s, moments = _normalise(scattering)
+    return Medium(n=host.real, mu_a_per_um=mu_a, mu_s_per_um=mu_s, moments=moments)
 
 
-def _spheres(particles: Particles, host: np.ndarray, inputs: Inputs, wavelength_um: Array) -> Spheres:
+def _spheres(particles: Particles, host: ComplexArray, data: RecipeData, wavelength_um: Array) -> Spheres:
     assert particles.material
-    diameters, fractions = size_classes(particles, inputs.sizes(particles.sizes) if particles.sizes else None)
-    m = inputs.index(particles.material, wavelength_um) / host
-    m_core = inputs.index(particles.core, wavelength_um) / host if particles.core else None
-    x = np.pi * diameters * (host / wavelength_um)[:, None]
-    return Spheres(diameters, fractions, x, m, m_core, core_ratios(particles, diameters))
+    measured = None
+    if particles.sizes:
+        measured = data.sizes(particles.sizes)
+    diameters, fractions = size_classes(particles, measured)
+    m_core = None
+    if particles.core:
+        m_core = data.index(particles.core, wavelength_um) / host
+    return Spheres(
+        diameters=diameters,
+        fractions=fractions,
+        x=np.pi * diameters * (host / wavelength_um)[:, None],
+        m=data.index(particles.material, wavelength_um) / host,
+        m_core=m_core,
+        core_ratios=core_ratios(particles, diameters),
+    )
 
 
-def _stacked(arrays: list[Array]) -> Array:
-    """Moments to different orders, padded with zeros and stacked on a new second axis."""
-    orders = max(array.shape[1] for array in arrays)
-    return np.stack([np.pad(array, ((0, 0), (0, orders - array.shape[1]))) for array in arrays], axis=1)
-
-
-def effective_medium(layer: Layer, recipe: Recipe, inputs: Inputs, wavelength_um: Array) -> Medium:
-    """The sum over the particles. The layer's index is the host's alone, with no mixing rule.
-
-    mu_a is (1 - f) alpha for the host, with alpha = 4 pi k / wavelength, plus what flows into the spheres.
-    """
-    host = inputs.index(layer.host, wavelength_um)
-    kinds = [_spheres(each, host, inputs, wavelength_um) for each in layer.particles if each.material]
-    alpha = 4.0 * np.pi * host.imag / wavelength_um
-    absorption = np.zeros(len(host))
-    scattering = np.zeros((len(host), 2))  # mu_s times each moment
+def _independent_spheres(kinds: list[Spheres], recipe: Recipe, wavelengths: int) -> tuple[Array, Array]:
+    """mu_a and `scattering` of spheres that do not affect each other."""
+    mu_a = np.zeros(wavelengths)
+    scattering = np.zeros((wavelengths, 2))
     for kind in kinds:
         optics = kind.optics(recipe.device)
-        absorption += optics.q_abs @ kind.area_per_um
-        scattering += (np.array([optics.q_sca, optics.q_sca * optics.g]) @ kind.area_per_um).T
-
-    all_orders = recipe.phase_function == "mie"
-    if kinds and all_orders:
-        scattering = lone_moments(kinds, recipe.device)
-    if kinds and recipe.packing == "percus-yevick":
-        scattering = crowded_moments(kinds, scattering)
-    if recipe.packing == "paper":
-        factor = packing_factor(layer.sphere_fraction)
-        excess = np.maximum(absorption - layer.sphere_fraction * alpha, 0.0)  # Over that of the binder displaced.
-        absorption += (factor - 1.0) * excess
-        scattering *= factor
-
-    for name in filter(None, (each.properties for each in layer.particles)):
-        mu_a, mu_s, g = inputs.properties(name, wavelength_um)
-        own = mu_s[:, None] * g[:, None] ** np.arange(MAX_MOMENTS if all_orders else 2)
-        absorption, scattering = absorption + mu_a, _stacked([scattering, own]).sum(axis=1)
-
-    by_host = (1.0 - layer.volume_fraction) * alpha
-    total = np.where(scattering[:, :1] > _ROUNDING_PER_UM, scattering[:, :1], 0.0)
-    moments = np.divide(scattering, total, out=np.zeros_like(scattering), where=total > 0)
-    orders = np.flatnonzero(abs(moments).max(axis=0) > _NEGLIGIBLE_MOMENT).max(initial=1) + 1
-    return Medium(host.real, absorption + by_host, total[:, 0], moments[:, :orders])
+        first_two_moments = np.array([optics.q_sca, optics.q_sca * optics.g])
+        mu_a += optics.q_abs @ kind.area_per_um
+        scattering += (first_two_moments @ kind.area_per_um).T
+    if kinds and recipe.phase_function == "mie":
+        scattering = independent_moments(kinds, recipe.device)
+    return mu_a, scattering
 
 
-def stack_and_properties(recipe: Recipe, inputs: Inputs, wavelength_um: Array) -> tuple[Stack, dict[str, Array]]:
-    """The stack, with a case for each wavelength, and the `PROPERTIES` that it was made from."""
-    media = []
-    try:
-        for key, material in recipe.materials():  # noqa: B007 (the message below names the key)
-            inputs.index(material, wavelength_um)
-        key = "above"
-        above, below = (inputs.index(material, wavelength_um) for material in (recipe.above, recipe.below))
-        if above.imag.max() > _CLEAR_ENOUGH_K:
-            raise UserError(f"light cannot arrive through a medium with k above {_CLEAR_ENOUGH_K:g}. Make it a layer.")
-        for number, layer in enumerate(recipe.layers):
-            key = f"layers[{number}]"
-            media.append(effective_medium(layer, recipe, inputs, wavelength_um))
-        key = "layers"
-        layers = {name: np.column_stack([getattr(medium, name) for medium in media]) for name in PROPERTIES}
-        thickness = np.array([layer.thickness_um for layer in recipe.layers])
-        depths = {
-            "scattering_depth": thickness * layers["mu_s_per_um"],
-            "absorption_depth": thickness * layers["mu_a_per_um"],
-        }
-        higher = _stacked([medium.moments for medium in media])[..., 2:] if recipe.phase_function == "mie" else None
-        incidence = "diffuse" if recipe.light == "diffuse" else recipe.incidence_deg
-        return stack_of(layers | depths, above.real, below, incidence_deg=incidence, higher_moments=higher), layers
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from None
+def _normalise(scattering: Array) -> tuple[Array, Array]:
+    """mu_s, and the phase function's moments up to the last that matters."""
+    mu_s = np.where(scattering[:, :1] > _NO_SCATTERING_PER_UM, scattering[:, :1], 0.0)
+    moments = np.divide(scattering, mu_s, out=np.zeros_like(scattering), where=mu_s > 0)
+    significant = np.flatnonzero(abs(moments).max(axis=0) > _NEGLIGIBLE_MOMENT)
+    last_order = significant.max(initial=1)
+    return mu_s[:, 0], moments[:, : last_order + 1]
+
+
+def _pad_and_stack(series: list[Array]) -> Array:
+    """Moments to different orders, padded with zeros, as (wavelengths, series, orders)."""
+    orders = max(moments.shape[1] for moments in series)
+    stacked = np.zeros((len(series[0]), len(series), orders))
+    for i, moments in enumerate(series):
+        stacked[:, i, : moments.shape[1]] = moments
+    return stacked

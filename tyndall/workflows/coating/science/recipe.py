@@ -1,14 +1,21 @@
-"""The recipe file: what a coating is made of, and how to compute its spectrum. docs/coating.md explains each key."""
+"""The recipe: what a coating is made of, and how to compute its spectrum.
 
+docs/coating.md explains each key.
+"""
+
+import math
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from tyndall.core.choices import Device
-from tyndall.io.config import Settings
+from tyndall.core.errors import ResultWarning, UserError
+from tyndall.io.config import Place, Settings
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.mie.crowding import DENSEST
 from tyndall.kernels.transport.stack import MAX_INCIDENCE_DEG, MAX_LAYERS
@@ -17,6 +24,9 @@ Solver = Literal["adding-doubling", "monte-carlo", "surrogate"]
 Length = Annotated[float, Field(gt=0, le=1e7)]
 
 MAX_WAVELENGTHS = 20_000
+SMALLEST_DIAMETER_UM = 2e-4
+_DECIMALS = 12  # Sums of typed decimals are rounded to these, so that 0.1 + 0.2 is 0.3.
+_STEP_ROUNDING = 1e-6
 
 
 class Material(Settings):
@@ -27,13 +37,17 @@ class Material(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _shorthand(cls, given: Any) -> Any:
-        return given if isinstance(given, dict) else {"n": given}
+    def _shorthand(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return given
+        return {"n": given}
 
     @field_validator("n")
     @classmethod
     def _number_in_quotes(cls, n: float | str) -> float | str:
-        return float(n) if isinstance(n, str) and re.fullmatch(r"\d+(\.\d*)?", n) else n
+        if isinstance(n, str) and re.fullmatch(r"\d+(\.\d*)?", n):
+            return float(n)
+        return n
 
     @field_validator("k")
     @classmethod
@@ -47,6 +61,8 @@ AIR = Material(n=1.0)
 
 
 class Wavelengths(Settings):
+    """The vacuum wavelengths of a spectrum."""
+
     start_um: Length = 0.28
     stop_um: Length = 2.5
     step_um: Length = 0.01
@@ -61,8 +77,9 @@ class Wavelengths(Settings):
 
     def grid(self) -> Array:
         """Equal steps from the start. The last point is the stop, even if that makes its step short."""
-        steps = int(np.ceil((self.stop_um - self.start_um) / self.step_um - 1e-6))
-        return np.append(np.round(self.start_um + self.step_um * np.arange(steps), 12), self.stop_um)
+        steps = math.ceil((self.stop_um - self.start_um) / self.step_um - _STEP_ROUNDING)
+        before_stop = np.round(self.start_um + self.step_um * np.arange(steps), _DECIMALS)
+        return np.append(before_stop, self.stop_um)
 
 
 class Particles(Settings):
@@ -73,7 +90,7 @@ class Particles(Settings):
 
     material: Material | None = None
     volume_fraction: float = Field(ge=0, le=1)
-    diameter_um: float | None = Field(None, ge=2e-4, le=1e4)
+    diameter_um: float | None = Field(None, ge=SMALLEST_DIAMETER_UM, le=1e4)
     diameter_std_um: float = Field(0.0, ge=0, le=1e4)
     geometric_std: float | None = Field(None, ge=1, le=4)
     sizes: str | None = None
@@ -85,53 +102,83 @@ class Particles(Settings):
     properties: str | None = None
 
     def _given(self, *keys: str) -> list[str]:
-        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+        """Those of `keys` that differ from their defaults."""
+        fields = type(self).model_fields
+        return [key for key in keys if getattr(self, key) != fields[key].default]
 
     @model_validator(mode="after")
     def _one_description(self) -> Self:
         if self.properties is not None:
-            if others := self._given(*sorted(type(self).model_fields.keys() - {"properties", "volume_fraction"})):
-                raise ValueError(f"`properties` takes only a volume_fraction, and no `{others[0]}`")
-            return self
-        if self.material is None:
+            self._check_only_properties()
+        elif self.material is None:
             raise ValueError("`material` is missing")
+        else:
+            self._check_sizes()
+            self._check_core()
+        return self
+
+    def _check_only_properties(self) -> None:
+        sphere_keys = type(self).model_fields.keys() - {"properties", "volume_fraction"}
+        others = self._given(*sorted(sphere_keys))
+        if others:
+            raise ValueError(f"`properties` takes only a volume_fraction, and no `{others[0]}`")
+
+    def _check_sizes(self) -> None:
         if len(self._given("diameter_um", "sizes")) != 1:
             raise ValueError("give either `diameter_um` or a file of `sizes`")
-        if len(spreads := self._given("diameter_std_um", "geometric_std", "sizes")) > 1:
+        spreads = self._given("diameter_std_um", "geometric_std", "sizes")
+        if len(spreads) > 1:
             raise ValueError(f"give `{spreads[0]}` or `{spreads[1]}`, not both")
         if self._given("geometric_std", "sizes") and not self.weighting:
-            raise ValueError(f'`{spreads[0]}` needs a `weighting`: is the distribution by "number" or by "volume"')
-        if len(self._given("core_diameter_um", "core_ratio", "shell_um")) != (self.core is not None):
+            question = 'is the distribution by "number" or by "volume"'
+            raise ValueError(f"`{spreads[0]}` needs a `weighting`: {question}")
+
+    def _check_core(self) -> None:
+        core_sizes = self._given("core_diameter_um", "core_ratio", "shell_um")
+        needed = 0 if self.core is None else 1
+        if len(core_sizes) != needed:
             raise ValueError("`core` and one of `core_diameter_um`, `core_ratio` and `shell_um` go together")
         if self.core_diameter_um and self.sizes:
             raise ValueError("with `sizes`, give the core by `core_ratio` or `shell_um`")
-        if self.diameter_um and max(self.core_diameter_um or 0, 2 * (self.shell_um or 0)) > self.diameter_um:
+        least_diameter_um = max(self.core_diameter_um or 0, 2 * (self.shell_um or 0))
+        if self.diameter_um and self.diameter_um < least_diameter_um:
             raise ValueError("the core or shell does not fit in diameter_um, which is the outer diameter")
-        return self
 
 
 class Layer(Settings):
+    """A flat layer: a host, with any number of kinds of particle in it."""
+
     thickness_um: float = Field(ge=0, le=1e7)
     host: Material
     particles: list[Particles] = Field([], max_length=1000)
 
     @property
     def volume_fraction(self) -> float:
-        return round(sum(particles.volume_fraction for particles in self.particles), 12)
+        """The fraction of the layer that particles fill."""
+        return round(sum(kind.volume_fraction for kind in self.particles), _DECIMALS)
 
     @property
     def sphere_fraction(self) -> float:
         """`volume_fraction` without the particles that are given by their `properties`."""
-        return round(sum(particles.volume_fraction for particles in self.particles if particles.material), 12)
+        fractions = [kind.volume_fraction for kind in self.particles if kind.material]
+        return round(sum(fractions), _DECIMALS)
+
+    @property
+    def property_files(self) -> list[str]:
+        """The files of the particles that are given by their `properties`."""
+        return [kind.properties for kind in self.particles if kind.properties]
 
     @model_validator(mode="after")
     def _room_for_the_particles(self) -> Self:
-        if self.volume_fraction > 1:
-            raise ValueError(f"the volume fractions sum to {self.volume_fraction:g}, and can fill at most 1")
+        total = self.volume_fraction
+        if total > 1:
+            raise ValueError(f"the volume fractions sum to {total:g}, and can fill at most 1")
         return self
 
 
 class Recipe(Settings):
+    """A coating, top layer first, with its surroundings, its light and its solver."""
+
     layers: list[Layer] = Field(min_length=1, max_length=MAX_LAYERS)
     above: Material = AIR
     below: Material = AIR
@@ -156,11 +203,25 @@ class Recipe(Settings):
         return self
 
     @property
+    def thickness_um(self) -> Array:
+        """That of each layer."""
+        return np.array([layer.thickness_um for layer in self.layers])
+
+    @property
     def choices(self) -> dict[str, str]:
         """The physics that a result rests on, in words."""
-        beam = f"beam at {self.incidence_deg:g} deg" if self.incidence_deg else "normal beam"
-        light = "diffuse" if self.light == "diffuse" else beam
-        return {"solver": self.solver, "light": light, "phase_function": self.phase_function, "packing": self.packing}
+        if self.light == "diffuse":
+            light = "diffuse"
+        elif self.incidence_deg:
+            light = f"beam at {self.incidence_deg:g} deg"
+        else:
+            light = "normal beam"
+        return {
+            "solver": self.solver,
+            "light": light,
+            "phase_function": self.phase_function,
+            "packing": self.packing,
+        }
 
     @property
     def packing_note(self) -> str:
@@ -175,7 +236,32 @@ class Recipe(Settings):
         for i, layer in enumerate(self.layers):
             yield f"layers[{i}].host", layer.host
             for j, particles in enumerate(layer.particles):
-                for key in ("material", "core"):
-                    if material := getattr(particles, key):
-                        yield f"layers[{i}].particles[{j}].{key}", material
-        yield from (("above", self.above), ("below", self.below))
+                if particles.material:
+                    yield f"layers[{i}].particles[{j}].material", particles.material
+                if particles.core:
+                    yield f"layers[{i}].particles[{j}].core", particles.core
+        yield "above", self.above
+        yield "below", self.below
+
+
+CHOICES = ("solver", "light", "phase_function", "packing")
+"""The keys of `Recipe.choices`."""
+
+RecipeWith = Callable[[Mapping[Place, object]], Recipe]
+"""Gives the user's recipe with some values replaced. It raises `UserError` if they make none."""
+
+
+def warn_of_packing(recipes: Iterable[Recipe], stacklevel: int = 3) -> None:
+    """Give each `packing_note` once. By default it points at the caller's caller."""
+    notes = {recipe.packing_note for recipe in recipes if recipe.packing_note}
+    for note in notes:
+        warnings.warn(note, ResultWarning, stacklevel=stacklevel)
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    """Start the message of any `UserError` with the file, line or key that it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None

@@ -1,79 +1,116 @@
-"""From a stack to its shares of the light, by the solver that a recipe chooses."""
+"""From a stack to its reflectance, absorptance and transmittance, by the recipe's solver."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tyndall.core.errors import UserError
 from tyndall.kernels import transport
-from tyndall.kernels.arrays import Array
-from tyndall.workflows.coating.io.inputs import Inputs
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.kernels.transport import Response, Stack
 from tyndall.workflows.coating.predictor import OUTPUTS, Surrogate
-from tyndall.workflows.coating.science.medium import stack_and_properties
+from tyndall.workflows.coating.science.data import RecipeData
+from tyndall.workflows.coating.science.medium import build_stack
 from tyndall.workflows.coating.science.recipe import Recipe
 
-
-def crowded_out(stack: transport.Stack, recipe: Recipe, inputs: Inputs, surrogate: Surrogate) -> NDArray[np.bool_]:
-    """The wavelengths that lie outside the surrogate's range only because of interference between the particles.
-
-    Small, dense particles scatter backward, and a mixture with large ones sharply forward.
-    """
-    outside = ~surrogate.covers(stack)[0]
-    if recipe.packing != "percus-yevick" or not outside.any():
-        return np.zeros_like(outside)
-    independent = recipe.model_copy(update={"packing": "none"})
-    return outside & surrogate.covers(stack_and_properties(independent, inputs, recipe.wavelengths.grid())[0])[0]
+Solution = dict[str, np.ndarray]
+"""`OUTPUTS` by case, the solver's own error estimates, and where the light is absorbed."""
 
 
-def _predicted(stack: transport.Stack, surrogate: Surrogate, exact: NDArray[np.bool_]) -> dict[str, np.ndarray]:
-    """The surrogate's columns. The `exact` cases are solved by adding-doubling, and they alone have an `error`."""
-    if not exact.any():
-        return vars(surrogate.predict(stack))
-    columns = {name: np.full(stack.cases, np.nan) for name in (*OUTPUTS, "error")}
-    columns["in_range"] = np.zeros(stack.cases, bool)
-    for cases, solver in ((~exact, surrogate.predict), (exact, transport.adding_doubling)):
-        if cases.any():
-            found = vars(solver(stack.only(cases)))
-            for name in columns.keys() & found.keys():
-                columns[name][cases] = found[name]
-    return columns
+def outputs_of(result: Response | Solution) -> Array:
+    """`OUTPUTS` as (3, cases)."""
+    if isinstance(result, Response):
+        result = vars(result)
+    return np.array([result[name] for name in OUTPUTS])
 
 
-def solve(stack: transport.Stack, recipe: Recipe, inputs: Inputs, surrogate: Surrogate | None) -> dict[str, np.ndarray]:
-    """`OUTPUTS` by case, the solver's own error estimates, and where the light is absorbed."""
-    if recipe.solver == "adding-doubling":
-        return vars(transport.adding_doubling(stack))
-    if recipe.solver == "surrogate":
-        assert surrogate
-        columns = _predicted(stack, surrogate, crowded_out(stack, recipe, inputs, surrogate))
-        return columns | {"layer_absorptance": columns["absorptance"][:, None] * np.ones(stack.layers)}
-    bins = max(recipe.depth_bins, int(stack.layers > 1))
-    traced = transport.monte_carlo(stack, recipe.photons, recipe.seed, device=recipe.device, depth_bins=bins)
-    profile = traced.absorptance[:, None, None] if traced.depth_absorptance is None else traced.depth_absorptance
-    columns = {name: values for name, values in vars(traced).items() if name.startswith(OUTPUTS)}
-    return (
-        columns
-        | {"layer_absorptance": profile.sum(axis=2)}
-        | ({"depth_absorptance": profile} if recipe.depth_bins else {})
-    )
-
-
-def answered(stack: transport.Stack, recipe: Recipe, inputs: Inputs, surrogate: Surrogate) -> NDArray[np.bool_]:
-    """The wavelengths at which the solver "surrogate" gives a result."""
-    return surrogate.covers(stack)[0] | crowded_out(stack, recipe, inputs, surrogate)
-
-
-def with_substrate(shares: Array, stack: transport.Stack) -> Array:
-    """Rows of `OUTPUTS` for the whole sample. A substrate has no far side, so with any k it absorbs all that enters."""
-    reflected, absorbed, entering = shares
+def with_substrate(outputs: Array, stack: Stack) -> Array:
+    """`OUTPUTS` of the whole sample. A substrate has no far side, so any k absorbs all that enters."""
+    reflected, absorbed, entering = outputs
     in_substrate = entering * (stack.n_below.imag > 0)
     return np.array([reflected, absorbed + in_substrate, entering - in_substrate])
 
 
-def quickest(stack: transport.Stack, surrogate: Surrogate) -> tuple[Array, int]:
-    """Rows of `OUTPUTS` by the surrogate where it applies, and how many cases needed adding-doubling instead."""
-    covered = surrogate.covers(stack)[0]
-    shares = np.empty((3, stack.cases))
-    for cases, solver in ((covered, surrogate.predict), (~covered, transport.adding_doubling)):
-        if cases.any():
-            found = solver(stack if cases.all() else stack.only(cases))
-            shares[:, cases] = [getattr(found, name) for name in OUTPUTS]
-    return shares, int((~covered).sum())
+def solve(stack: Stack, recipe: Recipe, data: RecipeData, surrogate: Surrogate | None) -> Solution:
+    """Solve the stack that was built from `recipe`."""
+    if recipe.solver == "adding-doubling":
+        return vars(transport.adding_doubling(stack))
+    if recipe.solver == "monte-carlo":
+        return _by_monte_carlo(stack, recipe)
+    assert surrogate
+    solution = _by_surrogate(stack, surrogate, _crowded_out(stack, recipe, data, surrogate))
+    layer_absorptance = solution["absorptance"][:, None] * np.ones(stack.layers)
+    return solution | {"layer_absorptance": layer_absorptance}
+
+
+def _by_monte_carlo(stack: Stack, recipe: Recipe) -> Solution:
+    bins = recipe.depth_bins
+    if stack.layers > 1:
+        bins = max(bins, 1)  # One bin a layer gives each layer's absorptance.
+    traced = transport.monte_carlo(
+        stack,
+        recipe.photons,
+        recipe.seed,
+        device=recipe.device,
+        depth_bins=bins,
+    )
+    solution = {name: getattr(traced, name) for name in OUTPUTS}
+    for name in OUTPUTS:
+        solution[f"{name}_error"] = getattr(traced, f"{name}_error")
+
+    profile = traced.depth_absorptance
+    if profile is None:
+        profile = traced.absorptance[:, None, None]
+    solution["layer_absorptance"] = profile.sum(axis=2)
+    if recipe.depth_bins:
+        solution["depth_absorptance"] = profile
+    return solution
+
+
+def _by_surrogate(stack: Stack, surrogate: Surrogate, needs_exact: Mask) -> Solution:
+    """Adding-doubling solves the cases that need it, and they alone have an `error`."""
+    if not needs_exact.any():
+        return vars(surrogate.predict(stack))
+
+    solution: Solution = {name: np.full(stack.cases, np.nan) for name in (*OUTPUTS, "error")}
+    solution["in_range"] = np.zeros(stack.cases, bool)
+    if not needs_exact.all():
+        predicted = surrogate.predict(stack.only(~needs_exact))
+        for name in (*OUTPUTS, "in_range"):
+            solution[name][~needs_exact] = getattr(predicted, name)
+    exact = transport.adding_doubling(stack.only(needs_exact))
+    for name in (*OUTPUTS, "error"):
+        solution[name][needs_exact] = getattr(exact, name)
+    return solution
+
+
+def _crowded_out(stack: Stack, recipe: Recipe, data: RecipeData, surrogate: Surrogate) -> Mask:
+    """The wavelengths that only interference between particles takes out of the surrogate's range.
+
+    Small, dense particles scatter backward, and a mixture with large ones sharply forward.
+    """
+    outside = ~surrogate.covers(stack)
+    if recipe.packing != "percus-yevick" or not outside.any():
+        return np.zeros_like(outside)
+    independent = recipe.model_copy(update={"packing": "none"})
+    return outside & surrogate.covers(build_stack(independent, data, recipe.wavelengths.grid()))
+
+
+def has_result(stack: Stack, recipe: Recipe, data: RecipeData, surrogate: Surrogate) -> Mask:
+    """The wavelengths at which the solver "surrogate" gives a number."""
+    return surrogate.covers(stack) | _crowded_out(stack, recipe, data, surrogate)
+
+
+def no_result_error(stack: Stack, surrogate: Surrogate) -> UserError:
+    """The refusal of a stack for which the surrogate gives no number at all."""
+    reasons = surrogate.why_not_covered(stack)
+    return UserError(f"The surrogate gives no result, because {reasons}. Use adding-doubling.")
+
+
+def solve_quickly(stack: Stack, surrogate: Surrogate) -> tuple[Array, int]:
+    """`OUTPUTS` by the surrogate where it applies, and how many cases needed adding-doubling."""
+    covered = surrogate.covers(stack)
+    if covered.all():
+        return outputs_of(surrogate.predict(stack)), 0
+    if not covered.any():
+        return outputs_of(transport.adding_doubling(stack)), stack.cases
+    outputs = outputs_of(_by_surrogate(stack, surrogate, needs_exact=~covered))
+    return outputs, int(np.count_nonzero(~covered))

@@ -1,233 +1,235 @@
-"""A FOS input file as one recipe for each Sim. docs/fos.md describes the format."""
+"""A FOS input file as one recipe for each Sim. docs/fos.md says what each line becomes."""
 
 import logging
-import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
 
-from tyndall.core.errors import UserError, suggestion
-from tyndall.workflows.coating.io.inputs import Inputs, squeezed
-from tyndall.workflows.coating.io.materials.files import SUFFIXES, holds_properties
+from tyndall.core.errors import UserError
+from tyndall.workflows.coating.io.fos.syntax import SOLVERS, Block, Line, nest_blocks, split_lines
+from tyndall.workflows.coating.io.inputs import Inputs, without_case_or_blanks
+from tyndall.workflows.coating.io.keys import RecipeTable
+from tyndall.workflows.coating.io.materials.files import holds_properties
+from tyndall.workflows.coating.science.recipe import SMALLEST_DIAMETER_UM, errors_at
 
 log = logging.getLogger(__name__)
 
 MAX_SIMS = 10_000
-_SOLVERS = {"mc": "monte-carlo", "nn": "surrogate"}
-_HEADER = ("output", "solar", "photons", "start", "end", "interval")
-_BODY = ("sim", "upper", "lower", "layer", "matrix", "medium", "t", "particle", "d", "vf", "std", "c", "s")
-_NUMBERED = ("sim", "layer", "matrix", "medium", "particle")
+DEFAULT_PREFIX = "out"
+
+_WAVELENGTH_KEYS = {"start": "start_um", "end": "stop_um", "interval": "step_um"}
+_SURROUNDING_KEYS = {"upper": "above", "lower": "below"}
+_LARGEST_SIZE_UM = 1e4
+_PERCENT = 100
 
 
 @dataclass(frozen=True)
 class FosFile:
-    """`lines` are its statements as FOS echoes them."""
+    """A FOS input file.
 
-    recipes: dict[int, dict[str, Any]]
+    Attributes:
+        recipes: by the number of their Sim.
+        prefix: how the names of its output tables start.
+        lines: its statements, as FOS echoes them in those tables.
+    """
+
+    recipes: dict[int, RecipeTable]
     prefix: str
     lines: list[str]
 
 
-@dataclass(frozen=True)
-class _Line:
-    """`Particle 2: a.txt` has the word "particle", the index 2 and the value "a.txt"."""
+def read_fos(path: Path, text: str, inputs: Inputs) -> FosFile:
+    """Translate the `text` of the file at `path`. `inputs` finds the materials that it names."""
+    lines = split_lines(path, text)
+    file = nest_blocks(path, lines)
+    if not 1 <= len(file.children) <= MAX_SIMS:
+        raise UserError(f"{path} has {len(file.children):,} Sims. It needs 1 to {MAX_SIMS:,}.")
 
-    place: str
-    text: str
-    word: str
-    index: int | None
-    value: str
-
-    def fail(self, complaint: str) -> NoReturn:
-        raise UserError(f'{self.place}: "{self.text[:80]}": {complaint}')
-
-    def numbers(self, low: float, high: float = 1e7) -> list[float]:
-        try:
-            if re.search(r"\d\s+\d|_", self.value):
-                raise ValueError
-            values = [float(squeezed(item).removesuffix("%" * (self.word == "vf"))) for item in self.value.split(",")]
-        except ValueError:
-            self.fail("this needs numbers with a decimal point and no unit, parted by commas.")
-        if not all(math.isfinite(value) and low <= value <= high for value in values):
-            self.fail(
-                f"each value must lie between {low:g} and {high:g}. A comma parts values, and is no decimal mark."
-            )
-        return values
-
-    def number(self, low: float, high: float = 1e7) -> float:
-        if "," in self.value:
-            self.fail("this takes one number, with a decimal point and no comma.")
-        return self.numbers(low, high)[0]
+    common = _header_settings(path, file)
+    translator = _Translator(file, inputs)
+    recipes = {}
+    for sim in file.children:
+        if _number_of(sim) in recipes:
+            raise sim.head.error("another Sim has this number.")
+        recipes[_number_of(sim)] = common | translator.sim(sim)
+    echoed = [without_case_or_blanks(line.text) for line in lines]
+    return FosFile(recipes, _output_prefix(file), echoed)
 
 
-@dataclass
-class _Block:
-    """A Sim, a Layer or a Particle: the line that opens it, its own lines by word, and the blocks inside."""
-
-    head: _Line
-    own: dict[str, _Line] = field(default_factory=dict)
-    inside: list["_Block"] = field(default_factory=list)
-
-    def add(self, line: _Line, word: str | None = None) -> None:
-        if (word := word or line.word) in self.own and squeezed(self.own[word].text) != squeezed(line.text):
-            line.fail(f'"{self.own[word].text}" came before it. Keep one of the two.')
-        self.own[word] = line
-
-    def needs(self, word: str) -> _Line:
-        return self.own.get(word) or self.head.fail(
-            f"it has no {word.upper() if len(word) < 3 else word.title()} line."
-        )
+def _number_of(block: Block) -> int:
+    assert block.head.index is not None
+    return block.head.index
 
 
-def _lines(path: Path, text: str) -> list[_Line]:
-    lines = []
-    for number, raw in enumerate(text.splitlines(), start=1):
-        if statement := raw.partition("#")[0].strip(' \t\xa0,;"'):
-            key, _, value = statement.partition(":")
-            parts = re.fullmatch(r"([a-z]+)(\d{1,9})?", squeezed(key))
-            word, index = (parts[1], int(parts[2]) if parts[2] else None) if parts else (key, None)
-            lines.append(_Line(f"{path}, line {number}", statement, word, index, value.strip()))
-    return lines
+def _header_settings(path: Path, file: Block) -> RecipeTable:
+    """The keys that all Sims share."""
+    for word in _WAVELENGTH_KEYS:
+        if word not in file.lines:
+            raise UserError(f"{path}: the header has no {word.title()} line.")
+    wavelengths = {key: file.lines[word].number(1e-9) for word, key in _WAVELENGTH_KEYS.items()}
+    settings: RecipeTable = {"solver": SOLVERS[file.head.word], "wavelengths": wavelengths}
+
+    solar = file.lines.get("solar")
+    if solar and solar.value:
+        settings["sun"] = solar.value
+    photons = file.lines.get("photons")
+    if photons:
+        is_placeholder = file.head.word == "nn" and photons.value in ("", "0", "1")
+        if not is_placeholder:
+            settings["photons"] = _photon_count(photons)
+    return settings
 
 
-def is_fos(text: str) -> bool:
-    return bool(re.search(r'(?im)^[ \t"]*(mc|nn|sim[ \t]*\d+)[ \t,;"]*(#.*)?$', "\n".join(text.splitlines())))
+def _photon_count(line: Line) -> float:
+    has_thousands_commas = re.fullmatch(r"\d{1,3}(,\d{3})+", line.value)
+    if has_thousands_commas:
+        return int(line.value.replace(",", ""))
+    return line.number(2, 1e9)
 
 
-def _outline(path: Path, lines: list[_Line]) -> _Block:
-    """The file as a block. Its head is the MC or NN line, and its own lines are the header."""
-    first = next((i for i, line in enumerate(lines) if line.word in _SOLVERS), len(lines))
-    if first == len(lines) or any(line.word in _HEADER + _BODY for line in lines[:first]):
-        raise UserError(f"{path}: a FOS input file starts with a line that says MC or NN.")
-    file = _Block(lines[first])
-    opened = [file]
-    owners = {"sim": 0, "upper": 1, "lower": 1, "layer": 1, "matrix": 2, "medium": 2, "t": 2, "particle": 2}
-    for line in lines[first + 1 :]:
-        if line.word not in _HEADER + _BODY:
-            line.fail(f"FOS has no such line. {suggestion(line.word, _HEADER + _BODY)}")
-        if (line.index is not None) != (line.word in _NUMBERED):
-            line.fail("it needs a number before any colon." if line.index is None else "it needs a colon.")
-        declares = line.word in ("particle", "matrix") and line.value
-        if declares or line.word in _HEADER:
-            file.add(line, f"{line.word} {line.index}" if declares else None)
-            continue
-        depth = owners.get(line.word, 3)
-        if depth >= len(opened):
-            line.fail(f"a {('Sim', 'Layer', 'Particle')[len(opened) - 1]} line must come before it.")
-        if line.word in ("sim", "layer", "particle"):
-            opened[depth:] = [opened[depth], _Block(line)]
-            opened[depth].inside.append(opened[-1])
-        else:
-            opened[depth].add(line)
-    return file
+def _output_prefix(file: Block) -> str:
+    """The Output line without any folder, so that tables land only where the user asks."""
+    if "output" in file.lines:
+        *_, name = re.split(r"[/\\]", file.lines["output"].value)
+        if name:
+            return name
+    return DEFAULT_PREFIX
 
 
-class _Translation:
-    def __init__(self, file: _Block, inputs: Inputs) -> None:
-        self.file, self.inputs = file, inputs
-        self.matrix: int | None = None  # FOS keeps a layer's matrix until another is named.
-        self.precomputed: dict[str, bool] = {}
+class _Translator:
+    """Turns Sims into recipes. Give it them in order: a layer may keep an earlier one's matrix."""
 
-    def declared(self, word: str, index: int | None, line: _Line) -> str:
-        """The file, page or number that the header gives for a particle or matrix."""
-        entry = self.file.own.get(f"{word} {index}") or line.fail(f'the header has no "{word.title()} {index}: FILE".')
-        if entry.value not in self.precomputed:
-            try:
-                is_file = Path(entry.value).suffix.lower() in SUFFIXES or self.inputs.find(entry.value)
-                self.precomputed[entry.value] = bool(is_file) and holds_properties(self.inputs.path(entry.value))
-            except UserError as error:
-                raise UserError(f"{entry.place}: {error}") from None
-        if word == "matrix" and self.precomputed[entry.value]:
-            entry.fail("a matrix needs wavelength, n and k, but this file has four columns.")
-        return entry.value
+    def __init__(self, file: Block, inputs: Inputs) -> None:
+        self._header = file.lines
+        self._inputs = inputs
+        self._matrix_index: int | None = None
+        self._is_precomputed: dict[str, bool] = {}
 
-    def sim(self, block: _Block) -> dict[str, Any]:
-        numbers = [layer.head.index or 0 for layer in block.inside]
+    def sim(self, block: Block) -> RecipeTable:
+        numbers = [_number_of(layer) for layer in block.children]
         if not numbers or numbers != sorted(set(numbers)):
-            block.head.fail("it needs layers, with rising numbers from the top.")
-        recipe: dict[str, Any] = {"layers": [self.layer(layer) for layer in block.inside]}
-        for word, key in (("upper", "above"), ("lower", "below")):
-            if line := block.own.get(word):
-                if named := re.fullmatch(r"(?:matrix|medium)(\d{1,9})", squeezed(line.value)):
-                    recipe[key] = self.declared("matrix", int(named[1]), line)
-                elif re.search("[a-z]", line.value.lower()):
-                    line.fail('this takes "Matrix" and its number, or a refractive index.')
-                else:
-                    recipe[key] = line.number(0.01, 100)
-                    log.info('%s: "%s" is taken as a refractive index of %g.', line.place, line.text, recipe[key])
+            raise block.head.error("it needs layers, with rising numbers from the top.")
+        recipe: RecipeTable = {"layers": [self._layer(layer) for layer in block.children]}
+        for word, key in _SURROUNDING_KEYS.items():
+            if word in block.lines:
+                recipe[key] = self._surrounding(block.lines[word])
         return recipe
 
-    def layer(self, block: _Block) -> dict[str, Any]:
-        matrix, medium = block.own.get("matrix"), block.own.get("medium")
-        if matrix or self.matrix is None:
-            self.matrix = (matrix or medium or block.needs("matrix")).index
-        if medium and medium.index != self.matrix:
-            medium.fail(
-                f'FOS skips this line and keeps Matrix {self.matrix}. Write "Matrix" and the one that you mean.'
+    def _declared(self, word: str, index: int | None, asked_by: Line) -> str:
+        """The file, page or number that the header gives for a "particle" or "matrix"."""
+        declaration = self._header.get(f"{word} {index}")
+        if declaration is None:
+            raise asked_by.error(f'the header has no "{word.title()} {index}: FILE".')
+        name = declaration.value
+        if name not in self._is_precomputed:
+            with errors_at(declaration.place):
+                is_file = self._inputs.names_a_file(name)
+                self._is_precomputed[name] = is_file and holds_properties(self._inputs.path(name))
+        if word == "matrix" and self._is_precomputed[name]:
+            raise declaration.error("a matrix needs wavelength, n and k, but this file has four columns.")
+        return name
+
+    def _surrounding(self, line: Line) -> str | float:
+        """The material of an Upper or Lower line."""
+        named = re.fullmatch(r"(?:matrix|medium)(\d{1,9})", without_case_or_blanks(line.value))
+        if named:
+            return self._declared("matrix", int(named[1]), line)
+        if re.search("[a-z]", line.value.lower()):
+            raise line.error('this takes "Matrix" and its number, or a refractive index.')
+        index = line.number(0.01, 100)
+        log.info('%s: "%s" is taken as a refractive index of %g.', line.place, line.text, index)
+        return index
+
+    def _layer(self, block: Block) -> RecipeTable:
+        self._follow_matrix(block)
+        particles = []
+        children = iter(block.children)
+        for child in children:
+            shell = None
+            if "c" in child.lines:
+                shell = next(children, None)  # The Particle after a core is its shell.
+            particles += self._particles(child, shell)
+        host = self._declared("matrix", self._matrix_index, block.lines.get("matrix", block.head))
+        return {"thickness_um": block.required("t").number(0), "host": host, "particles": particles}
+
+    def _follow_matrix(self, layer: Block) -> None:
+        """FOS keeps a layer's matrix until a Matrix line names another. It skips a Medium line."""
+        medium = layer.lines.get("medium")
+        if self._matrix_index is None and medium and "matrix" not in layer.lines:
+            self._matrix_index = medium.index
+        elif self._matrix_index is None or "matrix" in layer.lines:
+            self._matrix_index = layer.required("matrix").index
+        if medium and medium.index != self._matrix_index:
+            raise medium.error(
+                f'FOS skips this line and keeps Matrix {self._matrix_index}. Write "Matrix" and the one that you mean.'
             )
-        particles, groups = [], iter(block.inside)
-        for group in groups:
-            shell = next(groups, None) if "c" in group.own else None
-            particles += self.particles(group, shell)
-        host = self.declared("matrix", self.matrix, matrix or block.head)
-        return {"thickness_um": block.needs("t").number(0), "host": host, "particles": particles}
 
-    def particles(self, block: _Block, shell: _Block | None) -> list[dict[str, Any]]:
-        material = self.declared("particle", block.head.index, block.head)
-        if "c" in block.own or "s" in block.own:
-            if not shell or "s" not in shell.own or "s" in block.own or "d" in block.own | shell.own:
-                block.head.fail("a core-shell particle is Particle, C, Particle, S and VF, with no D.")
-            for line in shell.own.values():
-                block.add(line)
-        fractions = block.needs("vf").numbers(0, 100)
-        if self.precomputed[material] and not shell:
-            if sized := block.own.get("d"):
-                log.info("%s: %s holds precomputed properties, so D has no effect.", sized.place, material)
-            return [{"properties": material, "volume_fraction": block.needs("vf").number(0, 100) / 100}]
-
-        def column(word: str, low: float) -> list[float]:
-            values = block.needs(word).numbers(low, 1e4) if word != "std" or word in block.own else [0.0]
-            if len(values) != len(fractions) and (word, values) != ("std", [0.0]):
-                block.own[word].fail(f"it has {len(values)} values, and VF has {len(fractions)}. Commas part values.")
-            return values * (len(fractions) // len(values))
-
+    def _particles(self, block: Block, shell: Block | None) -> list[RecipeTable]:
+        """One kind of particle for each value in the block's lists."""
+        material = self._declared("particle", block.head.index, block.head)
+        if "c" in block.lines or "s" in block.lines:
+            _join_core_and_shell(block, shell)
+        percents = block.required("vf").numbers(0, _PERCENT)
+        count = len(percents)
         if shell:
-            outer = self.declared("particle", shell.head.index, shell.head)
-            kinds = [
-                {"material": outer, "diameter_um": core + 2 * wall, "core": material, "core_diameter_um": core}
-                for core, wall in zip(column("c", 2e-4), column("s", 0), strict=True)
-            ]
+            outer = self._declared("particle", shell.head.index, shell.head)
+            kinds = _coated_spheres(block, material, outer, count)
+        elif self._is_precomputed[material]:
+            return [_precomputed(block, material)]
         else:
-            kinds = [{"material": material, "diameter_um": diameter} for diameter in column("d", 2e-4)]
-        return [
-            kind | {"volume_fraction": fraction / 100, "diameter_std_um": spread}
-            for kind, fraction, spread in zip(kinds, fractions, column("std", 0), strict=True)
-        ]
+            diameters = _sizes(block.required("d"), SMALLEST_DIAMETER_UM, count)
+            kinds = [{"material": material, "diameter_um": diameter} for diameter in diameters]
+
+        for kind, percent, spread in zip(kinds, percents, _spreads(block, count), strict=True):
+            kind["volume_fraction"] = percent / _PERCENT
+            kind["diameter_std_um"] = spread
+        return kinds
 
 
-def read_fos(path: Path, text: str, inputs: Inputs) -> FosFile:
-    lines = _lines(path, text)
-    file = _outline(path, lines)
-    if not 1 <= len(file.inside) <= MAX_SIMS:
-        raise UserError(f"{path} has {len(file.inside):,} Sims. It needs 1 to {MAX_SIMS:,}.")
-    if missing := [word.title() for word in ("start", "end", "interval") if word not in file.own]:
-        raise UserError(f"{path}: the header has no {missing[0]} line.")
-    span = {
-        key: file.own[word].number(1e-9)
-        for word, key in (("start", "start_um"), ("end", "stop_um"), ("interval", "step_um"))
-    }
-    common: dict[str, Any] = {"solver": _SOLVERS[file.head.word], "wavelengths": span}
-    if (line := file.own.get("solar")) and line.value:
-        common["sun"] = line.value
-    if (line := file.own.get("photons")) and (file.head.word == "mc" or line.value not in ("", "0", "1")):
-        grouped = re.fullmatch(r"\d{1,3}(,\d{3})+", line.value)
-        common["photons"] = int(line.value.replace(",", "")) if grouped else line.number(2, 1e9)
+def _join_core_and_shell(core: Block, shell: Block | None) -> None:
+    """Give the core's block the lines of both."""
+    refusal = core.head.error("a core-shell particle is Particle, C, Particle, S and VF, with no D.")
+    if shell is None or "s" not in shell.lines or "s" in core.lines:
+        raise refusal
+    if "d" in core.lines or "d" in shell.lines:
+        raise refusal
+    for word, line in shell.lines.items():
+        core.add(word, line)
 
-    translation, recipes = _Translation(file, inputs), {}
-    for sim in file.inside:
-        if (number := sim.head.index or 0) in recipes:
-            sim.head.fail("another Sim has this number.")
-        recipes[number] = common | translation.sim(sim)
-    prefix = re.split(r"[/\\]", file.own["output"].value)[-1] if "output" in file.own else ""
-    return FosFile(recipes, prefix or "out", [squeezed(line.text) for line in lines])
+
+def _coated_spheres(block: Block, core: str, shell: str, count: int) -> list[RecipeTable]:
+    core_diameters = _sizes(block.required("c"), SMALLEST_DIAMETER_UM, count)
+    shell_thicknesses = _sizes(block.required("s"), 0, count)
+    return [
+        {
+            "material": shell,
+            "diameter_um": core_diameter + 2 * shell_thickness,
+            "core": core,
+            "core_diameter_um": core_diameter,
+        }
+        for core_diameter, shell_thickness in zip(core_diameters, shell_thicknesses, strict=True)
+    ]
+
+
+def _precomputed(block: Block, name: str) -> RecipeTable:
+    if "d" in block.lines:
+        place = block.lines["d"].place
+        log.info("%s: %s holds precomputed properties, so D has no effect.", place, name)
+    percent = block.required("vf").number(0, _PERCENT)
+    return {"properties": name, "volume_fraction": percent / _PERCENT}
+
+
+def _spreads(block: Block, count: int) -> list[float]:
+    """No Std line, or a single 0, means that no size has a spread."""
+    line = block.lines.get("std")
+    if line is None or line.numbers(0, _LARGEST_SIZE_UM) == [0.0]:
+        return [0.0] * count
+    return _sizes(line, 0, count)
+
+
+def _sizes(line: Line, smallest_um: float, count: int) -> list[float]:
+    """A list of lengths in um, which must be as long as that of VF."""
+    values = line.numbers(smallest_um, _LARGEST_SIZE_UM)
+    if len(values) != count:
+        raise line.error(f"it has {len(values)} values, and VF has {count}. Commas part values.")
+    return values

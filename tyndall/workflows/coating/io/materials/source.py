@@ -6,13 +6,16 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.coating.io.materials.dispersion import Curve, evaluate
+from tyndall.workflows.coating.io.materials.dispersion import Curve, evaluate, span_of
 
-_ROUNDING = 1e-6  # The database stores wavelengths as float32.
+WAVELENGTH_ROUNDING = 1e-6
+"""The relative error of a wavelength in the database, which stores float32."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """n, and k if it is known, as a file or a database page gives them."""
+
     name: str
     n: Curve
     k: Curve | None
@@ -20,32 +23,45 @@ class Source:
     @property
     def span_um(self) -> tuple[float, float]:
         """Where both n and any k are known."""
-        lows, highs = zip(*(sorted(curve.wavelength_range) for curve in (self.n, self.k) if curve), strict=True)
-        return max(lows), min(highs)
+        n_low, n_high = span_of(self.n)
+        if self.k is None:
+            return n_low, n_high
+        k_low, k_high = span_of(self.k)
+        return max(n_low, k_low), min(n_high, k_high)
 
     def at(self, wavelength_um: Array) -> tuple[Array, Array | None]:
         """n and k. Tables are interpolated linearly, and never extrapolated."""
+        self._check_covers(wavelength_um)
+        with np.errstate(all="ignore"):  # A formula past its pole is reported by the caller.
+            n = evaluate(self.n, wavelength_um)
+        n = np.full_like(wavelength_um, n, float)  # A formula with no terms gives one number.
+        if self.k is None:
+            return n, None
+        return n, evaluate(self.k, wavelength_um)
+
+    def _check_covers(self, wavelength_um: Array) -> None:
         try:
             check_range(self.name, *self.span_um, wavelength_um)
         except UserError as error:
-            low, high = sorted(self.n.wavelength_range)
-            if low <= wavelength_um[0] and wavelength_um[-1] <= high:
-                raise UserError(f"{error} Only its k data fall short, so a `k` of your own will do too.") from None
+            n_low, n_high = span_of(self.n)
+            if n_low <= wavelength_um[0] and wavelength_um[-1] <= n_high:
+                remedy = "Only its k data fall short, so a `k` of your own will do too."
+                raise UserError(f"{error} {remedy}") from None
             raise
-        with np.errstate(all="ignore"):  # A formula past its pole is reported by the caller.
-            n = evaluate(self.n, wavelength_um) + 0 * wavelength_um
-        return n, evaluate(self.k, wavelength_um) if self.k else None
 
 
-def check_range(name: str, low: float, high: float, wavelength: Array) -> None:
-    if wavelength[0] < low * (1 - _ROUNDING):
-        clash = f"starts at {wavelength[0]:g}"
-    elif wavelength[-1] > high * (1 + _ROUNDING):
-        clash = f"stops at {wavelength[-1]:g}"
+def check_range(name: str, low_um: float, high_um: float, wavelength_um: Array) -> None:
+    """Refuse a spectrum that reaches past the data called `name`."""
+    first = wavelength_um[0]
+    last = wavelength_um[-1]
+    if first < low_um * (1 - WAVELENGTH_ROUNDING):
+        clash = f"starts at {first:g}"
+    elif last > high_um * (1 + WAVELENGTH_ROUNDING):
+        clash = f"stops at {last:g}"
     else:
         return
     raise UserError(
-        f'"{name}" covers {low:.6g}-{high:.6g} um, but the spectrum {clash} um. '
+        f'"{name}" covers {low_um:.6g}-{high_um:.6g} um, but the spectrum {clash} um. '
         "Give a file that covers the range, or a page that does: "
-        f"`tyndall coating materials NAME --covering {wavelength[0]:g}:{wavelength[-1]:g}` lists them."
+        f"`tyndall coating materials NAME --covering {first:g}:{last:g}` lists them."
     )

@@ -1,0 +1,109 @@
+"""What the coating commands print. Imports wait in the functions, so that `--help` stays quick."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tyndall.cli.console import say
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Figures = Mapping[str, Any]
+"""A spectrum's figures of merit, and the choices that made them."""
+
+_OUTPUTS = ("reflectance", "absorptance", "transmittance")
+_OPTICS = "Light: {light}. Phase function: {phase_function}. Packing: {packing}."
+_COLOUR = "L* {cielab_l:.2f}, a* {cielab_a:z.2f}, b* {cielab_b:z.2f}"
+_THERMAL = "{thermal_emittance:.4f}, over {thermal_coverage:.1%} of the power at 300 K"
+_AT_A_BOUND = 1e-3  # The relative distance within which a value counts as on its bound.
+
+
+def print_merits(figures: Figures) -> None:
+    """The means in sunlight, colour and emittance, or why they are missing, and the choices."""
+    if not math.isnan(figures["band_reflectance"]):
+        for name in _OUTPUTS:
+            print(f"{_band_title(figures)} {name:14} {figures[f'band_{name}']:.4f}")
+    elif figures["solar_coverage"]:
+        print("No solar averages: the surrogate left wavelengths out.")
+    else:
+        print("No solar averages: the range covers no sunlight.")
+
+    if not math.isnan(figures["cielab_l"]):
+        print(f"Colour               {_COLOUR.format(**figures)}")
+    if not math.isnan(figures["window_emittance"]):
+        print(f"8-13 um emittance    {figures['window_emittance']:.4f}")
+    if math.isnan(figures["thermal_emittance"]):
+        print(f"No thermal emittance: {figures['emittance_note']}")
+    else:
+        print(f"Thermal emittance    {_THERMAL.format(**figures)}")
+
+    print_choices(figures)
+    if figures["solar_coverage"]:
+        _print_coverage(figures)
+
+
+def print_choices(figures: Figures) -> None:
+    """The solver, and the physics that it was given."""
+    print(f"By {figures['solver']}. {_OPTICS.format(**figures)}")
+
+
+def print_comparison(spectra: xr.Dataset) -> None:
+    """A row of means in sunlight for each solver."""
+    exact = _figures_of_solver(spectra, 0)
+    headings = "".join(f"{name:>15}" for name in _OUTPUTS)
+    print(f"{_band_title(exact):16}{headings}")
+    for i, solver in enumerate(spectra["solver"].values):
+        figures = _figures_of_solver(spectra, i)
+        means = "".join(f"{figures[f'band_{name}']:15.4f}" for name in _OUTPUTS)
+        print(f"{solver:16}{means}")
+    print(_OPTICS.format(**exact))
+    _print_coverage(exact)
+
+
+def _figures_of_solver(spectra: xr.Dataset, index: int) -> Figures:
+    one = spectra.isel(solver=index)
+    scalars = {str(name): values.item() for name, values in one.items() if values.ndim == 0}
+    return one.attrs | scalars
+
+
+def print_best_point(merit: xr.DataArray) -> None:
+    """The point of a sweep at which a figure of merit is highest."""
+    best = merit.isel(merit.fillna(-1).argmax(...))
+    where = ", ".join(f"{key} = {best[key].item()}" for key in merit.dims)
+    print(f"Highest {merit.name} of {merit.size:,} points: {best.item():.4f}, at {where}")
+
+
+def print_winner(result: xr.Dataset, is_fit: bool) -> None:
+    """The values that an optimisation found, and how well they meet its goal."""
+    print(f"The {result.goal}:")
+    for key, row in result[["best", "lowest", "highest"]].to_dataframe().iterrows():
+        print(f"  {key} = {row['best']:.5g}")
+        if _is_at_a_bound(row["best"], row["lowest"], row["highest"]):
+            say(f"{key} is at one of its bounds, so wider bounds may do better.")
+    figure = "RMS misfit" if is_fit else f"{_band_title(result.attrs)} reflectance"
+    print(f"{figure}: {result.searched:.5f} in the search, by {result.search_solver}.")
+    print(f"{figure}: {result.confirmed:.5f} confirmed, by adding-doubling.")
+
+
+def _is_at_a_bound(best: float, lowest: float, highest: float) -> bool:
+    low_scale = lowest if lowest > 0 else highest
+    return best - lowest < _AT_A_BOUND * low_scale or highest - best < _AT_A_BOUND * highest
+
+
+def _band_title(figures: Figures) -> str:
+    from tyndall.workflows.coating.science.sunlight import band_name
+
+    return band_name(figures).capitalize()
+
+
+def _print_coverage(figures: Figures) -> None:
+    from tyndall.workflows.coating.science.sunlight import LEAST_COVERAGE
+
+    coverage = figures["solar_coverage"]
+    sentence = f"The range covers {coverage:.1%} of the power in {figures['sun']} sunlight."
+    if coverage < LEAST_COVERAGE:
+        sentence += f" Solar averages need {LEAST_COVERAGE:.0%}."
+    print(sentence)

@@ -1,0 +1,137 @@
+"""A sweep's points as blocks of a database, so that any cluster can solve them and none is lost."""
+
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from tyndall.core.progress import Progress
+from tyndall.core.version import VERSION
+from tyndall.hpc.build import build
+from tyndall.hpc.cluster import check_cluster
+from tyndall.hpc.database import Definition
+from tyndall.hpc.layout import Layout, Variable
+from tyndall.hpc.lock import locked
+from tyndall.hpc.settings import ClusterSettings
+from tyndall.hpc.simulated import MAX_CHUNKS, SimulatedDatabase
+from tyndall.io.config import key_name
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.coating.io import keys
+from tyndall.workflows.coating.predictor import Surrogate
+from tyndall.workflows.coating.science.data import RecipeData
+from tyndall.workflows.coating.science.grid import SPECTRA, Grid, is_numeric, solve_point
+from tyndall.workflows.coating.science.merits import MERITS
+
+_POINTS_PER_BLOCK = {"surrogate": 128, "adding-doubling": 4, "monte-carlo": 1}
+
+
+@dataclass(frozen=True)
+class SweepWork:
+    """All that a worker needs to solve some of a sweep's points."""
+
+    grid: Grid
+    data: RecipeData
+    surrogate: Surrogate | None
+
+    def block(self, rows: range, seed: np.random.SeedSequence) -> dict[str, Array]:
+        """The block's own seed goes unused, so that each point equals its recipe's spectrum alone."""
+        spectra = []
+        merits = []
+        for row in rows:
+            recipe = self.grid.recipe(np.unravel_index(row, self.grid.shape))
+            point_spectra, point_merits = solve_point(recipe, self.data, self.surrogate)
+            spectra.append(point_spectra)
+            merits.append(point_merits)
+        return {"spectra": np.array(spectra), "merits": np.array(merits)}
+
+
+@contextmanager
+def solved_sweep(
+    work: SweepWork,
+    folder: Path,
+    cluster: ClusterSettings,
+    progress: Progress,
+) -> Iterator[xr.Dataset]:
+    """Solve the points that `folder` lacks, and give the whole sweep.
+
+    The folder is deleted only if the `with` block ends well, so save the result inside it.
+    """
+    check_cluster(cluster, folder)
+    grid = work.grid
+    wavelength_um = grid.diagonal[0].wavelengths.grid()
+    block_size = min(_POINTS_PER_BLOCK[solver] for solver in grid.solvers)
+    block_size = max(block_size, math.ceil(grid.size / MAX_CHUNKS))
+    spent = folder.with_suffix(".spent")
+    with locked(folder):
+        database = SimulatedDatabase(folder, grid.size, block_size, seed=0)
+        build(database, Definition({}, {}, _layout(wavelength_um)), work.block, cluster, progress)
+        yield _labelled(database.open()[["spectra", "merits"]].load(), work)
+        # Out of the way in one step: a later run must never go on from a half-deleted folder.
+        shutil.rmtree(spent, ignore_errors=True)
+        folder.rename(spent)
+    shutil.rmtree(spent, ignore_errors=True)
+
+
+def _layout(wavelength_um: Array) -> Layout:
+    variables = {
+        "spectra": Variable("1", ", ".join(SPECTRA), dims=("quantity", "wavelength_um")),
+        "merits": Variable("1", ", ".join(MERITS), dims=("merit",)),
+    }
+    axes = {
+        "quantity": np.arange(len(SPECTRA)),
+        "wavelength_um": wavelength_um,
+        "merit": np.arange(len(MERITS)),
+    }
+    coordinates = {}
+    for name, values in axes.items():
+        coordinates[name] = (Variable("", name, str(values.dtype), (name,)), values)
+    return Layout(variables, coordinates)
+
+
+def _labelled(rows: xr.Dataset, work: SweepWork) -> xr.Dataset:
+    """The database's rows, with a dimension for each key that varies."""
+    grid = work.grid
+    dimensions = keys.column_names(list(grid.axes))
+    wavelength_um = rows["wavelength_um"].values
+    merits = rows["merits"].values.reshape(*grid.shape, len(MERITS))
+    spectra = rows["spectra"].values.reshape(*grid.shape, len(SPECTRA), len(wavelength_um))
+
+    variables = {}
+    for i, name in enumerate(MERITS):
+        variables[name] = (dimensions, merits[..., i], {"units": "1"})
+    for i, name in enumerate(SPECTRA):
+        variables[name] = ([*dimensions, "wavelength_um"], spectra[..., i, :], {"units": "1"})
+
+    coordinates: dict[str, object] = {}
+    for name, place in zip(dimensions, grid.axes, strict=True):
+        values = grid.axes[place]
+        if not is_numeric(values):
+            values = [str(value) for value in values]
+        coordinates[name] = (name, values, {"units": keys.units(place), "key": key_name(place)})
+    coordinates["wavelength_um"] = ("wavelength_um", wavelength_um, {"units": "um"})
+
+    return xr.Dataset(variables, coordinates).assign_attrs(
+        **_choices(work, wavelength_um),
+        recipe=grid.diagonal[0].model_dump_json(exclude_none=True),
+        tyndall_version=VERSION,
+        packing_note=max(recipe.packing_note for recipe in grid.corners),
+    )
+
+
+def _choices(work: SweepWork, wavelength_um: Array) -> dict[str, str]:
+    """Each choice that all points share. Any other is "varied"."""
+    shared: dict[str, str] = {}
+    for recipe in work.grid.diagonal:
+        sun = work.data.sun(recipe.sun)
+        choices = recipe.choices | {"sun": sun.name, "band": sun.band(wavelength_um)}
+        for key, choice in choices.items():
+            if key not in shared:
+                shared[key] = choice
+            elif shared[key] != choice:
+                shared[key] = "varied"
+    return shared

@@ -1,0 +1,42 @@
+"""The tabulated data that the physics asks for. It reads no files: `io.inputs.Inputs` does."""
+
+from typing import NamedTuple, Protocol
+
+from tyndall.io.sizes import Histogram
+from tyndall.kernels.arrays import Array, ComplexArray
+from tyndall.workflows.coating.science.colour import Observer
+from tyndall.workflows.coating.science.recipe import Material
+from tyndall.workflows.coating.science.sunlight import Sun
+
+
+class Coverage(NamedTuple):
+    """The wavelengths over which some data hold. `name` says which data, for messages."""
+
+    name: str
+    low_um: float
+    high_um: float
+
+
+class RecipeData(Protocol):
+    """The numbers behind the names in a recipe. What is missing or faulty raises `UserError`."""
+
+    def index(self, material: Material, wavelength_um: Array) -> ComplexArray:
+        """The refractive index n + ik."""
+
+    def index_coverage(self, material: Material) -> Coverage | None:
+        """Where the material's file or page holds, or None for a constant."""
+
+    def properties(self, name: str, wavelength_um: Array) -> list[Array]:
+        """mu_a and mu_s per um, and g, from a file of precomputed properties."""
+
+    def properties_coverage(self, name: str) -> Coverage:
+        """Where a file of precomputed properties holds."""
+
+    def sizes(self, name: str) -> Histogram:
+        """A measured size distribution."""
+
+    def sun(self, name: str) -> Sun:
+        """A standard spectrum of sunlight, or a user's own."""
+
+    def observer(self) -> Observer:
+        """The eye and the illuminant that colours are for."""
