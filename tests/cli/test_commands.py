@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from tests.project import snapshot, tyndall
 from tests.reference import ROOT
+from tests.workflows.coating.paints import command
 from tyndall.workflows import coating
 from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.workflow import WORKFLOWS
@@ -16,12 +17,13 @@ from tyndall.workflows.workflow import WORKFLOWS
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    tyndall("init", "coating")
+    command("init", "coating")
     recipe = tmp_path / "paint.toml"
     recipe.write_text(recipe.read_text().replace("step_um = 0.01", "step_um = 0.1"))
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_example_runs_from_init_to_a_comparison(example):
     job = example / "job.toml"
     job.write_text(
@@ -44,11 +46,11 @@ def test_the_example_runs_from_init_to_a_comparison(example):
         "coating", "compare", "paint.toml", "--model", "runs/slabs/model", "--plot", "p.png"
     ).stdout.splitlines()
     exact, traced, shipped, ours = (float(line.split()[-3]) for line in lines[1:5])
-    assert (traced, shipped, ours) == (
-        pytest.approx(exact, abs=2e-3),
-        pytest.approx(exact, abs=2e-4),
-        pytest.approx(exact, abs=0.1),
-    )
+    assert traced == pytest.approx(exact, abs=2e-3)
+    assert shipped == pytest.approx(exact, abs=2e-4)
+    by_our_model = coating.spectrum("paint.toml", "surrogate", model="runs/slabs/model")
+    assert ours == pytest.approx(by_our_model.solar_reflectance, abs=5e-5)
+    assert ours == pytest.approx(exact, abs=0.03)  # It has seen only 600 noisy slabs.
     assert (example / "p.png").read_bytes().startswith(b"\x89PNG")
     assert "already exists" in tyndall("init", "coating", status=2).stderr
 
@@ -57,7 +59,8 @@ def test_the_example_runs_from_init_to_a_comparison(example):
     ("name", "read"), [("a.csv", pd.read_csv), ("a.NC", xr.load_dataset), ("a.zarr", xr.open_zarr)]
 )
 def test_spectrum_in_each_format(example, name, read):
-    printed, expected = tyndall("coating", "spectrum", "paint.toml", "-o", name).stdout, coating.spectrum("paint.toml")
+    printed = command("coating", "spectrum", "paint.toml", "-o", name)
+    expected = coating.spectrum("paint.toml")
     assert f"{expected.solar_reflectance:.4f}" in printed
     assert "99.2% of the power in ASTM G173 global" in printed
     for column in ("wavelength_um", "reflectance", "absorptance", "transmittance"):
@@ -71,12 +74,13 @@ def test_spectrum_in_each_format(example, name, read):
         (["paint.toml", "-o", "nowhere/a.csv"], "no folder"),
         (["paint.toml", "-o", "old.csv", "--plot", "a.doc"], "must end in .png"),
         (["paint.toml", "-o", "old.csv", "--solver", "surogate"], 'Did you mean "surrogate"?'),
-        (["paint.toml", "-o", "old.csv", "--solver", "surrogate", "--model", "."], "not a whole model"),
+        (["paint.toml", "-o", "old.csv", "--solver", "surrogate", "--model", "."], "not the model/ folder"),
         (["paint.toml", "-o", "old.csv", "--device", "gpu"], 'device cannot be "gpu"'),
         (["uses.toml", "-o", "old.csv"], "one of the inputs"),
         (["gone.toml", "-o", "old.csv"], "gone.toml: No such file"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gives_one_line_and_changes_nothing(example, arguments, message):
     (example / "old.csv").write_text("0.1,1.5,0\n9,1.5,0")
     (example / "uses.toml").write_text('[[layers]]\nthickness_um = 1\nhost = "old.csv"')
@@ -84,6 +88,20 @@ def test_a_mistake_gives_one_line_and_changes_nothing(example, arguments, messag
     [line] = tyndall("coating", "spectrum", *arguments, status=2).stderr.splitlines()
     assert message in line
     assert snapshot(example) == before
+
+
+@pytest.mark.slow
+def test_a_spectrum_to_csv_loads_no_library_that_it_does_not_use(example):
+    script = (
+        "import sys; from tyndall.cli import app; "
+        "app('coating spectrum paint.toml -o a.csv'.split(), standalone_mode=False); "
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    unused = {"colour", "cupy", "dask", "jax", "matplotlib", "pvlib", "scipy.optimize", "scipy.stats", "zarr"}
+    unused |= {"tyndall.hpc", "tyndall.workflows.pipeline"}
+    assert not unused & set(run.stderr.split())
+    assert (example / "a.csv").exists()
 
 
 def test_every_example_job_loads():

@@ -1,5 +1,8 @@
 """Recipes that several tests share."""
 
+from typer.testing import CliRunner
+
+from tyndall.cli import app
 from tyndall.workflows.coating.io.recipes import load
 from tyndall.workflows.coating.science.medium import stack_and_properties
 
@@ -13,6 +16,13 @@ def paint(thickness_um=100, host=1.49, step_um=0.06, **particles):
         "wavelengths": {"step_um": step_um},
         "layers": [{"thickness_um": thickness_um, "host": host, "particles": [pigment]}],
     }
+
+
+def command(*arguments):
+    """What a `tyndall` command prints, when run in this process."""
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def properties(recipe, wavelength_um):

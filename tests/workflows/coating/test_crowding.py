@@ -102,7 +102,9 @@ def test_past_the_densest_packing_the_structure_is_held_and_that_is_said(tmp_pat
         coating.sweep(paint(step_um=0.5), {"volume_fraction": [0.5, 0.9], "diameter_um": [0.3, 0.4]})
 
 
-@pytest.mark.parametrize("spheres", [(2.6, 0.3, 0.74), (1.0, 1, 0.6), (1.0, 60, 0.6)])
+@pytest.mark.parametrize(
+    "spheres", [(2.6, 0.3, 0.74), (1.0, 1, 0.6), pytest.param((1.0, 60, 0.6), marks=pytest.mark.slow)]
+)
 def test_the_whole_phase_function_has_the_same_first_moments(spheres):
     whole, usual = (properties(mixture(spheres, phase_function=name), GREEN) for name in ("mie", "henyey-greenstein"))
     assert whole["mu_s_per_um"] == pytest.approx(usual["mu_s_per_um"], rel=1e-4)

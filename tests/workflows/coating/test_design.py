@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.project import tyndall
-from tests.workflows.coating.paints import paint
+from tests.workflows.coating.paints import command, paint
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import coating
 from tyndall.workflows.coating.io.measured import read_measured
@@ -18,6 +17,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_highest_reflectance_against_a_brute_force_sweep():
     recipe = paint(30) | {"wavelengths": {"start_um": 0.4, "stop_um": 1.2, "step_um": 0.1}}
     with pytest.warns(ResultWarning, match="no solar reflectance"):
@@ -26,19 +26,25 @@ def test_the_highest_reflectance_against_a_brute_force_sweep():
     grid = {"diameter_um": np.geomspace(0.1, 1, 25), "volume_fraction": np.linspace(0.1, 0.7, 7)}
     swept = coating.sweep(recipe, grid).band_reflectance
     assert swept.max() - 1e-5 < found.confirmed < swept.max() + 2e-3
-    assert (found.solver, found.band_reflectance) == ("adding-doubling", pytest.approx(found.confirmed))
+    assert found.solver == "adding-doubling"
+    assert found.band_reflectance == pytest.approx(found.confirmed)
     assert 0 < abs(found.searched - found.confirmed) < 2e-4
 
 
+@pytest.mark.slow
 def test_the_thinnest_coat_against_a_brute_force_sweep():
     found = coating.optimize(PAINT, {"thickness_um": (1, 500), "diameter_um": (0.1, 2)}, reach=0.85)
     thickness = found.best[0].item()
     grid = {"thickness_um": [0.99 * thickness, 1.02 * thickness], "diameter_um": np.geomspace(0.1, 2, 60)}
-    assert list(coating.sweep(PAINT, grid).solar_reflectance.max("diameter_um") >= 0.85) == [False, True]
+    thinner, thicker = coating.sweep(PAINT, grid).solar_reflectance.max("diameter_um").values
+    assert thinner < 0.85
+    assert thicker >= 0.85
     assert 0.85 <= found.solar_reflectance < 0.8502
 
 
-@pytest.mark.parametrize(("below", "solver"), [(1, "surrogate"), ("Al/Rakic", "adding-doubling")])
+@pytest.mark.parametrize(
+    ("below", "solver"), [(1, "surrogate"), pytest.param("Al/Rakic", "adding-doubling", marks=pytest.mark.slow)]
+)
 @pytest.mark.filterwarnings("error::tyndall.ResultWarning")
 def test_a_known_recipe_comes_back_from_its_own_spectrum(below, solver):
     truth = paint(43, PAINT["layers"][0]["host"], 0.12, diameter_um=0.62, volume_fraction=0.13) | {"below": below}
@@ -46,7 +52,8 @@ def test_a_known_recipe_comes_back_from_its_own_spectrum(below, solver):
     bounds = {"diameter_um": (0.1, 2), "volume_fraction": (0.02, 0.5)}
     found = coating.optimize(PAINT | {"below": below}, bounds, match="measured.csv", changes={"thickness_um": 43})
     assert_allclose(found.best, [0.62, 0.13], rtol=0.002)
-    assert (found.confirmed < 1e-4, found.search_solver) == (True, solver)
+    assert found.confirmed < 1e-4
+    assert found.search_solver == solver
 
 
 def test_a_fit_says_when_only_the_amount_of_pigment_shows():
@@ -64,13 +71,13 @@ def test_bounds_that_partly_make_no_recipe():
 
 
 def test_the_command_shows_both_values_and_saves_a_recipe_that_runs_elsewhere(tmp_path):
-    tyndall("init", "coating")
+    command("init", "coating")
     (tmp_path / "binder.txt").write_text("0.2 1.5 0\n3 1.5 0")
     (tmp_path / "out").mkdir()
     changes = ["--set", "host=binder.txt", "--set", "step_um=0.1", "--vary", "diameter_um=0.1:2"]
-    printed = tyndall(
+    printed = command(
         "coating", "optimize", "paint.toml", *changes, "--save", "out/best.toml", "-o", "b.nc", "--plot", "b.png"
-    ).stdout
+    )
     searched, confirmed = map(
         float, re.search(r"([\d.]+) in the search, by surrogate.\n.* ([\d.]+) confirmed", printed).groups()
     )
@@ -107,7 +114,7 @@ def test_a_mistake_is_named(vary, options, message):
 def test_a_measurement_as_people_save_it(tmp_path, text):
     (tmp_path / "m.csv").write_text(text)
     found = read_measured(tmp_path / "m.csv")
-    assert_allclose([found.wavelength_um, found.shares["reflectance"]], [[0.4, 0.6], [0.5, 0.25]])
+    assert_allclose([found.wavelength_um, found.spectra["reflectance"]], [[0.4, 0.6], [0.5, 0.25]])
 
 
 def test_a_row_without_its_wavelength_does_not_slide(tmp_path):
@@ -116,14 +123,15 @@ def test_a_row_without_its_wavelength_does_not_slide(tmp_path):
         read_measured(tmp_path / "m.csv")
 
 
-@pytest.mark.filterwarnings("ignore:The spectrum does not settle")
+@pytest.mark.slow
 def test_real_measurements(data):
     folder = data / "coating" / "measured"
     for name in ("field_paints.csv", "tio2_vis.rxt"):
         with pytest.raises(UserError, match="--column"):
             read_measured(folder / name)
     sphere = read_measured(folder / "tio2_vis.rxt", "2")
-    assert (sphere.wavelength_um[0], sphere.shares["reflectance"][0]) == (0.4, 0.52416)
+    assert (sphere.wavelength_um[0], sphere.spectra["reflectance"][0]) == (0.4, 0.52416)
     bounds = {"diameter_um": (0.1, 2), "thickness_um": (1, 500), "host.k": (1e-6, 1e-2)}
-    found = coating.optimize(PAINT, bounds, match=folder / "field_paints.csv", column="TRAWYG.003-")
-    assert found.confirmed < read_measured(folder / "field_paints.csv", "19").shares["reflectance"].std()
+    with pytest.warns(ResultWarning, match=r"does not settle \S+thickness_um and \S+host.k"):
+        found = coating.optimize(PAINT, bounds, match=folder / "field_paints.csv", column="TRAWYG.003-")
+    assert found.confirmed < 0.053  # A flat line misses this spectrum by 0.105.

@@ -10,9 +10,9 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from tests.project import snapshot, tyndall
+from tests.project import snapshot
 from tests.reference import table
-from tests.workflows.coating.paints import SHARES
+from tests.workflows.coating.paints import SHARES, command
 from tyndall import UserError
 from tyndall.workflows import coating
 
@@ -99,7 +99,8 @@ def fos_table(path):
 
 
 def test_each_sim_is_the_recipe_that_it_describes(run):
-    white, binder = {"n": 2.5, "k": 1e-4}, {"n": 1.5, "k": 1e-6}
+    white = {"n": 2.5, "k": 1e-4}
+    binder = {"n": 1.5, "k": 1e-6}
     sizes = [
         {"material": white, "diameter_um": 0.3, "volume_fraction": 0.05, "diameter_std_um": 0.05},
         {"material": white, "diameter_um": 0.5, "volume_fraction": 0.1},
@@ -180,14 +181,15 @@ def test_the_first_line_chooses_the_solver_and_the_network_gives_way(run, caplog
 def test_the_command_writes_a_sim_column_and_never_replaces_an_input(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     expected = run()
-    printed = tyndall(
+    printed = command(
         "coating", "spectrum", "input.txt", "--solver", "adding-doubling", "-o", "a.csv", "--plot", "a.png"
     )
     written = pd.read_csv("a.csv")
-    assert (list(written.sim), set(written.packing)) == ([1] * 4 + [2] * 4, {"percus-yevick"})
+    assert list(written.sim) == [1] * 4 + [2] * 4
+    assert set(written.packing) == {"percus-yevick"}
     assert_allclose(written.reflectance, expected.reflectance.values.ravel())
     assert_allclose(written.absorptance_layer_1 + written.absorptance_layer_2.fillna(0), written.absorptance)
-    assert re.findall(r"Sim \d", printed.stdout) == ["Sim 1", "Sim 2"]
+    assert re.findall(r"Sim \d", printed) == ["Sim 1", "Sim 2"]
     for name in ("a.nc", "a.zarr"):
         run(output=name)
         xr.testing.assert_identical(xr.load_dataset(name), expected)
@@ -224,7 +226,8 @@ def test_a_table_names_the_band_of_its_means(run, tmp_path):
 def test_every_example_runs(example, name, data):
     found = example(name, None, photons=100, changes={})
     sims = len(re.findall(r"(?m)^Sim", (data / "coating" / "fos_examples" / name).read_text()))
-    assert (found.sizes["sim"], found.sun) == (sims, "AM15.txt")
+    assert found.sizes["sim"] == sims
+    assert found.sun == "AM15.txt"
     assert_allclose(found[SHARES].to_array().sum("variable", skipna=False), 1)
 
 
@@ -239,7 +242,8 @@ def test_every_example_runs(example, name, data):
     ],
 )
 def test_examples_against_the_reference(example, case, name, sim):
-    found, rows = example(name, sim=sim).sel(sim=sim), table("coatings_spectra").query("case == @case and layer == 1")
+    found = example(name, sim=sim).sel(sim=sim)
+    rows = table("coatings_spectra").query("case == @case and layer == 1")
     there = found.sel(wavelength_um=rows.wavelength_um.values, layer=1)
     assert_allclose(there.mu_s_per_um, rows.mu_s, rtol=1e-5)
     # The references have FOS's absorption, which is wrong for particles that absorb in a binder that does.
@@ -287,7 +291,8 @@ def test_fault_large_spheres(sheet, data, material, diameter):
     import miepython
 
     found = sheet(1, (material, diameter, 0.05), wavelengths={"step_um": 0.1})
-    wavelength, (grid, n, k) = found.wavelength_um.values, np.loadtxt(data / "coating" / "nk_fos" / material).T
+    wavelength = found.wavelength_um.values
+    grid, n, k = np.loadtxt(data / "coating" / "nk_fos" / material).T
     q_sca = miepython.efficiencies_mx(np.interp(wavelength, grid, n - 1j * k), np.pi * diameter / wavelength)[1]
     assert_allclose(found.mu_s_per_um[:, 0], 1.5 * 0.05 / diameter * q_sca, rtol=1e-5)
 
@@ -307,9 +312,6 @@ def test_fault_reflectance_in_a_binder_is_not_low(example, data):
     found = example("baso4_acrylic/input1.txt", "monte-carlo", photons=5000)
     folder = data / "coating" / "fos_examples" / "baso4_acrylic"
     exact = table("coatings_spectra").query("case == 'baso4_acrylic_input1'").R.mean()
-    assert (
-        abs(found.reflectance.mean() - exact)
-        < 1e-3
-        < 5e-3
-        < exact - fos_table(folder / "authors" / "out11.txt").R.mean()
-    )
+    theirs = fos_table(folder / "authors" / "out11.txt").R.mean()
+    assert found.reflectance.mean() == pytest.approx(exact, abs=1e-3)
+    assert exact - theirs > 5e-3

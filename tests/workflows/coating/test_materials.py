@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tests.project import tyndall
+from tests.workflows.coating.paints import command
 from tyndall import UserError
 from tyndall.workflows import coating
 from tyndall.workflows.coating.io.inputs import Inputs
@@ -143,7 +143,7 @@ def test_a_faulty_yaml_file_is_named(tmp_path, content, message):
 
 
 def test_search_shows_ranges_and_sources_under_names_that_a_recipe_takes():
-    printed = tyndall("coating", "materials", "acrylic").stdout
+    printed = command("coating", "materials", "acrylic")
     assert "poly_methyl_methacrylate/Sultanova    n 0.4368-1.052 um, no k data" in printed
     assert "N. Sultanova, S. Kasarova" in printed
     found = coating.search_materials("Si", covering_um=(0.25, 2.5))

@@ -10,7 +10,8 @@ from tyndall import UserError
 from tyndall.kernels import mie
 from tyndall.kernels.transport import Stack, adding_doubling
 from tyndall.workflows import coating
-from tyndall.workflows.coating.science.merits import cielab
+from tyndall.workflows.coating.io.light import standard_observer
+from tyndall.workflows.coating.science.colour import cielab
 
 GREEN = {"wavelengths": {"start_um": 0.55, "stop_um": 0.55}, "packing": "none"}
 INDEX = {"n": 2.4, "k": 0.02}
@@ -47,7 +48,8 @@ def test_a_measured_distribution_is_the_sum_of_its_classes(tmp_path):
 
 @pytest.mark.parametrize("heading", ["dV/dlogD", "dV/dD", "Cumulative volume"])
 def test_densities_and_cumulative_curves(tmp_path, heading):
-    d, law = np.linspace(0.02, 2, 400), stats.lognorm(np.log(1.4), scale=0.3)
+    d = np.linspace(0.02, 2, 400)
+    law = stats.lognorm(np.log(1.4), scale=0.3)
     amount = {"dV/dlogD": law.pdf(d) * d, "dV/dD": law.pdf(d)}.get(heading, law.cdf(d))
     found = measured_sizes(
         tmp_path, f"diameter_nm,{heading}\n" + "".join(f"{1000 * a},{b}\n" for a, b in zip(d, amount, strict=True))
@@ -102,7 +104,8 @@ def test_percus_yevick_packing_from_tiny_to_dilute():
 def test_percus_yevick_packing_against_its_integral():
     from tyndall.kernels.hard_spheres import coherent_intensity
 
-    angles, x = np.linspace(0, np.pi, 20_001), np.pi * 1.49 / 0.55
+    angles = np.linspace(0, np.pi, 20_001)
+    x = np.pi * 1.49 / 0.55
     optics = mie.sphere((2.4 + 0.02j) / 1.49, x, angles_deg=np.degrees(angles))
     structure = coherent_intensity(np.ones(1), 4 * x * np.sin(angles / 2), np.ones(1), np.array([0.6]))
     weight = (abs(optics.s1) ** 2 + abs(optics.s2) ** 2) * structure * np.sin(angles) / x**2
@@ -121,24 +124,38 @@ def test_the_exact_solvers_agree_with_every_choice_made(light):
     assert (abs(traced.reflectance - exact.reflectance) < 4.5 * traced.reflectance_error + 1e-5).all()
     assert_allclose(traced.layer_absorptance, exact.layer_absorptance, atol=8e-3)
     assert_allclose(traced.depth_um, [[2.5, 7.5, 12.5, 17.5], [23.75, 31.25, 38.75, 46.25]])
-    assert (exact.packing, exact.phase_function, exact.light in ("diffuse", "beam at 60 deg")) == (
-        "percus-yevick",
-        "mie",
-        True,
-    )
+    assert exact.packing == "percus-yevick"
+    assert exact.phase_function == "mie"
+    assert exact.light == light.get("light", "beam at 60 deg")
     with pytest.raises(UserError, match="surrogate gives no result"):
         coating.spectrum(paint() | light, "surrogate")
 
 
+def test_a_grey_that_reflects_18_percent_has_half_the_lightness():
+    grey = cielab(np.array([0.3, 1.0]), np.full(2, 0.184187), standard_observer())
+    assert_allclose(grey, [50, 0, 0], atol=1e-4)
+
+
+def test_a_spectrum_that_misses_the_blue_has_no_colour():
+    assert np.isnan(cielab(np.array([0.5, 1.0]), np.ones(2), standard_observer())).all()
+
+
+def test_the_shipped_tables_give_the_white_point_of_d65():
+    """CIE 15:2004 has the chromaticity x = 0.31272, y = 0.32903."""
+    observer = standard_observer()
+    xyz = observer.matching @ observer.illuminant
+    assert_allclose(xyz[:2] / xyz.sum(), [0.31272, 0.32903], atol=3e-5)
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*(Aligning|Trimming|could not be honoured)")
-def test_colour_of_grey_and_of_the_colour_checker():
-    assert_allclose(cielab(np.array([0.3, 1.0]), np.full(2, 0.184187)), [50, 0, 0], atol=1e-4)
+def test_the_colour_checker_against_colour_science():
     import colour
 
     for sample in list(colour.SDS_COLOURCHECKERS["BabelColor Average"].values())[::5]:
-        expected = colour.XYZ_to_Lab(colour.sd_to_XYZ(sample, illuminant=colour.SDS_ILLUMINANTS["D65"]) / 100)
-        assert_allclose(cielab(sample.wavelengths / 1000, sample.values), expected, atol=0.5)
-    assert np.isnan(cielab(np.array([0.5, 1.0]), np.ones(2))).all()
+        xyz = colour.sd_to_XYZ(sample, illuminant=colour.SDS_ILLUMINANTS["D65"]) / 100
+        found = cielab(sample.wavelengths / 1000, sample.values, standard_observer())
+        assert_allclose(found, colour.XYZ_to_Lab(xyz), atol=0.5)
 
 
 @pytest.mark.parametrize("solver", ["adding-doubling", "surrogate"])
@@ -161,7 +178,8 @@ def test_a_substrate_that_absorbs_emits_too():
     bare = {"layers": [{"thickness_um": 0, "host": 1}], "wavelengths": {"start_um": 8, "stop_um": 13, "step_um": 1}}
     found = coating.spectrum(bare | {"below": {"n": 20, "k": 80}})
     assert found.window_emittance == pytest.approx(80 / (21**2 + 80**2))
-    assert (np.isnan(found.thermal_emittance), coating.spectrum(bare | {"below": 2}).window_emittance) == (True, 0)
+    assert np.isnan(found.thermal_emittance)
+    assert coating.spectrum(bare | {"below": 2}).window_emittance == 0
 
 
 def test_a_constant_is_not_stretched_into_the_infrared():

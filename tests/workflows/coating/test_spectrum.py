@@ -10,7 +10,8 @@ from tests.workflows.coating.paints import SHARES
 from tyndall import ResultWarning, UserError
 from tyndall.kernels.transport import Stack, adding_doubling
 from tyndall.workflows import coating
-from tyndall.workflows.coating.io.solar import standard_sun
+from tyndall.workflows.coating.io.light import standard_sun
+from tyndall.workflows.coating.predictor import SHIPPED
 
 
 def layer(thickness, host, *particles):
@@ -73,10 +74,26 @@ def test_reference_coatings(case, data, monkeypatch):
 
 
 def test_the_three_solvers_agree_on_a_paint():
-    exact, traced = coating.spectrum(PAINT), coating.spectrum(PAINT, "monte-carlo", photons=50_000)
+    exact = coating.spectrum(PAINT)
+    traced = coating.spectrum(PAINT, "monte-carlo", photons=50_000)
     assert exact.solver == "adding-doubling"
     assert (abs(traced.reflectance - exact.reflectance) < 4.5 * traced.reflectance_error + 1e-5).all()
     assert_allclose(coating.spectrum(PAINT, "surrogate")[SHARES].to_array(), exact[SHARES].to_array(), atol=2e-4)
+
+
+def test_compare_gives_each_solvers_own_spectrum():
+    compared = coating.compare(PAINT, photons=200, model=SHIPPED)
+    assert list(compared.solver) == ["adding-doubling", "monte-carlo", "surrogate", "your model"]
+    for solver in ("adding-doubling", "monte-carlo", "surrogate"):
+        alone = coating.spectrum(PAINT, solver, photons=200)
+        assert_allclose(compared.reflectance.sel(solver=solver), alone.reflectance)
+        assert compared.solar_reflectance.sel(solver=solver) == alone.solar_reflectance
+
+
+def test_compare_leaves_out_a_surrogate_that_does_not_apply(caplog):
+    compared = coating.compare(PAINT | {"light": "diffuse"}, photons=200)
+    assert list(compared.solver) == ["adding-doubling", "monte-carlo"]
+    assert "not lit at normal incidence" in caplog.text
 
 
 def test_a_tinted_sheet_follows_beer_and_fresnel():
@@ -91,6 +108,12 @@ def test_the_papers_packing_factor():
     assert_allclose(paper / none, 1 + 1.5 * 0.2 - 0.75 * 0.04)
 
 
+@pytest.mark.parametrize(("kind", "w_per_m2"), [("global", 1000.4), ("direct", 900.1)])
+def test_the_shipped_suns_have_the_standards_total_power(kind, w_per_m2):
+    sun = standard_sun(kind)
+    assert np.trapezoid(sun.power, 1000 * sun.wavelength_um) == pytest.approx(w_per_m2, abs=0.05)
+
+
 def test_solar_coverage_against_the_standards_table(data):
     sun = pd.read_csv(data / "coating" / "reference" / "astm_g173.csv").set_index("wavelength_nm")["global"]
     visible = sun.loc[400:700]
@@ -101,7 +124,8 @@ def test_solar_coverage_against_the_standards_table(data):
 
 def test_a_range_without_sunlight_has_no_solar_average():
     result = coating.spectrum(PAINT | {"wavelengths": {"start_um": 8, "stop_um": 13, "step_um": 1}})
-    assert (np.isnan(result.solar_reflectance), result.solar_coverage) == (True, 0)
+    assert np.isnan(result.solar_reflectance)
+    assert result.solar_coverage == 0
 
 
 def test_the_surrogate_leaves_out_what_it_has_not_learnt():

@@ -1,5 +1,7 @@
 """What may be called a solar average, and what it counts."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,18 +10,23 @@ from typer.testing import CliRunner
 
 from tests.reference import ROOT
 from tests.workflows.coating.paints import SHARES, paint
-from tyndall import UserError
+from tyndall import ResultWarning, UserError
 from tyndall.cli.coating import app
 from tyndall.workflows import coating
-from tyndall.workflows.coating.io.solar import standard_sun
+from tyndall.workflows.coating.io.light import standard_sun
+from tyndall.workflows.coating.io.recipes import load
 from tyndall.workflows.coating.plots import spectrum_figure
+from tyndall.workflows.coating.science.spectra import solve_spectrum
 
 EXAMPLE = ROOT / "tyndall" / "workflows" / "coating" / "example" / "paint.toml"
 ON_GRAPHITE = ROOT / "tests" / "data" / "on_graphite.toml"
 COARSE = {"step_um": 0.1}
 
 
-def legend(spectrum):
+def legend(recipe, changes):
+    """The lines of a recipe's plot, by their label."""
+    draft = load(recipe, changes).only
+    spectrum = solve_spectrum(draft.name, draft.recipe(), draft.inputs)
     [axes] = spectrum_figure(spectrum, standard_sun("global")).axes
     return {line.get_label(): line.get_ydata() for line in axes.lines}
 
@@ -29,7 +36,7 @@ def test_without_the_ultraviolet_the_means_are_named_by_their_band():
     assert np.isnan([found.attrs[f"solar_{name}"] for name in SHARES]).all()
     assert found.band == "0.4-2.5 um"
     assert sum(found.attrs[f"band_{name}"] for name in SHARES) == pytest.approx(1)
-    assert f"reflectance, 0.4-2.5 um {found.band_reflectance:.4f}" in legend(found)
+    assert f"reflectance, 0.4-2.5 um {found.band_reflectance:.4f}" in legend(paint(), {"start_um": 0.4})
 
 
 @pytest.mark.parametrize(("start_um", "is_solar"), [(0.34, True), (0.355, False)])
@@ -39,7 +46,6 @@ def test_a_solar_average_needs_98_percent_of_the_sun(start_um, is_solar):
     assert (found.solar_reflectance == found.band_reflectance) == is_solar
 
 
-@pytest.mark.filterwarnings("ignore:The range covers")
 @pytest.mark.parametrize(
     "command",
     [
@@ -51,7 +57,12 @@ def test_a_solar_average_needs_98_percent_of_the_sun(start_um, is_solar):
 )
 def test_no_command_calls_a_band_solar(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    printed = CliRunner().invoke(app, [*command, str(EXAMPLE), "--set", "start_um=0.4", "--set", "step_um=0.3"]).stdout
+    arguments = [*command, str(EXAMPLE), "--set", "start_um=0.4", "--set", "step_um=0.3"]
+    expectation = nullcontext()
+    if command[0] == "optimize":
+        expectation = pytest.warns(ResultWarning, match="The range covers")
+    with expectation:
+        printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
     assert "0.4-2.5 um" in printed
     assert "solar reflectance" not in printed.lower()
     assert "nan" not in printed
@@ -68,9 +79,9 @@ def test_a_paint_on_graphite_is_opaque(solver):
     assert found.solar_reflectance + found.solar_absorptance == pytest.approx(1, abs=1e-5)
     assert found.solar_transmittance == 0
     assert_allclose(found.substrate_absorptance, found.transmittance)
-    assert_allclose(
-        legend(found)[f"absorptance, solar {found.solar_absorptance:.4f}"], 1 - found.reflectance, atol=1e-5
-    )
+    lines = legend(ON_GRAPHITE, COARSE | {"solver": solver, "photons": 1000})
+    plotted = lines[f"absorptance, solar {found.solar_absorptance:.4f}"]
+    assert_allclose(plotted, 1 - found.reflectance, atol=1e-5)
 
 
 def test_a_sweep_counts_the_substrate_only_where_it_absorbs(tmp_path):
@@ -79,5 +90,6 @@ def test_a_sweep_counts_the_substrate_only_where_it_absorbs(tmp_path):
     assert written.solar_absorptance[0] == pytest.approx(
         coating.spectrum(ON_GRAPHITE, changes=COARSE).solar_absorptance
     )
-    assert list(written.solar_transmittance > 0.1) == [False, True]
+    assert written.solar_transmittance[0] == 0
+    assert written.solar_transmittance[1] > 0.1
     assert set(written.band) == {"0.28-2.5 um"}

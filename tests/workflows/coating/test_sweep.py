@@ -3,6 +3,7 @@ import os
 import runpy
 import shutil
 import threading
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,12 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from tests.project import tyndall
 from tests.reference import ROOT
-from tests.workflows.coating.paints import SHARES, paint
+from tests.workflows.coating.paints import SHARES, command, paint
 from tyndall import ResultWarning, UserError
 from tyndall.cli.values import grid
 from tyndall.workflows import coating
-from tyndall.workflows.coating.commands import sweep
+from tyndall.workflows.coating.science import solvers
 
 PAINT = paint(30, step_um=0.3)
 VARY = {"diameter_um": np.array([0.5, 0.2, 0.3]), "host": [1.4, "SiO2/Franta"], "packing": ["paper", "none"]}
@@ -35,15 +35,18 @@ def test_each_point_is_the_spectrum_of_its_recipe(solver, tmp_path):
     assert_allclose(point[SHARES].to_array(), alone[SHARES].to_array())
     for name in ("solar_reflectance", "cielab_b", "window_emittance"):
         assert point[name] == pytest.approx(alone.attrs[name])
-    assert (found.diameter_um.units, found.attrs["packing"], found.solver) == ("um", "varied", solver)
+    assert found.diameter_um.units == "um"
+    assert found.attrs["packing"] == "varied"
+    assert found.solver == solver
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_command_on_local_workers_gives_the_same(tmp_path):
-    tyndall("init", "coating")
+    command("init", "coating")
     (tmp_path / "=binder.txt").write_text("0.2 1.5 0\n3 1.5 0")
     vary = ["--vary", "thickness_um=10:30:10", "--vary", "host=1.4,=binder.txt", "--set", "step_um=0.3"]
-    printed = tyndall("coating", "sweep", "paint.toml", *vary, "--workers", 2, "-o", "s.csv", "--plot", "s.png").stdout
+    printed = command("coating", "sweep", "paint.toml", *vary, "--workers", 2, "-o", "s.csv", "--plot", "s.png")
     expected = coating.sweep(
         "paint.toml",
         {"thickness_um": [10, 20, 30], "host": [1.4, "=binder.txt"]},
@@ -59,9 +62,10 @@ def test_the_command_on_local_workers_gives_the_same(tmp_path):
 
 
 def test_a_stopped_sweep_goes_on_unless_its_inputs_changed(tmp_path, monkeypatch):
-    recipe, vary = paint(30, "binder.txt", 0.3), {"thickness_um": range(1, 13)}
-    solved, solve = [], sweep.solve
-    monkeypatch.setattr(sweep, "solve", lambda *args: solved.append(1) or solve(*args))
+    recipe = paint(30, "binder.txt", 0.3)
+    vary = {"thickness_um": range(1, 13)}
+    solve = Mock(wraps=solvers.solve)
+    monkeypatch.setattr(solvers, "solve", solve)
 
     def interrupt(stage, done, total):
         if done == 2:
@@ -71,19 +75,21 @@ def test_a_stopped_sweep_goes_on_unless_its_inputs_changed(tmp_path, monkeypatch
         (tmp_path / "binder.txt").write_text("0.2 1.5 0\n3 1.5 0")
         with pytest.raises(KeyboardInterrupt):
             coating.sweep(recipe, vary, progress=interrupt)
-        solved.clear()
+        solve.reset_mock()
         (tmp_path / "binder.txt").write_text(f"0.2 {index} 0\n3 {index} 0")
         found = coating.sweep(recipe, vary)
-        assert len(solved) == expected
+        assert solve.call_count == expected
         assert_allclose(found.reflectance[0], coating.spectrum(paint(1, index, 0.3)).reflectance)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_rename_or_deletion_loses_no_finished_block(tmp_path, monkeypatch):
     """A kill leaves the disk as it is at that moment, so a copy of the folder stands for one."""
     vary = {"thickness_um": range(1, 9)}
     work = tmp_path / "work"
     work.mkdir()
-    finished, states = [0], []
+    finished = [0]
+    states = []
 
     def copying(operation):
         def copy_first(*args, **options):
@@ -98,22 +104,23 @@ def test_a_kill_at_any_rename_or_deletion_loses_no_finished_block(tmp_path, monk
     def note(stage, done, total):
         finished.append(done if stage == "Blocks" else finished[-1])
 
-    numbers, one_at_a_time = itertools.count(), threading.RLock()
+    numbers = itertools.count()
+    one_at_a_time = threading.RLock()
     with monkeypatch.context() as patch:
         for name in ("rename", "replace", "rmdir"):
             patch.setattr(os, name, copying(getattr(os, name)))
         expected = coating.sweep(PAINT, vary, output=work / "s.nc", progress=note)
     assert {blocks for _, blocks in states} == {0, 1, 2}
 
-    solved, solve = [], sweep.solve
-    monkeypatch.setattr(sweep, "solve", lambda *args: solved.append(1) or solve(*args))
+    solve = Mock(wraps=solvers.solve)
+    monkeypatch.setattr(solvers, "solve", solve)
     for folder, blocks in states:
-        solved.clear()
+        solve.reset_mock()
         was_written = (folder / "s.nc").exists()
         if was_written:
             xr.testing.assert_identical(xr.load_dataset(folder / "s.nc"), expected)
         xr.testing.assert_identical(coating.sweep(PAINT, vary, output=folder / "s.nc"), expected)
-        assert was_written or len(solved) <= 8 - 4 * blocks
+        assert was_written or solve.call_count <= 8 - 4 * blocks
         assert not list(folder.glob(".sweep-*"))
 
 
@@ -141,12 +148,10 @@ def test_a_mistake_is_named_before_any_work(vary, message, tmp_path):
 
 
 def test_typed_grids():
-    assert (len(grid("0.05:2:0.01")), grid("0.05:2:0.01")[-1], grid("1:2:0.4"), grid("1, a")) == (
-        196,
-        2,
-        [1, 1.4, 1.8],
-        [1, "a"],
-    )
+    assert len(grid("0.05:2:0.01")) == 196
+    assert grid("0.05:2:0.01")[-1] == 2
+    assert grid("1:2:0.4") == [1, 1.4, 1.8]
+    assert grid("1, a") == [1, "a"]
     for text in ("1:2", "2:1:1", "0:1:0", "0,1:0,5:0,1", "0:1:1e-9"):
         with pytest.raises(UserError, match="START:STOP:STEP"):
             grid(text)
@@ -157,7 +162,8 @@ def test_the_papers_screening(data):
     found = screen(
         data / "coating" / "nk_fos" / "BaSO4.txt", data / "coating" / "nk_fos" / "Acr.txt", "surrogate"
     ).solar_reflectance
-    assert (found.size, found.idxmax().item()) == (196, pytest.approx(0.5, abs=0.04))
+    assert found.size == 196
+    assert found.idxmax().item() == pytest.approx(0.5, abs=0.04)
     assert_allclose(
         found.sel(diameter_um=[0.3, 0.4, 0.5, 0.6, 0.7]), [0.8975, 0.9076, 0.9097, 0.9087, 0.9063], atol=1e-3
     )
