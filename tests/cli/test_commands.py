@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -138,3 +139,18 @@ def test_heavy_libraries_are_imported_only_where_needed(statement, allowed):
     }
     loaded = subprocess.check_output([sys.executable, "-c", f"{statement}; import sys; print(*sys.modules)"], text=True)
     assert heavy & set(loaded.split()) <= allowed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["serial", "local"])
+def test_a_cpu_run_never_imports_cupy(tmp_path, kind):
+    """This stand-in leaves a mark if any process of the run imports it."""
+    (tmp_path / "cupy.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')\nraise ImportError")
+    (tmp_path / "job.toml").write_text(
+        f'workflow = "coating"\n[database]\nsamples = 8\nphotons = 10\n[cluster]\nkind = "{kind}"\nworkers = 1\n'
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
+    tyndall("generate", tmp_path / "job.toml", env=environment)
+    assert not (tmp_path / "imported").exists()
+    subprocess.run([sys.executable, "-c", "import dask.array"], env=environment, check=True)
+    assert (tmp_path / "imported").exists()

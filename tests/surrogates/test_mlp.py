@@ -76,7 +76,7 @@ def mean_error(model, x, y):
 def test_numpy_prediction_is_the_flax_network_and_a_softmax_sums_to_one(smooth):
     x, y = smooth
     fractions = np.asarray(jax.nn.softmax(y * [4, 0.1]))
-    model = fit_mlp(x, fractions, SMALL, shares=True)
+    model = fit_mlp(x, fractions, SMALL, softmax=True)
 
     parameters = {f"Dense_{number}": layer._asdict() for number, layer in enumerate(model.layers)}
     standardised = (x - model.shift[:3]) / model.scale[:3]

@@ -11,8 +11,10 @@ import typer
 from tyndall.cli import coating, doctor, jobs, npf, regimes, slurm, soot, sp2
 from tyndall.cli.console import Notices, say
 from tyndall.core.errors import ResultWarning, RunError, UserError
+from tyndall.core.probes import hide_cupy_from_probes
 from tyndall.core.version import VERSION
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Imports make many objects that last, and searching them is slow.
 _MISTAKES = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -36,6 +38,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 def main() -> None:
     """Exit with 2 after a user's mistake, 1 after failed work, and 130 after Ctrl-C."""
+    hide_cupy_from_probes()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("tyndall")
     log.addHandler(Notices())
     log.setLevel(logging.INFO)

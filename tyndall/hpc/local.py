@@ -10,6 +10,7 @@ from multiprocessing import resource_tracker
 import dask
 from distributed import Client, LocalCluster, Security
 
+from tyndall.core import probes
 from tyndall.core.errors import UserError
 from tyndall.hpc.settings import ClusterSettings, available_cores, thread_environment
 from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
@@ -26,6 +27,7 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
     limits = thread_environment(threads)
     config = dask_config(settings) | {
         "distributed.nanny.pre-spawn-environ": limits,
+        "distributed.worker.preload": [*dask.config.get("distributed.worker.preload"), probes.__name__],
         # Dask would drop a worker that is slow to restart.
         "distributed.deploy.lost-worker-timeout": "3650d",
     }

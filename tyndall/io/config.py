@@ -163,6 +163,3 @@ def from_keywords(model: type[SettingsT], options: Mapping[str, Any], name: str)
     """Settings from a call's keyword arguments, where None leaves the default. Messages start with `name`."""
     given = {key: value for key, value in options.items() if value is not None}
     return validate(model, given, Path(name))
-
-
-tidy = normalise  # MERGE

@@ -3,19 +3,20 @@
 Each format's library is imported when that format is written.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import xarray as xr
 
 from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
 from tyndall.io.destination import check_replaceable
-from tyndall.io.variables import as_dataset
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 DATA = (".csv", ".nc", ".zarr")
@@ -83,6 +84,8 @@ def write_slices(
     """
     check_output(path)
     if path.suffix.lower() == ".zarr":
+        from tyndall.io.variables import as_dataset
+
         parts = (as_dataset(frame, units, attributes) for frame in _joined(slices))
         _write_zarr(parts, path, along="row")
     elif path.suffix.lower() == ".nc":
@@ -110,7 +113,7 @@ def write_parts(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
         netcdf.write_datasets(parts, draft, along)
 
 
-def write_figure(figure: "Figure", path: str | Path) -> None:
+def write_figure(figure: Figure, path: str | Path) -> None:
     """Write .png, .svg or .pdf."""
     path = Path(path)
     check_output(path, PICTURES)

@@ -12,7 +12,7 @@ from tyndall.kernels.transport import Stack, adding_doubling
 from tyndall.workflows import coating, pipeline
 from tyndall.workflows.coating.box import Box, stack_of
 from tyndall.workflows.coating.predictor import SHIPPED
-from tyndall.workflows.jobs import stages
+from tyndall.workflows.jobs import provenance
 from tyndall.workflows.jobs.file import load_job
 
 
@@ -44,7 +44,7 @@ def test_every_corner_of_the_range():
 
 def test_the_shipped_model_came_from_its_job_file():
     job = load_job(ROOT / "examples" / "shipped_model.toml")
-    made = stages.provenance(SHIPPED)
+    made = provenance.read(SHIPPED)
     assert made["database"] == job.database_identity()["database"]
     assert made["rows"] == job.database.samples
     assert made["train"] == job.train_identity()

@@ -57,7 +57,7 @@ def fit_mlp(
     y: Rows,
     settings: MLPSettings,
     *,
-    shares: bool = False,
+    softmax: bool = False,
     start_from: MLP | None = None,
     checkpoints: Path | None = None,
     progress: Progress = silent,
@@ -68,7 +68,7 @@ def fit_mlp(
         x: (rows, inputs), as a NumPy or Dask array. Dask's is streamed, a few blocks at a time.
         y: (rows, outputs), likewise.
         settings: the network and its training.
-        shares: the targets are fractions of a whole, so end the network with a softmax.
+        softmax: the targets are fractions of a whole, so end the network with a softmax.
         start_from: an earlier model of the same shape, whose weights and scaling are taken over.
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
@@ -78,7 +78,7 @@ def fit_mlp(
     """
     mesh = Mesh(np.array(local_devices(settings.device)), ("data",))
     blocks = Blocks(x, y)
-    network = Network(tuple(settings.hidden), blocks.outputs, softmax=shares)
+    network = Network(tuple(settings.hidden), blocks.outputs, softmax=softmax)
     if start_from:
         _check_shape(start_from, network, blocks.inputs)
     shift, scale = _shift_and_scale(blocks, network, start_from)
@@ -93,7 +93,7 @@ def fit_mlp(
 
     summary = blocks.summary
     data = [summary.rows.tolist(), summary.mean.tolist(), summary.scale.tolist()]
-    task = [settings.model_dump(mode="json"), shares, batch_size, *data]
+    task = [settings.model_dump(mode="json"), softmax, batch_size, *data]
     run = TrainingRun(steps, [task, fingerprint(parameters)], checkpoints, progress)
     step, state = run.resume(state)
 
@@ -110,7 +110,7 @@ def fit_mlp(
         step += len(batches)
         run.record(step, state, loss)
 
-    return MLP(_as_layers(state.parameters), shift, scale, softmax=shares)
+    return MLP(_as_layers(state.parameters), shift, scale, softmax=softmax)
 
 
 def _check_shape(earlier: MLP, network: Network, inputs: int) -> None:

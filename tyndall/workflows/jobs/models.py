@@ -19,8 +19,8 @@ class Notes(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def stored(self) -> dict[str, Any]:
-        """The notes as `Model.save` takes them."""
-        return self.model_dump(exclude_unset=True)
+        """The notes as `Model.save` takes them. Nested settings are whole, so later defaults cannot reach them."""
+        return self.model_dump(include=self.model_fields_set)
 
 
 NotesT = TypeVar("NotesT", bound=Notes)

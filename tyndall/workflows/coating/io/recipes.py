@@ -11,7 +11,7 @@ import tomli_w
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError
-from tyndall.io.config import MAX_MEGABYTES, Place, read_toml, tidy, validate
+from tyndall.io.config import MAX_MEGABYTES, Place, normalise, read_toml, validate
 from tyndall.io.text import read_text
 from tyndall.kernels.backend.devices import check_device
 from tyndall.workflows.coating.io import keys
@@ -130,7 +130,7 @@ def _read_tables(
             fos = read_fos(path, text, inputs)
             return fos.recipes, fos, inputs
         recipe = read_toml(path)
-    return {1: tidy(Recipe, recipe, path)}, None, Inputs(folders)
+    return {1: normalise(Recipe, recipe, path)}, None, Inputs(folders)
 
 
 def _chosen_sim(tables: dict[int, RecipeTable], sim: int, path: Path) -> RecipeTable:

@@ -59,7 +59,7 @@ def _fit(stage: SlabStage, rows: da.Array) -> MLP:
         _by_block(lambda slabs, _: features(slabs), rows),
         _by_block(targets, rows),
         settings,
-        shares=True,
+        softmax=True,
         start_from=earlier,
         checkpoints=stage.checkpoints,
         progress=stage.progress,
