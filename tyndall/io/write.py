@@ -3,20 +3,21 @@
 Each format's library is imported when that format is written.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import xarray as xr
 
 from tyndall.core.atomic import check_reachable, replacing
 from tyndall.core.errors import UserError
 from tyndall.io.containers import on_disk
 from tyndall.io.destination import check_replaceable
-from tyndall.io.variables import as_dataset
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 DATA = (".csv", ".nc", ".zarr")
@@ -85,6 +86,8 @@ def write_slices(
     """
     check_output(path)
     if path.suffix.lower() == ".zarr":
+        from tyndall.io.variables import as_dataset
+
         parts = (as_dataset(frame, units, attributes) for frame in _joined(slices))
         _write_zarr(parts, path, along="row")
     elif path.suffix.lower() == ".nc":
@@ -112,7 +115,7 @@ def write_parts(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
         netcdf.write_datasets(parts, draft, along)
 
 
-def write_figure(figure: "Figure", path: str | Path) -> None:
+def write_figure(figure: Figure, path: str | Path) -> None:
     """Write .png, .svg or .pdf."""
     path = Path(path)
     check_output(path, PICTURES)
@@ -123,7 +126,7 @@ def write_figure(figure: "Figure", path: str | Path) -> None:
 def _write_zarr(parts: Iterator[xr.Dataset], path: Path, along: str) -> None:
     from tyndall.hpc import store
 
-    store.write_dataset(next(parts), path, parts, along)
+    store.write_zarr(next(parts), path, parts, along)
 
 
 def _joined(slices: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
