@@ -11,7 +11,6 @@ from tyndall.surrogates.base import Model
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.surrogates.learners import fit
 from tyndall.surrogates.search import search
-from tyndall.workflows.soot.box import Box
 from tyndall.workflows.soot.job.blocks import spoiled_rows
 from tyndall.workflows.soot.job.experiments.train import run_experiments
 from tyndall.workflows.soot.job.settings import SootStage
@@ -137,11 +136,9 @@ def _fit_spread(features: Array, residuals: Array) -> Model:
 
 
 def _save(surrogate: Surrogate, scores: dict[str, Array], rows: SolvedRows, folder: Path) -> None:
-    # Notes store only the keys that were set, and a model's range must not follow later defaults.
-    box_in_full = Box(**surrogate.box.model_dump())
     notes = CentreNotes(
         features=FEATURE_SET,
-        box=box_in_full,
+        box=surrogate.box,
         validation={kind: score.tolist() for kind, score in scores.items()},
     )
     if rows.test.any():
