@@ -1,5 +1,6 @@
 """`tyndall sp2`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from tyndall.cli.options import Cluster, Files, Model, Output, Plot, RequiredOut
 
 app = typer.Typer(help="Black-carbon mixing state from single-particle soot photometers.", no_args_is_help=True)
 
+# The options of the chain. Their default is None, so that a model can tell which were given.
 Calibration = Annotated[Path | None, typer.Option(help="A file from `sp2 calibrate`. Without one, sizes are nominal.")]
 Ini = Annotated[Path | None, typer.Option(help="The instrument's settings. By default the .ini beside each file.")]
 Rate = Annotated[float | None, typer.Option(help="The sample rate, where no .ini gives it.")]
@@ -25,19 +27,15 @@ CoreIndex = Annotated[str | None, typer.Option(help="The index of soot. [default
 ShellIndex = Annotated[str | None, typer.Option(help="The index of coatings and pure scatterers. [default: 1.5]")]
 
 
-def _chain_options(given: dict[str, Any]) -> dict[str, Any]:
-    plain = {name: given[name] for name in ("calibration", "ini", "sample_rate_hz", "profile", "leo_level")}
-    return plain | {name: values.index(given[name]) for name in ("m_core", "m_shell")}
-
-
-def _counts(summary: Any) -> str:
-    text = "{particles:,} particles: {scattering:,} scattering, {external:,} external, {internal:,} internal, "
-    return (text + "{unclassified:,} unclassified.").format_map(summary)
+def _describe_counts(summary: Mapping[Any, Any]) -> str:
+    return (
+        f"{summary['particles']:,} particles: {summary['scattering']:,} scattering, {summary['external']:,} external, "
+        f"{summary['internal']:,} internal, {summary['unclassified']:,} unclassified."
+    )
 
 
 @app.command()
 def process(
-    context: typer.Context,
     files: Files,
     output: RequiredOutput,
     model: Model = None,
@@ -51,18 +49,31 @@ def process(
 ) -> None:
     """The kind, size and optics of each particle in .sp2b files."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.science.closure import describe
+    from tyndall.workflows.sp2.science.closure import describe_closure
 
     with progress_bars() as progress:
-        summary = sp2.process_to_file(files, output, model=model, progress=progress, **_chain_options(context.params))
-    print(_counts(summary), describe(summary), f"Calibration: {summary['calibration']}.", sep="\n")
+        summary = sp2.process_to_file(
+            files,
+            output,
+            model=model,
+            calibration=calibration,
+            ini=ini,
+            sample_rate_hz=sample_rate_hz,
+            profile=profile,
+            leo_level=leo_level,
+            m_core=values.index(m_core),
+            m_shell=values.index(m_shell),
+            progress=progress,
+        )
+    print(_describe_counts(summary))
+    print(describe_closure(summary))
+    print(f"Calibration: {summary['calibration']}.")
     if summary["out_of_range"]:
         print(f"{summary['out_of_range']:,} particles lie beyond the calibrated heights: see the column in_range.")
 
 
 @app.command()
 def report(
-    context: typer.Context,
     files: Files,
     output: Output = None,
     plot: Plot = None,
@@ -90,41 +101,36 @@ def report(
 ) -> None:
     """Concentrations over time, diurnal cycles, and histograms of size and lag."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.commands.report import describe_coating
-    from tyndall.workflows.sp2.science.closure import describe
+    from tyndall.workflows.sp2.commands.report import describe_report
 
+    window = values.bounds(coating_cores_nm) if coating_cores_nm else None
     with progress_bars() as progress:
-        options: dict[str, Any] = {
-            "bin_minutes": bin_minutes,
-            "utc_offset_h": utc_offset_h,
-            "stp": stp,
-            "skipped": skipped,
-            "least_laser_v": least_laser_v,
-            "coating_cores_nm": values.bounds(coating_cores_nm) if coating_cores_nm else None,
-        }
-        found = sp2.report(
+        products = sp2.report(
             files,
             output,
             plot=plot,
             hk=hk,
+            bin_minutes=bin_minutes,
+            utc_offset_h=utc_offset_h,
+            stp=stp,
+            skipped=skipped,
+            least_laser_v=least_laser_v,
+            coating_cores_nm=window,
+            calibration=calibration,
+            ini=ini,
+            sample_rate_hz=sample_rate_hz,
+            profile=profile,
+            leo_level=leo_level,
+            m_core=values.index(m_core),
+            m_shell=values.index(m_shell),
             cluster=cluster,
             progress=progress,
-            **options,
-            **_chain_options(context.params),
         )
-    if volume := float(found["volume_cm3"].sum()):
-        mass, number = (
-            float((found[name] * found["volume_cm3"]).sum()) / volume
-            for name in ("bc_mass_ng_per_m3", "bc_number_per_cm3")
-        )
-        print(f"Black carbon: {mass:.3g} ng/m3 and {number:.3g} per cm3, in {volume:,.0f} cm3 {found.volumes}.")
-        print(describe_coating(found.attrs))
-    print(describe(found.attrs), f"Calibration: {found.attrs['calibration']}.", sep="\n")
+    print(describe_report(products))
 
 
 @app.command()
 def watch(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the instrument writes.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to extend.")] = Path("particles.csv"),
     interval_s: Annotated[float, typer.Option(help="Seconds between looks.")] = 2.0,
@@ -140,11 +146,24 @@ def watch(
 ) -> None:
     """Process particles as they are written, until Ctrl-C. Started again, it goes on where it stopped."""
     from tyndall.workflows import sp2
-    from tyndall.workflows.sp2.science.closure import describe
+    from tyndall.workflows.sp2.science.closure import describe_closure
 
-    options = _chain_options(context.params)
-    for rows in sp2.watch(folder, output, interval_s=None if once else interval_s, model=model, **options):
-        print(f"{rows['time'].iloc[-1]:%Y-%m-%d %H:%M:%S} {_counts(rows.attrs)} {describe(rows.attrs)}", flush=True)
+    batches = sp2.watch(
+        folder,
+        output,
+        interval_s=None if once else interval_s,
+        model=model,
+        calibration=calibration,
+        ini=ini,
+        sample_rate_hz=sample_rate_hz,
+        profile=profile,
+        leo_level=leo_level,
+        m_core=values.index(m_core),
+        m_shell=values.index(m_shell),
+    )
+    for rows in batches:
+        latest = rows["time"].iloc[-1]
+        print(f"{latest:%Y-%m-%d %H:%M:%S}", _describe_counts(rows.attrs), describe_closure(rows.attrs), flush=True)
 
 
 @app.command()
@@ -160,14 +179,12 @@ def calibrate(
 ) -> None:
     """Fit a calibration to the pulse heights of known particles."""
     from tyndall.workflows import sp2
+    from tyndall.workflows.sp2.commands.calibrate import describe_fit
 
     fitted = sp2.calibrate(
         points, output, date=date, density_g_per_cm3=density_g_per_cm3, instrument=instrument, plot=plot
     )
-    for (material, run), group in fitted.groupby(["material", "run"]):
-        used, left = group[group["used"]], ", ".join(f"{height:,.0f}" for height in group["height"][~group["used"]])
-        text = f"{f'{material} {run}'.strip()}: {len(used)} points, {(used['error'] ** 2).mean() ** 0.5:.1%} rms."
-        print(text + f" Left out as off the curve: the heights {left}." * bool(left))
+    print(describe_fit(fitted))
 
 
 @app.command()
@@ -180,4 +197,5 @@ def simulate(
     """Write a simulated day of instrument files, with the truth beside them."""
     from tyndall.workflows import sp2
 
-    print(f"{len(sp2.simulate(folder, files=files, particles=particles, seed=seed)):,} simulated particles: {folder}")
+    truth = sp2.simulate(folder, files=files, particles=particles, seed=seed)
+    print(f"{len(truth):,} simulated particles: {folder}")

@@ -12,7 +12,10 @@ POPULATIONS = {"bare": (100, 1.6, 0), "traffic": (60, 1.7, 10), "aged": (110, 1.
 
 
 def simulated(folder, monkeypatch, median_nm, spread, coat_nm):
-    """The true core and coat of each soot particle, and the options that size them. No core is far below the window."""
+    """Each particle's true core and coat, and the options that size them.
+
+    No core is far below the window.
+    """
     stock = instrument.draw_particles
 
     def draw(random, count, soot_share):
@@ -60,7 +63,7 @@ def test_bare_cores_scatter_about_zero_and_a_noisy_instrument_needs_larger_ones(
 
 
 @pytest.mark.parametrize(("intensity_w_per_m2", "tolerance"), [(2.2e9, 0.1), (3e9, 0.1), (4.3e9, 0.2)])
-def test_coats_that_boil_off_before_the_gap_are_sized(tmp_path, intensity_w_per_m2, tolerance):
+def test_coats_that_boil_off_before_the_gap_are_sized(tmp_path, calibration, intensity_w_per_m2, tolerance):
     """Thin coats go during the leading edge. Thicker ones go just before the gap, and upset the split detector."""
     random = np.random.default_rng(0)
     coats = np.repeat([15.0, 60, 90, 120], 100)
@@ -69,8 +72,9 @@ def test_coats_that_boil_off_before_the_gap_are_sized(tmp_path, intensity_w_per_
     conditions = instrument.Conditions(intensity_w_per_m2=intensity_w_per_m2)
     counts, flags = instrument.record(cores, diameters, conditions, random)
     (tmp_path / "a.sp2b").write_bytes(sp2b.encode(counts, 1.7e9 + np.arange(600.0), 2.5e6, flags))
+    (tmp_path / "a.ini").write_text(instrument.INI)
     true_heights = instrument._COUNTS_PER_NM2 * optics.cross_sections_nm2(cores, diameters, 1.95 + 0.96j, 1.5)[0]
-    ratios = sp2.process(tmp_path)["leo_height"].to_numpy() / true_heights
+    ratios = sp2.process(tmp_path, calibration=calibration)["leo_height"].to_numpy() / true_heights
     assert ratios[:400].reshape(4, 100).mean(axis=1) == pytest.approx(1, abs=tolerance)
 
 

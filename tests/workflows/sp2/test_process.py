@@ -13,25 +13,30 @@ from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io import sp2b
 
 
+def process_uncalibrated(files, also_warns_of="nominal", **options):
+    with pytest.warns(ResultWarning, match=f"nominal|{also_warns_of}"):
+        return sp2.process(files, **options)
+
+
 def test_the_real_file_closes_and_every_gap_has_a_reason(mosaic):
-    with pytest.warns(ResultWarning, match="nominal"):
-        table = sp2.process(mosaic)
-    assert len(table) == 5877 and set(table["calibration"]) == {"nominal"}
+    table = process_uncalibrated(mosaic)
+    assert len(table) == 5877
+    assert set(table["calibration"]) == {"nominal"}
     assert table["incandescent"].sum() == pytest.approx(784, abs=5)
     assert (table["kind"] == "scattering").sum() == pytest.approx(5014, abs=30)
     bright = table[(table["kind"] == "scattering") & (table["scattering_height"] > 10_000) & ~table["low_gain"]]
     low, median, high = (bright["leo_height"] / bright["scattering_height"]).quantile([0.16, 0.5, 0.84])
-    assert 0.9 < median < 1.1 and high - low < 0.7 and bright["leo_height"].notna().mean() > 0.97
+    assert 0.9 < median < 1.1
+    assert high - low < 0.7
+    assert bright["leo_height"].notna().mean() > 0.97
     assert table.attrs["closure_median"] == pytest.approx(median, abs=0.002)
     assert table[table["incandescent"] & (table["reason"] == "")].notna().all(axis=None)
-    assert (
-        table[table["reason"] == ""][["scattering_height", "leo_height", "diameter_nm", "c_sca_nm2"]]
-        .notna()
-        .all(axis=None)
-    )
+    without_reason = table[table["reason"] == ""]
+    assert without_reason[["scattering_height", "leo_height", "diameter_nm", "c_sca_nm2"]].notna().all(axis=None)
     assert table["reason"].str.contains("less than its bare core").any()
     assert ((table["coating_thickness_nm"] < 0) == table["reason"].str.contains("less than its bare core")).all()
-    assert sp2.process(mosaic, profile="Gaussian").attrs["closure_median"] < 0.6  # This beam is far from Gaussian.
+    gaussian = process_uncalibrated(mosaic, profile="Gaussian")
+    assert gaussian.attrs["closure_median"] < 0.6  # This beam is far from Gaussian.
 
 
 def test_simulated_particles_get_their_true_sizes(day, tmp_path):
@@ -40,13 +45,15 @@ def test_simulated_particles_get_their_true_sizes(day, tmp_path):
     table = sp2.process(folder, calibration=tmp_path / "cal.json")
     assert abs(table["time"] - truth["time"]).max() < pd.Timedelta("1ms")
     assert (table["incandescent"] == (truth["core_diameter_nm"] > 0)).all()
-    core, size = (abs(table[name] / truth[name] - 1) for name in ("core_diameter_nm", "diameter_nm"))
-    assert core.quantile(0.9) < 0.04 and size[table["kind"] == "scattering"].quantile(0.9) < 0.01
-    assert size[table["kind"] == "internal"].median() < 0.04
+    core_error = abs(table["core_diameter_nm"] / truth["core_diameter_nm"] - 1)
+    size_error = abs(table["diameter_nm"] / truth["diameter_nm"] - 1)
+    assert core_error.quantile(0.9) < 0.04
+    assert size_error[table["kind"] == "scattering"].quantile(0.9) < 0.01
+    assert size_error[table["kind"] == "internal"].median() < 0.04
     growth = truth["diameter_nm"] / truth["core_diameter_nm"]
     assert (table["kind"][growth.between(2, 3)] == "internal").mean() > 0.95
     assert (table["kind"][growth < 1.15] == "external").mean() > 0.95
-    assert sp2.process(folder, profile="gaussian").attrs["closure_median"] == pytest.approx(1, abs=0.06)
+    assert process_uncalibrated(folder, profile="gaussian").attrs["closure_median"] == pytest.approx(1, abs=0.06)
 
 
 def test_four_channels_and_the_other_polarity(day, tmp_path):
@@ -54,7 +61,8 @@ def test_four_channels_and_the_other_polarity(day, tmp_path):
     counts = sp2.read_sp2b(path)["counts"].values[..., :4].copy()
     counts[..., 3] = ~counts[..., 3]
     (tmp_path / "a.sp2b").write_bytes(sp2b.encode(counts, 1.7e9 + np.arange(500.0), 2.5e6, 16))
-    four, eight = sp2.process(tmp_path, ini=next(day[0].glob("*.ini"))), sp2.process(path)
+    four = process_uncalibrated(tmp_path, ini=next(day[0].glob("*.ini")))
+    eight = process_uncalibrated(path)
     plain = ~eight["low_gain"] & (eight["kind"] == "scattering")
     assert (four["crossing_sample"] - eight["crossing_sample"])[plain].abs().median() < 0.01
     assert four["diameter_nm"][plain].values == pytest.approx(eight["diameter_nm"][plain].values, rel=0.005)
@@ -63,24 +71,32 @@ def test_four_channels_and_the_other_polarity(day, tmp_path):
 
 def test_a_short_file_borrows_the_beam(mosaic, tmp_path):
     (tmp_path / "a.sp2b").write_bytes(mosaic.read_bytes()[: 1658 * 8])
-    alone, helped, whole = sp2.process(tmp_path), sp2.process([tmp_path, mosaic])[:8], sp2.process(mosaic)[:8]
-    assert alone["reason"].str.contains("too few scatterers").any() and alone["diameter_nm"].notna().any()
+    alone = process_uncalibrated(tmp_path, also_warns_of="No .ini file")
+    helped = process_uncalibrated([tmp_path, mosaic], also_warns_of="No .ini file")[:8]
+    whole = process_uncalibrated(mosaic)[:8]
+    assert alone["reason"].str.contains("too few scatterers").any()
+    assert alone["diameter_nm"].notna().any()
     assert (helped["leo_height"] / whole["leo_height"]).median() == pytest.approx(1, abs=0.1)
 
 
 def test_the_xr_with_its_own_tables(xr_folder, mosaic, tmp_path):
     points = sp2.calibrate(xr_folder.glob("*.csv"), tmp_path / "xr.json")
-    assert abs(points["error"][points["used"]]).max() < 0.15 and points["used"].sum() >= 38
+    assert abs(points["error"][points["used"]]).max() < 0.15
+    assert points["used"].sum() >= 38
     table = sp2.process(xr_folder, calibration=tmp_path / "xr.json")
     known = pd.read_csv(next(xr_folder.glob("*Incan*")), header=None).dropna()
     large = table[table["incandescence_height"] > 3e7]
-    assert large["core_mass_fg"].values == pytest.approx(
-        np.interp(large["incandescence_height"], known[1], known[0]), rel=0.09
-    )
-    assert table["core_diameter_nm"].notna().sum() == 455 and table["leo_height"].isna().all()
+    height = large["incandescence_height"]
+    error = abs(large["core_mass_fg"] / np.interp(height, known[1], known[0]) - 1)
+    # One quadratic spans four decades of height, and passes 7.8% below the table's point at 3.3e7.
+    assert error.max() < 0.08
+    assert error[height > 4.3e7].max() < 0.06
+    assert error[height > 1e8].max() < 0.02
+    assert table["core_diameter_nm"].notna().sum() == 455
+    assert table["leo_height"].isna().all()
     assert table["diameter_nm"][table["kind"] == "scattering"].between(100, 300).all()
-    assert (sp2.process(xr_folder)["diameter_nm"] / table["diameter_nm"]).mean() == pytest.approx(1, abs=0.1)
-    assert (sp2.process(xr_folder, sample_rate_hz=4e7)["kind"] != "unclassified").all()
+    assert (process_uncalibrated(xr_folder)["diameter_nm"] / table["diameter_nm"]).mean() == pytest.approx(1, abs=0.1)
+    assert (process_uncalibrated(xr_folder, sample_rate_hz=4e7)["kind"] != "unclassified").all()
     with pytest.raises(UserError, match="is for an SP2-XR"):
         sp2.process(mosaic, calibration=tmp_path / "xr.json")
 
@@ -88,10 +104,13 @@ def test_the_xr_with_its_own_tables(xr_folder, mosaic, tmp_path):
 def test_real_calibration_points(data, tmp_path):
     source = data / "sp2" / "calibration" / "sp2_sn58_points.csv"
     points = sp2.calibrate(source, tmp_path / "cal.json", plot=tmp_path / "cal.png")
-    latex, soot = points[points["material"] == "psl"], points[points["material"] == "aquadag"]
-    assert set(points["run"]) == {"2015-12-01"} and latex["diameter_nm"][~latex["used"]].tolist() == [150]
+    latex = points[points["material"] == "psl"]
+    soot = points[points["material"] == "aquadag"]
+    assert set(points["run"]) == {"2015-12-01"}
+    assert latex["diameter_nm"][~latex["used"]].tolist() == [150]
     assert np.sqrt((latex["error"][latex["used"]] ** 2).mean()) < 0.02
-    assert soot["used"].sum() >= 9 and abs(soot["error"][soot["used"]]).max() < 0.15
+    assert soot["used"].sum() >= 9
+    assert abs(soot["error"][soot["used"]]).max() < 0.15
     curve = json.loads((tmp_path / "cal.json").read_text())["mass_fg"]["coefficients"]
     assert np.polynomial.polynomial.polyval(0.75 * 32_861, curve) == pytest.approx(5.727, rel=0.05)
     assert set(sp2.calibrate(source, tmp_path / "cal.json", date="2013-01-01")["run"]) == {"2012-11-06", "2014-08-30"}
@@ -102,26 +121,41 @@ def test_real_calibration_points(data, tmp_path):
     assert again["error"].values == pytest.approx(points["error"].values, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_command_goes_past_bad_files_and_lists_them_last(day, tmp_path):
     raw = shutil.copytree(day[0], tmp_path / "raw")
     (raw / "20240601x000.sp2b").write_text("not particles")
     (raw / "20240601x002.sp2b").write_bytes((raw / "20240601x002.sp2b").read_bytes()[:-100])
     (raw / "20240601x003.sp2b").rename(raw / "=1+1.sp2b")
     done = tyndall("sp2", "process", raw, "-o", tmp_path / "out.csv")
-    assert "x000.sp2b" in done.stderr.splitlines()[-1] and "499 records are good, and 1 is lost" in done.stderr
-    assert "nominal" in done.stderr and "LEO closure" in done.stdout
+    assert "x000.sp2b" in done.stderr.splitlines()[-1]
+    assert "499 records are good, and 1 is lost" in done.stderr
+    assert "nominal" in done.stderr
+    assert "LEO closure" in done.stdout
     table = pd.read_csv(tmp_path / "out.csv", parse_dates=["time"])
-    assert len(table) == 1999 and "'=1+1.sp2b" in set(table["file"])
+    assert len(table) == 1999
+    assert "'=1+1.sp2b" in set(table["file"])
     for name, opener in (("out.nc", xr.open_dataset), ("out.zarr", xr.open_zarr)):
-        sp2.process_to_file(raw, tmp_path / name)
+        with pytest.warns(ResultWarning, match="nominal|1 is lost|x000.sp2b"):
+            sp2.process_to_file(raw, tmp_path / name)
         with opener(tmp_path / name) as stored:
-            assert (stored.particles, stored.lost_records, stored.files_left_out) == (1999, 1, 1)
+            assert stored.particles == 1999
+            assert stored.lost_records == 1
+            assert stored.files_left_out == 1
             for column in ("time", "kind", "reason"):
                 assert (stored[column].values == table[column].fillna("").values).all()
             np.testing.assert_allclose(stored["diameter_nm"], table["diameter_nm"], rtol=1e-6)
     with pytest.raises(UserError, match="no whole SP2"):
         sp2.process_to_file(raw / "20240601x000.sp2b", tmp_path / "none.csv")
     assert not list(tmp_path.glob("*none*"))
+
+
+def test_process_writes_what_it_returns(day, calibration, tmp_path):
+    table = sp2.process(day[0], output=tmp_path / "returned.csv", calibration=calibration)
+    summary = sp2.process_to_file(day[0], tmp_path / "streamed.csv", calibration=calibration)
+    assert (tmp_path / "returned.csv").read_bytes() == (tmp_path / "streamed.csv").read_bytes()
+    assert table.attrs == summary
+    assert len(table) == 2000
 
 
 def test_simulate_replaces_nothing(tmp_path, monkeypatch):
@@ -139,34 +173,3 @@ def test_simulate_replaces_nothing(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="already exists"):
         sp2.simulate(tmp_path / "raw", files=1, particles=10)
     assert (tmp_path / "raw" / "truth.csv").read_text() == "mine"
-
-
-def test_watch_counts_each_particle_once(mosaic, tmp_path):
-    content, folder, output = mosaic.read_bytes()[: 1658 * 900], tmp_path / "live", tmp_path / "live.csv"
-    folder.mkdir()
-
-    def look():
-        return sum(map(len, sp2.watch(folder, output, interval_s=None)))
-
-    (folder / "a.sp2b").write_bytes(content[:500])
-    assert look() == 0
-    running = sp2.watch(folder, output, interval_s=0.01)
-    for length, new in ((1658 * 300 + 700, 300), (1658 * 302, 2)):
-        (folder / "a.sp2b").write_bytes(content[:length])
-        assert len(rows := next(running)) == new
-    assert rows["leo_height"].notna().any()
-    running.close()
-    with output.open("a") as file:
-        file.write("2019-12-16 12:44:00,half a row from a crash")
-    (folder / "a.sp2b").unlink()
-    (folder / "renamed.sp2b").write_bytes(content[: 1658 * 600])
-    (folder / "copy.sp2b").write_bytes(content[: 1658 * 600])
-    (folder / "next.sp2b").write_bytes(content[1658 * 600 :])
-    assert (look(), look()) == (598, 0)
-    assert (
-        pd.read_csv(output, parse_dates=["time"])["time"].values == sp2.read_sp2b(mosaic)["time"].values[:900]
-    ).all()
-    with pytest.raises(UserError, match="other options"):
-        next(sp2.watch(folder, output, profile="gaussian"))
-    with pytest.raises(UserError, match="not from a watch"):
-        next(sp2.watch(folder, shutil.copy(output, tmp_path / "mine.csv")))

@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,26 +9,41 @@ import xarray as xr
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
 from tyndall.workflows.sp2 import instrument
-from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.io import records, sp2b
 
 MIDNIGHT = pd.Timestamp("2024-06-01").timestamp()
 
 
 @pytest.fixture
-def station(day, tmp_path):
+def report(calibration):
+    return partial(sp2.report, calibration=calibration)
+
+
+@pytest.fixture
+def station(day, calibration, tmp_path):
     """Writes two hours in which 2 cm3 of air a second hold one soot particle and one scatterer."""
-    counts = sp2.read_sp2b(min(day[0].glob("*.sp2b")))["counts"].values
-    table = sp2.process(min(day[0].glob("*.sp2b")))
-    pair = counts[[table["core_mass_fg"].first_valid_index(), (table["kind"] == "scattering").idxmax()]]
+    source = min(day[0].glob("*.sp2b"))
+    table = sp2.process(source, calibration=calibration)
+    first_soot = table["core_mass_fg"].first_valid_index()
+    first_scatterer = (table["kind"] == "scattering").idxmax()
+    pair = sp2.read_sp2b(source)["counts"].values[[first_soot, first_scatterer]]
 
     def write(saved=lambda second, soot: second >= 0, ini="", **columns):
-        seconds, soot = np.arange(0.25, 7200, 0.5), np.arange(14_400) % 2 == 0
+        seconds = np.arange(0.25, 7200, 0.5)
+        soot = np.arange(14_400) % 2 == 0
         kept = saved(seconds, soot)
         content = sp2b.encode(pair[1 - soot[kept]], MIDNIGHT + seconds[kept], 2.5e6, 16)
         (tmp_path / "20240601x001.sp2b").write_bytes(content)
         (tmp_path / "20240601000000.ini").write_text(instrument.INI + ini)
-        hk = {"Duty Cycle (%)": 100, "Timestamp": MIDNIGHT + sp2b.EPOCH_S + np.arange(20_000), "Num of Particles": 2}
-        hk |= {"Chamber Pressure (mBar)": 506.625, "Sample Flow LFE (vccm)": 120, "Chamber Temp (C)": 0} | columns
+        hk = {
+            "Duty Cycle (%)": 100,
+            "Timestamp": MIDNIGHT + records.EPOCH_S + np.arange(20_000),
+            "Num of Particles": 2,
+            "Chamber Pressure (mBar)": 506.625,
+            "Sample Flow LFE (vccm)": 120,
+            "Chamber Temp (C)": 0,
+            **columns,
+        }
         frame = pd.DataFrame({name: values for name, values in hk.items() if values is not None})
         frame.to_csv(tmp_path / "20240601000000.hk", sep="\t", index=False, na_rep="NaN")
         return tmp_path
@@ -41,21 +57,23 @@ def assert_air(found, per_cm3=0.5):
     assert found["bc_number_fraction"].dropna("time").values == pytest.approx(0.5, rel=0.02)
 
 
-def test_flow_duty_cycle_and_standard_volumes(station):
-    found = sp2.report(station())
+def test_flow_duty_cycle_and_standard_volumes(report, station):
+    found = report(station())
     assert_air(found)
     assert found["bc_mass_ng_per_m3"].values == pytest.approx(np.full(12, station.mass_fg / 2), rel=0.01)
-    assert_air(sp2.report(station(), stp=True), 1.0)
-    assert_air(sp2.report(station(**{"Duty Cycle (%)": 25})), 2.0)
-    assert_air(sp2.report(station(Timestamp=None, **{"Time (sec)": np.arange(20_000)})))
-    hours = sp2.report(station(), utc_offset_h=5.5)["diurnal_bc_number_per_cm3"].dropna("hour")
-    assert hours["hour"].values.tolist() == [5, 6, 7] and hours.values == pytest.approx(0.5, rel=0.01)
+    assert_air(report(station(), stp=True), 1.0)
+    assert_air(report(station(**{"Duty Cycle (%)": 25})), 2.0)
+    assert_air(report(station(Timestamp=None, **{"Time (sec)": np.arange(20_000)})))
+    hours = report(station(), utc_offset_h=5.5)["diurnal_bc_number_per_cm3"].dropna("hour")
+    assert hours["hour"].values.tolist() == [5, 6, 7]
+    assert hours.values == pytest.approx(0.5, rel=0.01)
 
 
-def test_time_without_a_valid_flow_is_missing(station):
+def test_time_without_a_valid_flow_is_missing(report, station):
     flow = np.full(20_000, 120.0)
-    flow[:901], flow[3001:3901] = -3, np.nan
-    found = sp2.report(station(**{"Sample Flow LFE (vccm)": flow}))
+    flow[:901] = -3
+    flow[3001:3901] = np.nan
+    found = report(station(**{"Sample Flow LFE (vccm)": flow}))
     assert_air(found)
     assert np.flatnonzero(found["bc_number_per_cm3"].isnull()).tolist() == [0, 5]
     assert found["coverage"].values[[0, 1, 2, 6]] == pytest.approx([0, 0.5, 1, 0.5], abs=0.005)
@@ -74,89 +92,99 @@ OUTAGES = {
 
 
 @pytest.mark.parametrize("outage", OUTAGES.values(), ids=OUTAGES)
-def test_time_in_which_nothing_could_be_detected_is_not_clean_air(station, outage):
+def test_time_in_which_nothing_could_be_detected_is_not_clean_air(report, station, outage):
     """The outage takes half of the second bin and most of the file. Its ends do not fall on a row."""
     out = (np.arange(20_000) > 900) & (np.arange(20_000) <= 6000)
     columns = {name: np.where(out, bad, good) for name, (good, bad) in outage.items()}
     columns["Num of Particles"] = np.where(out, 0, 2)
-    found = sp2.report(station(lambda second, soot: (second < 900.5) | (second > 6000.5), **columns))
+    found = report(station(lambda second, soot: (second < 900.5) | (second > 6000.5), **columns))
     assert_air(found)
     assert np.flatnonzero(found["bc_number_per_cm3"].isnull()).tolist() == list(range(2, 10))
     assert found["coverage"].values[[0, 1, 2, 10]] == pytest.approx([1, 0.5, 0, 1], abs=0.005)
 
 
-def test_a_spike_or_a_drift_of_the_laser_costs_no_time(station):
+def test_a_spike_or_a_drift_of_the_laser_costs_no_time(report, station):
     volts = np.linspace(5.5, 3.5, 20_000)
     volts[100] = 99
-    assert sp2.report(station(**{"YAG Power (V)": volts}))["coverage"].min() > 0.99
-    assert sp2.report(station(**{"YAG Power (V)": np.nan}))["coverage"].min() > 0.99
+    assert report(station(**{"YAG Power (V)": volts}))["coverage"].min() > 0.99
+    assert report(station(**{"YAG Power (V)": np.nan}))["coverage"].min() > 0.99
 
 
-def test_a_laser_that_reads_dark_throughout_is_believed_unless_the_user_says(station):
+def test_a_laser_that_reads_dark_throughout_is_believed_unless_the_user_says(report, station):
     folder = station(**{"YAG Power (V)": 0.003})
     with pytest.raises(UserError, match="--least-laser-v"):
-        sp2.report(folder)
-    assert sp2.report(folder, least_laser_v=0)["bc_number_per_cm3"].values == pytest.approx(0.5, rel=0.02)
+        report(folder)
+    assert report(folder, least_laser_v=0)["bc_number_per_cm3"].values == pytest.approx(0.5, rel=0.02)
 
 
 def test_saturated_cores_weigh_at_least_their_clipped_height(mosaic):
     """Two real cores clip the low gain, at about 62,600 counts. It is 9.83 times weaker than the high gain."""
-    found = sp2.report(mosaic, bin_minutes=1440)
-    unweighed_fg = (found["bc_mass_ng_per_m3"] * found["volume_cm3"]).item() - sp2.process(mosaic)["core_mass_fg"].sum()
+    with pytest.warns(ResultWarning, match="nominal"):
+        found = sp2.report(mosaic, bin_minutes=1440)
+        table = sp2.process(mosaic)
+    total_fg = (found["bc_mass_ng_per_m3"] * found["volume_cm3"]).item()
+    unweighed_fg = total_fg - table["core_mass_fg"].sum()
     assert unweighed_fg == pytest.approx(2 * 62_600 * 9.83 * 1.896e-4, rel=0.02)
 
 
 @pytest.mark.parametrize(
     "setup", [{"ini": "Out Of=20\n", "Num of Particles": None}, {}], ids=["by the ini", "by the count"]
 )
-def test_pauses_in_recording_are_missing(station, setup):
-    found = sp2.report(station(lambda second, soot: second % 1200 < 60, **setup))
+def test_pauses_in_recording_are_missing(report, station, setup):
+    found = report(station(lambda second, soot: second % 1200 < 60, **setup))
     assert_air(found)
     assert found["bc_number_per_cm3"].isnull().values.tolist() == [False, True] * 5 + [False]
 
 
-def test_clean_air_is_zero(station):
+def test_clean_air_is_zero(report, station):
     counted = np.where(np.arange(-1, 19_999) // 1200 == 1, 0, 2)
-    found = sp2.report(station(lambda second, soot: second // 1200 != 1, **{"Num of Particles": counted}))
-    assert found["bc_mass_ng_per_m3"].values[2:4].tolist() == [0, 0] and found["coverage"].min() > 0.99
+    found = report(station(lambda second, soot: second // 1200 != 1, **{"Num of Particles": counted}))
+    assert found["bc_mass_ng_per_m3"].values[2:4].tolist() == [0, 0]
+    assert found["coverage"].min() > 0.99
 
 
 @pytest.mark.parametrize("skipped", ["all", "scatterers"])
-def test_one_in_n_saving(station, skipped):
+def test_one_in_n_saving(report, station, skipped):
     def saved(second, soot):
         return (second % 5 < 1) | (soot & (skipped == "scatterers"))
 
-    assert_air(sp2.report(station(saved, "1 of Every=5\n")))
+    assert_air(report(station(saved, "1 of Every=5\n")))
     uncounted = station(saved, "1 of Every=5\n", **{"Num of Particles": None})
     with pytest.raises(UserError, match="--skipped"):
-        sp2.report(uncounted)
-    assert_air(sp2.report(uncounted, skipped=skipped))
+        report(uncounted)
+    assert_air(report(uncounted, skipped=skipped))
 
 
-def test_what_would_give_wrong_concentrations_is_refused(station):
+def test_what_would_give_wrong_concentrations_is_refused(report, station):
     folder = station()
     copy = shutil.copy(folder / "20240601x001.sp2b", folder / "20240601x001 copy.sp2b")
     with pytest.raises(UserError, match="count twice"):
-        sp2.report(folder)
+        report(folder)
     for suffix in ("hk", "ini"):
         (folder / f"20240601000000.{suffix}").unlink()
         with pytest.raises(UserError, match=f"Give --{suffix}"):
-            sp2.report(copy)
+            report(copy)
 
 
+@pytest.mark.slow
 def test_the_real_file_matches_its_housekeeping(mosaic, xr_folder, tmp_path):
-    found = sp2.report(mosaic, tmp_path / "day.nc", plot=tmp_path / "day.png", bin_minutes=5)
-    assert found["records"].sum() == 5877 and found["volume_cm3"].sum() == pytest.approx(1381 * 2, rel=0.01)
+    with pytest.warns(ResultWarning, match="nominal"):
+        found = sp2.report(mosaic, tmp_path / "day.nc", plot=tmp_path / "day.png", bin_minutes=5)
+        table = sp2.process(mosaic)
+    assert found["records"].sum() == 5877
+    assert found["volume_cm3"].sum() == pytest.approx(1381 * 2, rel=0.01)
     assert found["coverage"].values == pytest.approx([0.43, 1, 0.97, 1, 1, 0.26], abs=0.01)
     assert found["bc_number_fraction"].mean() == pytest.approx(784 / 5798, abs=0.02)
-    assert found["size_histogram"].sum() == sp2.process(mosaic)["coating_thickness_nm"].notna().sum()
+    assert found["size_histogram"].sum() == table["coating_thickness_nm"].notna().sum()
     with xr.open_dataset(tmp_path / "day.nc") as stored:
         assert stored.attrs["calibration"] == "nominal"
-    with pytest.warns(ResultWarning, match="no concentrations"):
+    with pytest.warns(ResultWarning, match="nominal"), pytest.warns(ResultWarning, match="no concentrations"):
         found = sp2.report(xr_folder, plot=tmp_path / "xr.png")
-    assert found["bc_mass_ng_per_m3"].isnull().all() and found["core_histogram"].sum() > 400
+    assert found["bc_mass_ng_per_m3"].isnull().all()
+    assert found["core_histogram"].sum() > 400
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_and_the_true_mass(day, tmp_path):
     folder, truth = day
     sp2.calibrate(folder / "calibration_points.csv", tmp_path / "cal.json")

@@ -17,18 +17,23 @@ RECORD_BYTES = 1658
 
 
 @pytest.fixture
-def live(day, tmp_path):
+def live(day, calibration, tmp_path):
     """Three files. The later ones have too few scatterers for a beam, so they need that of the first."""
     folder = tmp_path / "live"
     folder.mkdir()
+    shutil.copy(calibration, folder)
     shutil.copy(next(day[0].glob("*.ini")), folder)
     for path, kept in zip(sorted(day[0].glob("*.sp2b")), (120, 30, 30), strict=False):
         (folder / path.name).write_bytes(path.read_bytes()[: RECORD_BYTES * kept])
     return folder
 
 
+def start_watch(folder, output, interval_s=None, **options):
+    return sp2.watch(folder, output, interval_s=interval_s, calibration=folder / "calibration.json", **options)
+
+
 def look(folder, output):
-    return sum(map(len, sp2.watch(folder, output, interval_s=None)))
+    return sum(len(rows) for rows in start_watch(folder, output))
 
 
 def undisturbed(folder):
@@ -57,6 +62,7 @@ def remains_at_each_rename(folder, output, monkeypatch):
     return copies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("segment_records", "batches"), [(10_000, 3), (50, 5)], ids=["whole files", "in segments"])
 def test_a_kill_at_any_rename_changes_nothing(live, tmp_path, monkeypatch, segment_records, batches):
     monkeypatch.setattr(sp2b, "SEGMENT_BYTES", RECORD_BYTES * segment_records)
@@ -66,8 +72,9 @@ def test_a_kill_at_any_rename_changes_nothing(live, tmp_path, monkeypatch, segme
     assert len(remains) == 2 * (1 + 2 * batches)
     assert len(pd.read_csv(output)) == 180
     for table in remains:
-        finished = table.read_text().count("\n") - 1 if table.exists() else 0
-        assert look(live, table) <= 180 - max(finished, 0)
+        lines = table.read_text().count("\n") if table.exists() else 0
+        finished_rows = max(lines - 1, 0)
+        assert look(live, table) <= 180 - finished_rows
         assert table.read_bytes() == output.read_bytes()
         assert not list(table.parent.rglob("*.partial"))
 
@@ -99,11 +106,11 @@ EDITS = {
 @pytest.mark.parametrize("running", [False, True])
 def test_a_table_that_was_changed_is_left_alone(live, tmp_path, edit, running):
     output = tmp_path / "particles.csv"
-    batches = sp2.watch(live, output, interval_s=None)
+    batches = start_watch(live, output)
     next(batches)
     if not running:
         batches.close()
-        batches = sp2.watch(live, output, interval_s=None)
+        batches = start_watch(live, output)
     edited = edit(output.read_bytes())
     (tmp_path / "saved").write_bytes(edited)
     (tmp_path / "saved").replace(output)
@@ -114,13 +121,13 @@ def test_a_table_that_was_changed_is_left_alone(live, tmp_path, edit, running):
 
 def test_a_table_of_the_first_release_goes_on_and_its_torn_row_is_kept(live, tmp_path):
     output = tmp_path / "particles.csv"
-    next(sp2.watch(live, output, interval_s=None))
+    next(start_watch(live, output))
     record = live_table.record_folder(output)
     state = json.loads((record / "state.json").read_text())
     (record / "state.json").write_text(json.dumps({key: state[key] for key in ("settings", "length", "read")}))
     with output.open("a") as file:
         file.write("2024-06-01 06:00:01.5,")
-    with pytest.warns(ResultWarning, match="earlier release"):
+    with pytest.warns(ResultWarning, match="earlier release"), pytest.warns(ResultWarning, match="half a row"):
         assert look(live, output) == 60
     assert len(pd.read_csv(output)) == 180
     assert (record / "torn_rows.txt").read_text() == "2024-06-01 06:00:01.5,\n"
@@ -139,7 +146,7 @@ def test_a_file_is_read_again_after_a_passing_fault(live, tmp_path, monkeypatch,
 
     monkeypatch.setattr(sp2b, "_read", fail_in_the_last_file)
     output = tmp_path / "particles.csv"
-    batches = sp2.watch(live, output, interval_s=interval_s)
+    batches = start_watch(live, output, interval_s)
     assert len(next(batches)) + len(next(batches)) == 150
     if interval_s:
         with pytest.warns(ResultWarning, match="tried again"):
@@ -150,3 +157,36 @@ def test_a_file_is_read_again_after_a_passing_fault(live, tmp_path, monkeypatch,
             next(batches)
         look(live, output)
     assert output.read_bytes() == undisturbed(live)
+
+
+def test_watch_counts_each_particle_once(mosaic, calibration, tmp_path):
+    content = mosaic.read_bytes()[: RECORD_BYTES * 900]
+    folder = tmp_path / "live"
+    output = tmp_path / "live.csv"
+    folder.mkdir()
+    shutil.copy(calibration, folder)
+    shutil.copy(next(mosaic.parent.glob("*.ini")), folder)
+    (folder / "a.sp2b").write_bytes(content[:500])
+    assert look(folder, output) == 0
+    running = start_watch(folder, output, interval_s=0.01)
+    for length, new in ((RECORD_BYTES * 300 + 700, 300), (RECORD_BYTES * 302, 2)):
+        (folder / "a.sp2b").write_bytes(content[:length])
+        rows = next(running)
+        assert len(rows) == new
+    assert rows["leo_height"].notna().any()
+    running.close()
+    with output.open("a") as file:
+        file.write("2019-12-16 12:44:00,half a row from a crash")
+    (folder / "a.sp2b").unlink()
+    (folder / "renamed.sp2b").write_bytes(content[: RECORD_BYTES * 600])
+    (folder / "copy.sp2b").write_bytes(content[: RECORD_BYTES * 600])
+    (folder / "next.sp2b").write_bytes(content[RECORD_BYTES * 600 :])
+    with pytest.warns(ResultWarning, match="half a row"):
+        assert look(folder, output) == 598
+    assert look(folder, output) == 0
+    written = pd.read_csv(output, parse_dates=["time"])
+    assert (written["time"].values == sp2.read_sp2b(mosaic)["time"].values[:900]).all()
+    with pytest.raises(UserError, match="other options"):
+        next(start_watch(folder, output, profile="gaussian"))
+    with pytest.raises(UserError, match="not from a watch"):
+        next(start_watch(folder, shutil.copy(output, tmp_path / "mine.csv")))

@@ -1,1 +1,1 @@
-"""The single-particle soot photometer: its pulses, the leading-edge fit, its optics, and a particle's heat balance."""
+"""The single-particle soot photometer: its signals, the leading-edge fit, optics and heating."""

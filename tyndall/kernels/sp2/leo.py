@@ -1,33 +1,58 @@
-"""The leading-edge-only fit of Gao et al. (2007): a particle's scattering height before the laser has changed it."""
+"""The leading-edge-only (LEO) fit of Gao et al. (2007).
+
+The laser boils off a particle's coating, so only the start of its scattering pulse shows its true
+size. There the signal is fitted as
+
+    signal(t) = height * g(t - crossing) + baseline
+
+where g is the beam's profile, which pure scatterers show, and the crossing is the split detector's.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tyndall.kernels.arrays import Array, Indices
 from tyndall.kernels.backend.jit import kernel
-from tyndall.kernels.sp2.pulses import Peaks, Trace, resampled, spread
+from tyndall.kernels.sp2.pulses import Peaks
+from tyndall.kernels.sp2.traces import Signal, Trace, resampled, robust_deviation
 
-FWHM_PER_SIGMA = 2.3548200450309493
+FWHM_PER_SIGMA = 2.3548200450309493  # 2 sqrt(2 ln 2)
+
+# The profile is kept from three widths before the beam's centre to two widths after it.
 _STEPS_PER_WIDTH = 40
-_FEWEST_SAMPLES = 4
-_MOST_DROOP = 0.1
-_DROOP_PARTICLES = 100
-_LATE_GLOW = 0.7
-"""Soot that glows before the intensity reaches this share of its peak gets a shorter fit, in proportion.
+_PROFILE_STEPS = np.arange(-3 * _STEPS_PER_WIDTH, 2 * _STEPS_PER_WIDTH)
 
-A 5% fit then ends at a fourteenth of the intensity at which the particle glows. In the heat balance of `heating`, that
-is about where a thin coat starts to boil off.
+_FEWEST_FITTED_SAMPLES = 4
+_NOISE_SAMPLES = 5
+_LEAST_NOISE_COUNTS = 0.5
+_MAX_AUTOCORRELATION = 0.99
+
+_LATE_GLOW = 0.7
+"""Soot that glows before the intensity reaches this fraction of its peak gets a shorter fit.
+
+The level falls in proportion, so a 5% fit ends at a fourteenth of the intensity at which the
+particle glows. In the heat balance of `heating`, that is about where a thin coat starts to boil.
 """
 
 
 @dataclass(frozen=True)
 class Beam:
-    """The laser as pure scatterers show it. Lengths are in samples, and positions are from the split crossing.
+    """The laser as pure scatterers show it. Databases and watches store these fields by name.
 
-    The scattering channel's noise is taken as a first-order autoregression, because its baseline wanders:
-    `memory` is the correlation of neighbouring samples, and `noise` is the deviation of what each sample adds.
-    `polarity` and `droop` describe the split detector, as `pulses.crossings` takes them. `split_baseline` is in counts.
+    The scattering channel's baseline wanders, so its noise is taken as a first-order autoregression.
+
+    Attributes:
+        profile: the relative intensity at `offsets`.
+        centre: the beam's centre, in samples after the split crossing.
+        width: its full width at half maximum, in samples.
+        polarity: the sign of the split detector's main lobe.
+        memory: the autocorrelation of the noise, from one sample to the next.
+        noise: the standard deviation of what each sample adds to the noise, in counts.
+        particles: how many scatterers were measured.
+        droop: the split detector's AC coupling.
+        split_baseline: the split detector's baseline, in counts.
     """
 
     profile: list[float]
@@ -41,103 +66,147 @@ class Beam:
     split_baseline: float = 0.0
 
     @property
-    def offsets(self) -> NDArray[np.float64]:
-        return _offsets(self.centre, self.width)
+    def offsets(self) -> Array:
+        """Where the profile is known, in samples after the split crossing."""
+        return _profile_offsets(self.centre, self.width)
 
-    def intensity(self, gaussian: bool) -> NDArray[np.float64]:
+    def intensity(self, gaussian: bool) -> Array:
         """At `offsets`: the measured profile, or the Gaussian of the same centre and width."""
         if gaussian:
-            return np.exp(-0.5 * ((self.offsets - self.centre) * FWHM_PER_SIGMA / self.width) ** 2)
+            sigmas = (self.offsets - self.centre) * FWHM_PER_SIGMA / self.width
+            return np.exp(-0.5 * sigmas**2)
         return np.array(self.profile)
 
 
-def _offsets(centre: float, width: float) -> NDArray[np.float64]:
-    return centre + width * np.arange(-3 * _STEPS_PER_WIDTH, 2 * _STEPS_PER_WIDTH) / _STEPS_PER_WIDTH
+class Fit(NamedTuple):
+    """All are NaN for a record that holds too little of its leading edge."""
+
+    height: Array
+    standard_error: Array
+    last_sample: Array
 
 
-def polarity(split: NDArray, found: Peaks, rows: NDArray[np.intp]) -> float:
-    """The sign of the split detector's main lobe, from the pure scatterers in `rows`."""
-    after_peak = found.position[rows] + 0.1 * found.width[rows]
-    return 1.0 if np.sign(resampled(split[rows], after_peak, np.zeros(1), 0.0)).sum() > 0 else -1.0
+def _profile_offsets(centre: float, width: float) -> Array:
+    return centre + width * _PROFILE_STEPS / _STEPS_PER_WIDTH
 
 
-def measure_droop(split: Trace, baseline: float, scattering: Trace, found: Peaks, rows: NDArray[np.intp]) -> float:
-    """The share of its output that the split detector's AC coupling takes away in one sample.
-
-    Once a pure scatterer is past the gap, output = gain * scattering - droop * (sum of earlier outputs). This is fitted
-    to the tails of the pulses in `rows`, by least squares.
-    """
-    rows = rows[~split.saturated[rows]][:_DROOP_PARTICLES]
-    height = found.height[rows, None]
-    output = (split.signal[rows] + split.start[rows, None] - baseline) / height
-    earlier = np.cumsum(output, axis=1) - output
-    tail = np.arange(split.signal.shape[1]) > found.fall[rows, None]
-    design = np.column_stack([(scattering.signal[rows] / height)[tail], -earlier[tail]])
-    _, droop = np.linalg.lstsq(design, output[tail])[0]
-    return float(np.clip(droop, 0.0, _MOST_DROOP))
-
-
-def measure_beam(scattering: Trace, found: Peaks, crossing: NDArray, rows: NDArray[np.intp], sign: float) -> Beam:
+def measure_beam(scattering: Trace, peaks: Peaks, crossing: Array, rows: Indices, polarity: float) -> Beam:
     """The median shape of the unsaturated pure scatterers in `rows`."""
     signal = scattering.signal[rows]
-    centre = float(np.median(0.5 * (found.rise + found.fall)[rows] - crossing[rows]))
-    width = float(np.median(found.width[rows]))
-    aligned = resampled(signal, crossing[rows], _offsets(centre, width), np.nan) / found.height[rows, None]
-    ordered, count = np.sort(aligned.T.astype(np.float32, order="C")), np.isfinite(aligned).sum(axis=0)
-    medians = 0.5 * sum(ordered[np.arange(len(count)), np.maximum(middle, 0) // 2] for middle in (count - 1, count))
-    profile = np.where(count > len(rows) // 10, np.nan_to_num(medians), 0.0)
+    middle = 0.5 * (peaks.rise + peaks.fall)[rows]
+    centre = float(np.median(middle - crossing[rows]))
+    width = float(np.median(peaks.width[rows]))
+    aligned = resampled(signal, crossing[rows], _profile_offsets(centre, width), np.nan)
+    profile = _median_profile(aligned / peaks.height[rows, None])
+    memory, noise = _autoregression(signal[:, :_NOISE_SAMPLES] + scattering.baseline[rows, None])
+    return Beam(profile.tolist(), centre, width, polarity, memory, noise, particles=len(rows))
 
-    first = signal[:, :5] + scattering.start[rows, None]
-    step = max(float(np.sqrt(np.median(np.mean(np.diff(first) ** 2, axis=1)))), 0.5)
-    memory = float(np.clip(1 - 0.5 * (step / max(spread(first[:, 0]), 0.5)) ** 2, 0, 0.99))
-    return Beam(profile.tolist(), centre, width, sign, memory, step * (0.5 + 0.5 * memory) ** 0.5, len(rows))
+
+def _median_profile(shapes: Array) -> Array:
+    """The median of (particle, offset) shapes. It is 0 where a tenth or fewer have a value.
+
+    One sort, which puts NaN last, does the work of the slower `np.nanmedian`.
+    """
+    ordered = np.sort(shapes.T.astype(np.float32, order="C"))
+    count = np.isfinite(shapes).sum(axis=0)
+    offsets = np.arange(len(count))
+    lower_middle = ordered[offsets, np.maximum(count - 1, 0) // 2]
+    upper_middle = ordered[offsets, count // 2]
+    median = 0.5 * (lower_middle + upper_middle)
+    return np.where(count > len(shapes) // 10, np.nan_to_num(median), 0.0)
+
+
+def _autoregression(first_counts: Signal) -> tuple[float, float]:
+    """The noise's autocorrelation r and the deviation of its innovations, from raw first samples.
+
+    With the noise's variance v, a step between samples has the variance 2 v (1 - r). An innovation
+    has (1 + r) / 2 of that.
+    """
+    step_variance = np.median(np.mean(np.diff(first_counts) ** 2, axis=1))
+    step = max(float(np.sqrt(step_variance)), _LEAST_NOISE_COUNTS)
+    deviation = max(robust_deviation(first_counts[:, 0]), _LEAST_NOISE_COUNTS)
+    autocorrelation = float(np.clip(1 - 0.5 * (step / deviation) ** 2, 0, _MAX_AUTOCORRELATION))
+    return autocorrelation, step * (0.5 + 0.5 * autocorrelation) ** 0.5
 
 
 def fit(
-    signal: NDArray, crossing: NDArray, beam: Beam, level: float, gaussian: bool, glow_rise: NDArray | None = None
-) -> tuple[NDArray, ...]:
-    """Fit height times intensity, plus a baseline, up to where the intensity reaches `level` of its peak.
+    signal: Signal, crossing: Array, beam: Beam, level: float, gaussian: bool, glow_rise: Array | None = None
+) -> Fit:
+    """Fit each particle's scattering height, from its record's start to a level of intensity.
 
-    `glow_rise` is the sample at which each particle's incandescence reaches half its height, or NaN if it has none.
-    The earlier a particle glows, the earlier it has begun to lose its coat, and so the earlier its fit ends.
-
-    Returns the height, its standard error and the fit's last sample. They are NaN if the record has too little edge.
+    Args:
+        signal: the scattering signal.
+        crossing: the sample at which each particle crosses the split detector's gap.
+        beam: the laser's profile, and the noise.
+        level: the fit ends where the intensity reaches this fraction of its peak.
+        gaussian: take the profile as a Gaussian, and not as measured.
+        glow_rise: the sample at which each particle's incandescence reaches half its height, or
+            NaN. The earlier a particle glows, the earlier it has begun to lose its coat, and so
+            the earlier its fit ends.
     """
-    intensity, offsets = beam.intensity(gaussian), beam.offsets
+    intensity = beam.intensity(gaussian)
+    offsets = beam.offsets
     top = int(intensity.argmax())
     flank_offsets = offsets[: top + 1]
-    flank = np.minimum.accumulate(intensity[top::-1])[::-1] / intensity[top]  # Noise taken out, so that it only rises.
+    # A running minimum from the top takes out the noise, so that the flank only rises.
+    flank = np.minimum.accumulate(intensity[top::-1])[::-1] / intensity[top]
+
     levels = np.full(len(signal), level)
     if glow_rise is not None:
         glow_intensity = np.interp(glow_rise - crossing, flank_offsets, flank)
         levels *= np.fmin(glow_intensity / _LATE_GLOW, 1.0)
     end = crossing + np.interp(levels, flank, flank_offsets)
-    height, error = _fit(signal, crossing, end, intensity, offsets[0], offsets[1] - offsets[0], beam.memory)
-    return height, beam.noise * error, np.where(np.isnan(height), np.nan, np.floor(end))
+
+    offset_step = offsets[1] - offsets[0]
+    height, error_per_noise = _least_squares(signal, crossing, end, intensity, offsets[0], offset_step, beam.memory)
+    last_sample = np.where(np.isnan(height), np.nan, np.floor(end))
+    return Fit(height, beam.noise * error_per_noise, last_sample)
 
 
 @kernel
-def _fit(
-    signal: NDArray, crossing: NDArray, end: NDArray, intensity: NDArray, first: float, step: float, memory: float
-) -> NDArray:
-    """Generalised least squares in closed form: from each sample, `memory` times the one before is taken."""
-    out = np.full((2, len(signal)), np.nan)
+def _least_squares(
+    signal: Signal,
+    crossing: Array,
+    end: Array,
+    intensity: Array,
+    first_offset: float,
+    offset_step: float,
+    autocorrelation: float,
+) -> tuple[Array, Array]:
+    """The height, and its standard error for unit noise, by generalised least squares.
+
+    The Prais-Winsten transform whitens the noise: each sample loses `autocorrelation` times the
+    one before. It turns the profile into g, the baseline's column of ones into b, and the signal
+    into s. The two normal equations are then solved in closed form.
+    """
+    height = np.full(len(signal), np.nan)
+    error = np.full(len(signal), np.nan)
     for i in range(len(signal)):
-        if not _FEWEST_SAMPLES - 1 <= end[i] < signal.shape[1]:
+        if not _FEWEST_FITTED_SAMPLES - 1 <= end[i] < signal.shape[1]:
             continue
-        gg = gb = bb = gs = bs = last_g = last_s = 0.0
+        gg = gb = bb = gs = bs = 0.0
+        previous_profile = previous_signal = 0.0
         for j in range(int(end[i]) + 1):
-            place = max((j - crossing[i] - first) / step, 0.0)
-            k = int(place)
-            this_g, this_s = intensity[k] + (place - k) * (intensity[k + 1] - intensity[k]), signal[i, j]
-            if j:
-                g, s, b = this_g - memory * last_g, this_s - memory * last_s, 1.0 - memory
+            position = max((j - crossing[i] - first_offset) / offset_step, 0.0)
+            k = int(position)
+            profile = intensity[k] + (position - k) * (intensity[k + 1] - intensity[k])
+            if j == 0:
+                b = np.sqrt(1.0 - autocorrelation**2)
+                g = b * profile
+                s = b * signal[i, j]
             else:
-                b = np.sqrt(1.0 - memory**2)
-                g, s = b * this_g, b * this_s
-            gg, gb, bb, gs, bs = gg + g * g, gb + g * b, bb + b * b, gs + g * s, bs + b * s
-            last_g, last_s = this_g, this_s
+                b = 1.0 - autocorrelation
+                g = profile - autocorrelation * previous_profile
+                s = signal[i, j] - autocorrelation * previous_signal
+            gg += g * g
+            gb += g * b
+            bb += b * b
+            gs += g * s
+            bs += b * s
+            previous_profile = profile
+            previous_signal = signal[i, j]
         determinant = gg * bb - gb * gb
         if determinant > 0:
-            out[0, i], out[1, i] = (gs * bb - bs * gb) / determinant, np.sqrt(bb / determinant)
-    return out
+            height[i] = (gs * bb - bs * gb) / determinant
+            error[i] = np.sqrt(bb / determinant)
+    return height, error

@@ -1,4 +1,4 @@
-"""A simulated eight-channel SP2, whose levels, noise and split detector are like those of a real one."""
+"""A simulated eight-channel SP2, whose levels, noise and split detector are like a real one's."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,16 +8,27 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
+from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.soot_materials import COATING_INDEX, SOOT_INDEX
 from tyndall.kernels.sp2 import heating, optics
-from tyndall.workflows.sp2.commands.calibrate import PSL_INDEX, fit_points
 from tyndall.workflows.sp2.science.calibration import Calibration
+from tyndall.workflows.sp2.science.calibration_fit import PSL_INDEX, fit_points
 
-SAMPLE_RATE_HZ, SAMPLES, PRE_TRIGGER = 2.5e6, 100, 25
-INI = (
-    f"[Acquisition]\nSamples/Sec={SAMPLE_RATE_HZ:.0f}\nPoints per Event={SAMPLES}\nPre-Trig Points={PRE_TRIGGER}\n"
-    "Saturation=32500\nWrite Data=1\nOut Of=1\n1 of Every=1\n"
-)
+SAMPLE_RATE_HZ = 2.5e6
+SAMPLES = 100
+PRE_TRIGGER = 25
+_SATURATION = 32_500
+
+INI = f"""\
+[Acquisition]
+Samples/Sec={SAMPLE_RATE_HZ:.0f}
+Points per Event={SAMPLES}
+Pre-Trig Points={PRE_TRIGGER}
+Saturation={_SATURATION}
+Write Data=1
+Out Of=1
+1 of Every=1
+"""
 
 RANGES = {
     "intensity_w_per_m2": (2.0e9, 4.5e9),
@@ -27,20 +38,60 @@ RANGES = {
     "shell_boils_k": (480.0, 720.0),
     "shell_index": (1.45, 1.55),
 }
-_BAND = 0.1
-_COUNTS_PER_NM2, _COUNTS_PER_FG = 128.0, 11_000.0
-_TRIGGERS = (2100.0, 100.0)
+"""The lowest and highest value of each field of `Conditions`."""
+
+_UNSEEN_BAND = 0.1
+
+# The beam, and how particles differ within one file.
+_SPAN_US = (-20.0, 22.0)
+_HALF_WIDTH_SIGMAS = np.sqrt(2 * np.log(2))
+_TRANSIT_TIME_SPREAD = 0.09
+_POWER_SPREAD = 0.03
+_BOILING_SPREAD_K = 8
+
+# The detectors, in the order of their channels.
+_SCATTERING = 0
+_BROADBAND = 1
+_NARROWBAND = 2
+_SPLIT = 3
+_COUNTS_PER_NM2 = 128.0
+_COUNTS_PER_FG = 11_000.0
+_BROADBAND_NM = 550.0
+_NARROWBAND_NM = 630.0
+_SPLIT_GAIN = -1.8
+_GAP_SIGMAS = 0.12  # A real split signal swings through zero in about three samples.
+
+# The electronics, in counts. Arrays of eight are by channel: four high gains, then four low ones.
+_SCATTERING_TRIGGER = 2100.0
+_INCANDESCENCE_TRIGGER = 100.0
+_LOW_GAINS = np.array([0.1, 0.1, 0.1, -0.1])
 _BASELINES = np.array([-29_680, -29_880, -30_150, 0, -29_900, -29_950, -30_000, 0])
 _WHITE_NOISE = np.array([10, 8, 12, 250, 4, 3, 3, 25])
-_LOW_GAINS = np.array([0.1, 0.1, 0.1, -0.1])
-_WANDER, _WANDER_MEMORY = 180.0, 0.99
-_GAP_SIGMAS = 0.12  # A real split signal swings through zero in about three samples.
-_SPAN_US = (-20.0, 22.0)
+_WANDER = 180.0
+_WANDER_AUTOCORRELATION = 0.99
+_AC_COUPLING_POLE = 0.97
+_COUNT_STEP = 4
+
+# The bits of a record's flags.
+_SATURATION_FLAGS = 1 << np.array([0, 1, 2, 3, 8, 9, 10, 11])
+_SCATTERING_TRIGGER_FLAG = 16
+_INCANDESCENCE_TRIGGER_FLAG = 32
+
+_PARTICLES_PER_CALIBRATION_POINT = 15
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """What stays the same through a file. The beam falls as exp(-|t / sigma|^flatness), and is wider on one side."""
+    """What stays the same through a file.
+
+    Attributes:
+        intensity_w_per_m2: at the beam's centre.
+        sigma_us: the beam's width, as the standard deviation of a Gaussian.
+        skew: the fraction by which the far side is wider, and the near side narrower.
+        flatness: the beam falls as 0.5^(|t / half width|^flatness), so 2 is a Gaussian.
+        shell_boils_k: the boiling point of the coatings.
+        shell_index: the refractive index of coatings and pure scatterers.
+    """
 
     intensity_w_per_m2: float = 3e9
     sigma_us: float = 4.6
@@ -52,95 +103,153 @@ class Conditions:
     @classmethod
     def draw(cls, random: np.random.Generator, unseen: bool) -> "Conditions":
         """Each range's lowest, middle and highest tenth are for `unseen` conditions alone."""
-        starts, width = (
-            ([0, 0.5 - _BAND / 2, 1 - _BAND], _BAND) if unseen else ([_BAND, 0.5 + _BAND / 2], 0.5 - 1.5 * _BAND)
-        )
-        shares = random.choice(starts, len(RANGES)) + width * random.random(len(RANGES))
-        return cls(*(low + share * (high - low) for (low, high), share in zip(RANGES.values(), shares, strict=True)))
+        if unseen:
+            band_starts = [0, 0.5 - _UNSEEN_BAND / 2, 1 - _UNSEEN_BAND]
+            band_width = _UNSEEN_BAND
+        else:
+            band_starts = [_UNSEEN_BAND, 0.5 + _UNSEEN_BAND / 2]
+            band_width = 0.5 - 1.5 * _UNSEEN_BAND
+        fractions = random.choice(band_starts, len(RANGES)) + band_width * random.random(len(RANGES))
+        values = {}
+        for name, fraction in zip(RANGES, fractions, strict=True):
+            lowest, highest = RANGES[name]
+            values[name] = lowest + fraction * (highest - lowest)
+        return cls(**values)
 
 
-def draw_particles(
-    random: np.random.Generator, count: int, soot_share: float | NDArray = 0.7
-) -> tuple[NDArray, NDArray]:
-    """Core and outer diameters. A pure scatterer's core is 0, and a quarter of the cores have a thin coat."""
-    core = np.exp(np.log(150) + np.log(1.4) * random.standard_normal(count)).clip(70, 380)
-    growth = np.where(random.random(count) < 0.25, random.uniform(1, 1.15, count), random.uniform(1.15, 3, count))
-    outer = np.minimum(core * growth, random.uniform(450, 600, count))
-    soot = random.random(count) < soot_share
-    return np.where(soot, core, 0.0), np.where(soot, outer, np.exp(random.uniform(np.log(170), np.log(430), count)))
+def draw_particles(random: np.random.Generator, count: int, soot_share: float | Array = 0.7) -> tuple[Array, Array]:
+    """Core and outer diameters in nm. A pure scatterer's core is 0.
 
+    Cores are lognormal about 150 nm, and a quarter of them have a thin coat.
+    """
+    log_core = np.log(150) + np.log(1.4) * random.standard_normal(count)
+    core_nm = np.exp(log_core).clip(70, 380)
+    is_thin = random.random(count) < 0.25
+    thin_growth = random.uniform(1, 1.15, count)
+    thick_growth = random.uniform(1.15, 3, count)
+    largest_nm = random.uniform(450, 600, count)
+    coated_nm = np.minimum(core_nm * np.where(is_thin, thin_growth, thick_growth), largest_nm)
 
-def _signals(core_nm: NDArray, diameter_nm: NDArray, conditions: Conditions, random: np.random.Generator) -> NDArray:
-    """(particle, sample, detector) in high-gain counts, through the whole beam. Each particle has its own speed."""
-    count, interval_us = len(core_nm), 1e6 / SAMPLE_RATE_HZ
-    sigma = conditions.sigma_us * (1 + 0.09 * random.standard_normal((count, 1)).clip(-2.5, 2.5))
-    place = (np.arange(*_SPAN_US, interval_us) + interval_us * random.random((count, 1))) / sigma
-    half_width = np.sqrt(2 * np.log(2)) * (1 + conditions.skew * np.sign(place))
-    beam = 0.5 ** (abs(place / half_width) ** conditions.flatness)
-
-    soot, tables = core_nm > 0, optics.tables(SOOT_INDEX, complex(conditions.shell_index))
-    power = conditions.intensity_w_per_m2 * random.normal(1, 0.03, (soot.sum(), 1))
-    boils = random.normal(conditions.shell_boils_k, 8, soot.sum())
-    history = heating.cross_beam(
-        tables, core_nm[soot], diameter_nm[soot], boils, power * beam[soot], 1 / SAMPLE_RATE_HZ
-    )
-    signals = np.zeros((*beam.shape, 4))
-    signals[..., 0] = np.exp(np.interp(np.log(diameter_nm), tables.plain_log_nm, tables.plain[0]))[:, None]
-    signals[soot, :, 0] = history.detected_nm2
-    signals[..., 0] *= _COUNTS_PER_NM2 * beam
-    signals[soot, :, 1], signals[soot, :, 2] = (_COUNTS_PER_FG * history.glow(band) for band in (550.0, 630.0))
-    gap = -np.sqrt(2 * np.log(2)) * (1 - conditions.skew) * 2 ** (1 / conditions.flatness)  # At a quarter of the peak.
-    signals[..., 3] = -1.8 * signals[..., 0] * np.tanh((place - gap) / _GAP_SIGMAS)
-    return signals
+    is_soot = random.random(count) < soot_share
+    scatterer_nm = np.exp(random.uniform(np.log(170), np.log(430), count))
+    return np.where(is_soot, core_nm, 0.0), np.where(is_soot, coated_nm, scatterer_nm)
 
 
 def record(
-    core_nm: NDArray, diameter_nm: NDArray, conditions: Conditions, random: np.random.Generator
-) -> tuple[NDArray, NDArray]:
-    """The counts and flags that the instrument would store."""
+    core_nm: Array, diameter_nm: Array, conditions: Conditions, random: np.random.Generator
+) -> tuple[NDArray[np.int16], NDArray[np.int64]]:
+    """The (particle, sample, channel) counts and the flags that the instrument would store."""
     signals = _signals(core_nm, diameter_nm, conditions, random)
-    over = signals[..., :2] > np.minimum(_TRIGGERS, [0.9, np.inf] * signals[..., :1].max(axis=1, keepdims=True))
-    trigger = over.any(axis=2).argmax(axis=1)
+    triggered, by_scattering = _triggered(signals)
+    counts = _digitised(triggered, random)
+    saturation_flags = (counts.max(axis=1) >= _SATURATION) @ _SATURATION_FLAGS
+    trigger_flags = np.where(by_scattering, _SCATTERING_TRIGGER_FLAG, _INCANDESCENCE_TRIGGER_FLAG)
+    return counts, saturation_flags + trigger_flags
+
+
+def _positions_in_beam(count: int, conditions: Conditions, random: np.random.Generator) -> Array:
+    """(particle, sample), in sigmas from the centre. Each particle has its own speed and phase."""
+    interval_us = 1e6 / SAMPLE_RATE_HZ
+    slowness = random.standard_normal((count, 1)).clip(-2.5, 2.5)
+    sigma_us = conditions.sigma_us * (1 + _TRANSIT_TIME_SPREAD * slowness)
+    time_us = np.arange(*_SPAN_US, interval_us) + interval_us * random.random((count, 1))
+    return time_us / sigma_us
+
+
+def _signals(core_nm: Array, diameter_nm: Array, conditions: Conditions, random: np.random.Generator) -> Array:
+    """(particle, sample, detector) in high-gain counts, through the whole beam and without noise."""
+    position = _positions_in_beam(len(core_nm), conditions, random)
+    half_width = _HALF_WIDTH_SIGMAS * (1 + conditions.skew * np.sign(position))
+    beam = 0.5 ** (abs(position / half_width) ** conditions.flatness)
+
+    tables = optics.tables(SOOT_INDEX, complex(conditions.shell_index))
+    soot = core_nm > 0
+    peak_intensity = conditions.intensity_w_per_m2 * random.normal(1, _POWER_SPREAD, (soot.sum(), 1))
+    boils_k = random.normal(conditions.shell_boils_k, _BOILING_SPREAD_K, soot.sum())
+    history = heating.cross_beam(
+        tables, core_nm[soot], diameter_nm[soot], boils_k, peak_intensity * beam[soot], 1 / SAMPLE_RATE_HZ
+    )
+
+    signals = np.zeros((*beam.shape, 4))
+    signals[..., _SCATTERING] = tables.detected_plain(diameter_nm)[:, None]
+    signals[soot, :, _SCATTERING] = history.detected_nm2
+    signals[..., _SCATTERING] *= _COUNTS_PER_NM2 * beam
+    signals[soot, :, _BROADBAND] = _COUNTS_PER_FG * history.glow(_BROADBAND_NM)
+    signals[soot, :, _NARROWBAND] = _COUNTS_PER_FG * history.glow(_NARROWBAND_NM)
+
+    # The split detector's gap lies where the beam has risen to a quarter of its peak.
+    gap = -_HALF_WIDTH_SIGMAS * (1 - conditions.skew) * 2 ** (1 / conditions.flatness)
+    signals[..., _SPLIT] = _SPLIT_GAIN * signals[..., _SCATTERING] * np.tanh((position - gap) / _GAP_SIGMAS)
+    return signals
+
+
+def _triggered(signals: Array) -> tuple[Array, Mask]:
+    """The samples about each particle's trigger, and whether its scattering set that off."""
+    scattering = signals[..., _SCATTERING]
+    # A particle that never reaches the threshold triggers near its peak, so that none is lost.
+    scattering_trigger = np.minimum(_SCATTERING_TRIGGER, 0.9 * scattering.max(axis=1, keepdims=True))
+    scatters = scattering > scattering_trigger
+    glows = signals[..., _BROADBAND] > _INCANDESCENCE_TRIGGER
+    trigger = (scatters | glows).argmax(axis=1)
+
     padded = np.pad(signals, ((0, 0), (PRE_TRIGGER, SAMPLES), (0, 0)))
-    high = np.take_along_axis(padded, (trigger[:, None] + np.arange(SAMPLES))[..., None], axis=1)
-    high[..., 3] = lfilter([1, -1], [1, -0.97], high[..., 3])  # AC coupling, which gives the false second crossing.
-    kicks = random.standard_normal((len(high), SAMPLES)) * _WANDER
-    kicks[:, 1:] *= np.sqrt(1 - _WANDER_MEMORY**2)
-    high[..., 0] += lfilter([1], [1, -_WANDER_MEMORY], kicks)
-    volts = np.concatenate([high, high * _LOW_GAINS], axis=2)
-    volts += _BASELINES + _WHITE_NOISE * random.standard_normal(volts.shape)
-    counts = (4 * np.round(volts / 4)).clip(-32768, 32764).astype(np.int16)
-    flags = (counts.max(axis=1) >= 32500) @ (1 << np.array([0, 1, 2, 3, 8, 9, 10, 11]))
-    return counts, flags + np.where(over[np.arange(len(over)), trigger, 0], 16, 32)
+    kept_samples = trigger[:, None] + np.arange(SAMPLES)
+    kept = np.take_along_axis(padded, kept_samples[..., None], axis=1)
+    return kept, scatters[np.arange(len(signals)), trigger]
+
+
+def _digitised(signals: Array, random: np.random.Generator) -> NDArray[np.int16]:
+    """The counts of both gains, with the electronics' noise and limits. `signals` is changed."""
+    # The AC coupling gives the split detector its false second crossing.
+    signals[..., _SPLIT] = lfilter([1, -1], [1, -_AC_COUPLING_POLE], signals[..., _SPLIT])
+
+    # The scattering baseline wanders, as a stationary first-order autoregression.
+    innovations = random.standard_normal((len(signals), SAMPLES)) * _WANDER
+    innovations[:, 1:] *= np.sqrt(1 - _WANDER_AUTOCORRELATION**2)
+    signals[..., _SCATTERING] += lfilter([1], [1, -_WANDER_AUTOCORRELATION], innovations)
+
+    channels = np.concatenate([signals, signals * _LOW_GAINS], axis=2)
+    channels += _BASELINES + _WHITE_NOISE * random.standard_normal(channels.shape)
+    counts = _COUNT_STEP * np.round(channels / _COUNT_STEP)
+    return counts.clip(-(2**15), 2**15 - _COUNT_STEP).astype(np.int16)
 
 
 def calibration_points() -> pd.DataFrame:
-    """The median heights of latex spheres and of bare soot, as an operator would measure them."""
-    random, repeats = np.random.default_rng(0), 15
-    soot, latex = np.arange(70.0, 391, 40), np.arange(170.0, 411, 40)
-    heights = [
-        np.median(
-            _signals(core.repeat(repeats), size.repeat(repeats), conditions, random)[..., channel]
-            .max(axis=1)
-            .reshape(-1, repeats),
-            axis=1,
-        )
-        for core, size, conditions, channel in (
-            (soot, soot, Conditions(), 1),
-            (0 * latex, latex, Conditions(shell_index=PSL_INDEX), 0),
-        )
-    ]
-    return pd.DataFrame(
-        {
-            "material": ["fullerene"] * len(soot) + ["PSL"] * len(latex),
-            "diameter_nm": [*soot * np.nan, *latex],
-            "mass_fg": [*optics.core_mass_fg(soot).round(4), *latex * np.nan],
-            "height_high_gain": np.concatenate(heights).round(),
-        }
-    )
+    """The median heights of bare soot and of latex spheres, as an operator would measure them."""
+    random = np.random.default_rng(0)
+    soot_nm = np.arange(70.0, 391, 40)
+    soot_heights = _median_heights(soot_nm, soot_nm, Conditions(), _BROADBAND, random)
+    soot = {
+        "material": "fullerene",
+        "diameter_nm": np.nan,
+        "mass_fg": optics.core_mass_fg(soot_nm).round(4),
+        "height_high_gain": soot_heights.round(),
+    }
+    latex_nm = np.arange(170.0, 411, 40)
+    no_cores = np.zeros_like(latex_nm)
+    latex_heights = _median_heights(no_cores, latex_nm, Conditions(shell_index=PSL_INDEX), _SCATTERING, random)
+    latex = {
+        "material": "PSL",
+        "diameter_nm": latex_nm,
+        "mass_fg": np.nan,
+        "height_high_gain": latex_heights.round(),
+    }
+    return pd.concat([pd.DataFrame(soot), pd.DataFrame(latex)], ignore_index=True)
+
+
+def _median_heights(
+    core_nm: Array, diameter_nm: Array, conditions: Conditions, detector: int, random: np.random.Generator
+) -> Array:
+    repeats = _PARTICLES_PER_CALIBRATION_POINT
+    signals = _signals(core_nm.repeat(repeats), diameter_nm.repeat(repeats), conditions, random)
+    heights = signals[..., detector].max(axis=1)
+    return np.median(heights.reshape(-1, repeats), axis=1)
 
 
 @cache
 def calibration() -> Calibration:
+    """The calibration that `calibration_points` give."""
     points = calibration_points().rename(columns={"height_high_gain": "height"})
-    return fit_points(points.assign(material=points["material"].str.lower(), run=""), "simulated instrument")[0]
+    points = points.assign(material=points["material"].str.lower(), run="")
+    fitted, _ = fit_points(points, "simulated instrument")
+    return fitted

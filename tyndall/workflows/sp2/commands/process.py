@@ -1,155 +1,158 @@
 """`sp2 process`: a row for each record of any number of files."""
 
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
-from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
-from tyndall.core.version import VERSION
-from tyndall.io.config import from_keywords
-from tyndall.io.find import Files, find_files, list_refused
+from tyndall.io.find import Files, find_files
 from tyndall.io.streaming import write_slices
 from tyndall.io.write import check_output
 from tyndall.workflows.sp2.io import sp2b
-from tyndall.workflows.sp2.io.dataset import loss_message, set_up_segments
-from tyndall.workflows.sp2.io.ini import Acquisition
-from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING
-from tyndall.workflows.sp2.science.chain import COLUMNS, ENOUGH_SCATTERERS, KINDS, Chain, ChainSettings, same_text
-from tyndall.workflows.sp2.science.closure import Closure
-
-if TYPE_CHECKING:
-    from tyndall.workflows.sp2.predictor import Models
-
-_FILES_SEARCHED = 20
-
-
-def chain_settings(options: dict[str, Any]) -> ChainSettings:
-    """From keyword arguments. An index is a complex number."""
-    given = {
-        key: [value.real, value.imag] if key.startswith("m_") and isinstance(value, complex | float) else value
-        for key, value in options.items()
-    }
-    return from_keywords(ChainSettings, given, "sp2")
-
-
-def primed(chain: Chain, paths: list[Path]) -> Chain:
-    """The chain with a beam from the first files, for those that have too few scatterers of their own."""
-    for path in paths[:_FILES_SEARCHED]:
-        try:
-            segment, setup = next(set_up_segments(path, chain.settings.ini, chain.settings.sample_rate_hz))
-            chain(segment, setup)
-        except UserError:
-            continue  # The run itself will list it.
-        if segment.geometry.channels < 4 or any(beam.particles >= ENOUGH_SCATTERERS for beam in chain.beams.values()):
-            break
-    return chain
-
-
-@dataclass
-class Run:
-    """Turns segments into rows, and keeps the `summary` of all so far."""
-
-    chain: Chain
-    models: "Models | None" = None
-    closure: Closure = field(default_factory=Closure)
-    summary: dict[str, Any] = field(default_factory=dict)
-    _said: set[str] = field(default_factory=set)
-
-    @classmethod
-    def start(cls, model: str | Path | None, options: dict[str, Any]) -> "Run":
-        chain, models = Chain(chain_settings(options)), None
-        if model is not None:
-            from tyndall.workflows.sp2.predictor import Models
-
-            models = Models(Path(model))
-            chain = models.fitting(chain)
-        settings = chain.settings.model_dump(include={"profile", "leo_level", "m_core", "m_shell"})
-        counts = dict.fromkeys(("particles", *KINDS, "lost_records", "files_left_out", "out_of_range"), 0)
-        return cls(chain, models, summary={"tyndall_version": VERSION, **settings, **counts, "closure_particles": 0})
-
-    def rows(self, path: Path, segment: sp2b.Segment, setup: Acquisition, wanted: Any = slice(None)) -> pd.DataFrame:
-        particles = self.chain(segment, setup)
-        estimates = self.models.predict(particles) if self.models else {}
-        table = particles.table({**estimates, "file": same_text(path.name, len(segment.ends))})
-        columns = {name: values[wanted] for name, values in (particles.columns | estimates).items()}
-        if estimates and not columns["model_in_range"].all():
-            self.warn_once("Some particles are outside the model's range: see the column model_in_range.")
-        self.closure.add(columns)
-        added = dict(zip(KINDS, np.bincount(columns["kind"], minlength=len(KINDS)), strict=True))
-        added |= {"particles": len(columns["kind"]), "out_of_range": (~columns["in_range"]).sum()}
-        self.summary |= {name: self.summary[name] + int(count) for name, count in added.items()}
-        self.summary |= self.closure.figures() | {"calibration": particles.calibration}
-        if NOMINAL in particles.calibration:
-            self.warn_once(
-                NOMINAL_WARNING if particles.calibration == NOMINAL else f"Calibration: {particles.calibration}."
-            )
-        if setup.ini is None and setup.sample_rate_hz and not self.chain.settings.sample_rate_hz:
-            self.warn_once(
-                f"No .ini file is in {path.parent}, so the sample rate is taken as {setup.sample_rate_hz / 1e6:g} MHz."
-            )
-        return table[wanted]
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            warnings.warn(message, ResultWarning, stacklevel=2)
-
-    def slices(self, paths: list[Path], progress: Progress) -> Iterator[pd.DataFrame]:
-        settings, refused, damaged = self.chain.settings, {}, []
-        if len(paths) > 1:
-            primed(self.chain, paths)
-        for done, path in enumerate(paths, start=1):
-            kept = lost = 0
-            try:
-                for segment, setup in set_up_segments(path, settings.ini, settings.sample_rate_hz):
-                    yield self.rows(path, segment, setup)
-                    kept, lost = kept + len(segment.ends), lost + segment.lost_records
-                    self.summary["lost_records"] += segment.lost_records
-            except UserError as error:
-                if kept:
-                    damaged.append(f"{error} Its first {kept:,} records are kept, but may be wrong.")
-                else:
-                    refused[path] = str(error)
-                    self.summary["files_left_out"] += 1
-            damaged += [loss_message(path, lost, kept)] * bool(lost)
-            if len(paths) > 1:
-                progress("Files", done, len(paths))
-        for message in damaged:
-            self.warn_once(message)
-        list_refused(refused, len(paths))
+from tyndall.workflows.sp2.processor import Processor
+from tyndall.workflows.sp2.science.particles import QUANTITIES
+from tyndall.workflows.sp2.science.settings import chain_settings
 
 
 def process(
-    files: Files, *, model: str | Path | None = None, progress: Progress = silent, **options: Any
+    files: Files,
+    *,
+    output: str | Path | None = None,
+    model: str | Path | None = None,
+    calibration: str | Path | None = None,
+    ini: str | Path | None = None,
+    sample_rate_hz: float | None = None,
+    profile: str | None = None,
+    leo_level: float | None = None,
+    m_core: complex | None = None,
+    m_shell: complex | None = None,
+    progress: Progress = silent,
 ) -> pd.DataFrame:
-    """A row for each record. `attrs` has the counts, and the LEO closure.
+    """Find the kind, size and optics of each particle in .sp2b files.
+
+    Incandescence gives the core's mass, and its lag after the scattering gives the mixing state
+    (Moteki and Kondo 2007). The leading-edge-only (LEO) fit gives the outer diameter (Gao et al.
+    2007). The models are those of Tian et al. (2025).
 
     Args:
-        files: .sp2b files, folders or patterns.
-        model: an `sp2` job's model folder, whose estimates join the physical ones as `model_*`.
-        options: `calibration`, `ini`, `sample_rate_hz`, `profile`, `leo_level`, `m_core` and `m_shell`.
+        files: .sp2b files, folders or patterns. One that cannot be read is left out, with a warning.
+        output: a .csv, .nc or .zarr file to write the table to. For more rows than fit in memory,
+            use `process_to_file`.
+        model: the model folder of an `sp2` job, whose estimates join the physical ones as
+            `model_*`. It brings its own calibration and refractive indices, and refuses others.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        ini: the instrument's settings. By default, the .ini file beside each particle file.
+        sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
+        profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
+        leo_level: LEO fits up to this fraction of the peak intensity. The default is 0.05.
+        m_core: the refractive index of soot at 1064 nm. The default is 1.95+0.96j.
+        m_shell: that of coatings and pure scatterers. The default is 1.5.
+        progress: is called with a title, the files done and their total.
+
+    Returns:
+        A row a record, with `time` (UTC), `kind`, `lag_us`, `core_mass_fg`, `core_diameter_nm`,
+        `diameter_nm`, `coating_thickness_nm`, cross-sections in nm2 at 1064 nm, and more. `reason`
+        says why a value is missing. `attrs` has the choices made, the counts and LEO's closure.
+
+    Example:
+        >>> from tyndall.workflows import sp2
+        >>> truth = sp2.simulate("particles", files=1, particles=200)
+        >>> points = sp2.calibrate("particles/calibration_points.csv", "particles.json")
+        >>> table = sp2.process("particles", calibration="particles.json")
+        >>> error = table["core_diameter_nm"] / truth["core_diameter_nm"] - 1
+        >>> print(f"{len(table)} particles, whose cores are {error.abs().median():.0%} off")
+        200 particles, whose cores are 1% off
     """
-    run = Run.start(model, options)
-    table, *more = run.slices(find_files(files, sp2b.NAMES), progress)
-    if more:
-        table = pd.concat([table, *more], ignore_index=True)
-        table = table.astype(dict.fromkeys(("reason", "calibration", "file"), "category"))
-    table.attrs = run.summary
+    settings = chain_settings(
+        calibration=calibration,
+        ini=ini,
+        sample_rate_hz=sample_rate_hz,
+        profile=profile,
+        leo_level=leo_level,
+        m_core=m_core,
+        m_shell=m_shell,
+    )
+    processor = Processor(settings, model)
+    paths = find_files(files, sp2b.NAMES)
+    check_output(output, inputs=paths)
+    tables = list(processor.tables(paths, progress))
+    if output:
+        _write(tables, Path(output), processor.summary)
+
+    table = tables[0]
+    if len(tables) > 1:
+        # Joining turns columns whose categories differ into plain text.
+        table = pd.concat(tables, ignore_index=True)
+        table = table.astype({"reason": "category", "calibration": "category", "file": "category"})
+    table.attrs = processor.summary
     return table
 
 
 def process_to_file(
-    files: Files, output: str | Path, *, model: str | Path | None = None, progress: Progress = silent, **options: Any
+    files: Files,
+    output: str | Path,
+    *,
+    model: str | Path | None = None,
+    calibration: str | Path | None = None,
+    ini: str | Path | None = None,
+    sample_rate_hz: float | None = None,
+    profile: str | None = None,
+    leo_level: float | None = None,
+    m_core: complex | None = None,
+    m_shell: complex | None = None,
+    progress: Progress = silent,
 ) -> dict[str, Any]:
-    """`process` into a .csv, .nc or .zarr file, in bounded memory. Returns the counts and the closure."""
-    paths, run = find_files(files, sp2b.NAMES), Run.start(model, options)
+    """Write the table of `process` in bounded memory, for files of any size.
+
+    Args:
+        files: .sp2b files, folders or patterns. One that cannot be read is left out, with a warning.
+        output: the .csv, .nc or .zarr file to write.
+        model: the model folder of an `sp2` job, whose estimates join the physical ones as
+            `model_*`. It brings its own calibration and refractive indices, and refuses others.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        ini: the instrument's settings. By default, the .ini file beside each particle file.
+        sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
+        profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
+        leo_level: LEO fits up to this fraction of the peak intensity. The default is 0.05.
+        m_core: the refractive index of soot at 1064 nm. The default is 1.95+0.96j.
+        m_shell: that of coatings and pure scatterers. The default is 1.5.
+        progress: is called with a title, the files done and their total.
+
+    Returns:
+        The `attrs` of `process`: the choices made, the number of `particles` and of each kind,
+        `lost_records`, `files_left_out`, `out_of_range`, and LEO's closure.
+
+    Example:
+        >>> from tyndall.workflows import sp2
+        >>> truth = sp2.simulate("archive", files=2, particles=100)
+        >>> points = sp2.calibrate("archive/calibration_points.csv", "archive.json")
+        >>> summary = sp2.process_to_file("archive", "archive.csv", calibration="archive.json")
+        >>> summary["particles"], summary["lost_records"]
+        (200, 0)
+    """
+    paths = find_files(files, sp2b.NAMES)
+    settings = chain_settings(
+        calibration=calibration,
+        ini=ini,
+        sample_rate_hz=sample_rate_hz,
+        profile=profile,
+        leo_level=leo_level,
+        m_core=m_core,
+        m_shell=m_shell,
+    )
+    processor = Processor(settings, model)
     check_output(output, inputs=paths)
-    units = {prefix + name: unit for name, (unit, _) in COLUMNS.items() for prefix in ("", "model_", "model_true_")}
-    write_slices(run.slices(paths, progress), Path(output), units, run.summary)
-    return run.summary
+    _write(processor.tables(paths, progress), Path(output), processor.summary)
+    return processor.summary
+
+
+def _write(tables: Iterable[pd.DataFrame], output: Path, summary: dict[str, Any]) -> None:
+    units = {}
+    for name, quantity in QUANTITIES.items():
+        for prefix in ("", "model_", "model_true_"):
+            units[prefix + name] = quantity.unit
+    write_slices(tables, output, units, summary)

@@ -1,13 +1,16 @@
 """`sp2 report`: concentrations over time, histograms and diurnal cycles."""
 
+from __future__ import annotations
+
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -17,27 +20,19 @@ from tyndall.core.version import VERSION
 from tyndall.io import write
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.workflows.jobs.spread import Cluster, spreading
-from tyndall.workflows.sp2.commands.process import chain_settings, primed
 from tyndall.workflows.sp2.io import hk as housekeeping
 from tyndall.workflows.sp2.io import sp2b
-from tyndall.workflows.sp2.science import coatings, tallies
+from tyndall.workflows.sp2.science import coatings, products, thinning
+from tyndall.workflows.sp2.science.air import Sampling
 from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING
 from tyndall.workflows.sp2.science.chain import Chain
+from tyndall.workflows.sp2.science.closure import describe_closure
+from tyndall.workflows.sp2.science.settings import chain_settings
+from tyndall.workflows.sp2.science.tallies import Histograms, Tally, tally_file
 
-_MAX_BINS = 5 * 10**6
-_COUNT_TOLERANCE = 0.1
-_SOOT = ["soot", "internal", "mass_fg", "unweighed"]
-_SUMS = [*_SOOT, "others", "scatterers", "seconds", "cm3", "particles", "saved"]
-_SERIES = {
-    "bc_mass_ng_per_m3": ("ng m-3", "refractory black carbon"),
-    "bc_number_per_cm3": ("cm-3", "incandescent particles"),
-    "scattering_number_per_cm3": ("cm-3", "pure scatterers"),
-    "bc_number_fraction": ("1", "incandescent particles, of those and the pure scatterers"),
-    "internal_fraction": ("1", "internally mixed particles, of the incandescent ones"),
-    "coating_thickness_nm": ("nm", "mean over the window of core sizes, with negative values kept"),
-    "coating_sized_fraction": ("1", "cores that LEO could size, of those in the window"),
-    "coating_cores": ("1", "saved cores in the window"),
-}
+_HOUR_S = 3600
+_LONGEST_BIN_S = 31 * 24 * _HOUR_S
+_OVERLAP_TOLERANCE_S = 1
 
 
 def report(
@@ -52,200 +47,223 @@ def report(
     skipped: str | None = None,
     least_laser_v: float | None = None,
     coating_cores_nm: Sequence[float] | None = None,
+    calibration: str | Path | None = None,
+    ini: str | Path | None = None,
+    sample_rate_hz: float | None = None,
+    profile: str | None = None,
+    leo_level: float | None = None,
+    m_core: complex | None = None,
+    m_shell: complex | None = None,
     cluster: Cluster = None,
     progress: Progress = silent,
-    **options: Any,
 ) -> xr.Dataset:
-    """Concentrations by time and by hour of the day, and histograms of size and lag.
+    """Give concentrations by time and by hour of the day, and histograms of size and lag.
 
-    Time counts as sampled while particles were being recorded, with the laser on and a valid flow. A bin without such
-    time is missing. The mean coating is for the cores from `coating_core_min_nm` to `coating_core_max_nm`.
+    The particles are those of `process`. Time counts as sampled while particles were being
+    recorded, with the laser on and a valid flow. A bin without such time is missing.
 
     Args:
-        hk: housekeeping files. By default those beside the particle files are used.
-        bin_minutes: it must divide an hour, or be a whole number of hours.
-        utc_offset_h: of the local time for the diurnal cycles.
-        stp: volumes at 273.15 K and 1013.25 hPa, and not as in the instrument.
-        skipped: which particles "1 of Every" thins out. By default the housekeeping's particle count decides.
-        least_laser_v: the laser is off below this reading. By default it is half of the highest steady reading.
-        coating_cores_nm: the lowest and highest core diameter for the mean coating. By default they are 150 and 220,
-            or higher if under 95% of those cores can be sized.
-        options: those of `process`.
+        files: .sp2b files, folders or patterns. They must not overlap in time.
+        output: a .csv, .nc or .zarr file to write.
+        plot: a picture to write.
+        hk: housekeeping files, folders or patterns. By default, those beside the particle files.
+        bin_minutes: the step of the time series. It must divide an hour, or be whole hours.
+        utc_offset_h: local time minus UTC, in hours, for the diurnal cycles.
+        stp: give volumes at 273.15 K and 1013.25 hPa, and not as in the instrument.
+        skipped: which particles "1 of Every" thins out: "all" or "scatterers". By default the
+            housekeeping's count of particles decides.
+        least_laser_v: the laser is off below this reading, in volts. By default it is half of the
+            highest steady reading.
+        coating_cores_nm: the lowest and highest core diameter for the mean coating, in nm. By
+            default they are 150 and 220, or higher if under 95% of those cores can be sized.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        ini: the instrument's settings. By default, the .ini file beside each particle file.
+        sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
+        profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
+        leo_level: LEO fits up to this fraction of the peak intensity. The default is 0.05.
+        m_core: the refractive index of soot at 1064 nm. The default is 1.95+0.96j.
+        m_shell: that of coatings and pure scatterers. The default is 1.5.
+        cluster: a profile file or a `[cluster]` table, to spread the files over workers.
+        progress: is called with a title, the files done and their total.
+
+    Returns:
+        By `time` (the bin's start, UTC): `bc_mass_ng_per_m3`, `bc_number_per_cm3`,
+        `scattering_number_per_cm3`, `bc_number_fraction`, `internal_fraction`,
+        `coating_thickness_nm`, `volume_cm3`, `coverage`, `dead_time_bias` (Schwarz 2022) and more.
+        The `diurnal_*` variables are by local `hour`. The histograms are `size_histogram`,
+        `core_histogram` and `lag_histogram`. The attributes name the choices made.
+
+    Example:
+        >>> from tyndall.workflows import sp2
+        >>> truth = sp2.simulate("day", files=2, particles=200)  # Each file records for six hours.
+        >>> points = sp2.calibrate("day/calibration_points.csv", "day.json")
+        >>> day = sp2.report("day", calibration="day.json", bin_minutes=360)
+        >>> day["coverage"].values.round(1).tolist()
+        [1.0, 0.0, 1.0]
+        >>> day["bc_mass_ng_per_m3"].values.round(2).tolist()
+        [0.01, nan, 0.01]
     """
-    paths, bin_s = find_files(files, sp2b.NAMES), round(60 * bin_minutes, 6)
-    if not 1 <= bin_s <= 31 * 86_400 or bin_s % 1 or (3600 % bin_s and bin_s % 3600):
-        raise UserError(f"A bin of {bin_minutes:g} minutes must divide an hour into whole seconds, or be whole hours.")
-    if skipped not in (None, "all", "scatterers") or not abs(utc_offset_h) <= 14:
-        raise UserError('--skipped must be "all" or "scatterers", and --utc-offset-h within 14 hours.')
-    if least_laser_v is not None and not np.isfinite(least_laser_v):
-        raise UserError("--least-laser-v must be a number of volts.")
+    paths = find_files(files, sp2b.NAMES)
+    bin_s = _bin_seconds(bin_minutes)
+    _check_options(skipped, utc_offset_h, least_laser_v)
     windows = coatings.candidates(coating_cores_nm)
-    hk_paths = find_files(hk, housekeeping.NAMES) if hk else None
-    write.check_output(output, inputs=[*paths, *(hk_paths or [])])
+    hk_paths = find_files(hk, housekeeping.NAMES) if hk else []
+    write.check_output(output, inputs=paths + hk_paths)
     write.check_output(plot, write.PICTURES)
-    step_s = float(np.gcd.reduce([int(bin_s), 3600, round(3600 * utc_offset_h)]))  # Local hours are whole steps too.
-    chain = Chain(chain_settings(options))
-    chain = primed(chain, paths) if len(paths) > 1 else chain
-    work = partial(tallies.tally, chain, housekeeping.Sampling(hk_paths, stp, least_laser_v), windows, step_s)
-
-    total, bins, spans = None, [], []
-    notes: dict[str, None] = {}
-    with spreading(cluster) as spread:
-        for tally in read_each(work, paths, spread, progress):
-            bins.append(_weighted(tally, windows))
-            spans.append((*tally.span, tally.path))
-            notes |= dict.fromkeys(tally.notes)
-            if total is None:
-                total = tally
-            else:
-                for name in ("sizes", "cores", "lags"):
-                    getattr(total, name)[...] += getattr(tally, name)
-                total.closure.counts += tally.closure.counts
-    assert total is not None
-    for before, after in pairwise(sorted(spans)):
-        if after[0] < before[1] - 1 or after[0] == before[0]:
-            raise UserError(f"{before[2]} and {after[2]} cover the same time, which would count twice. Leave one out.")
-    sums = _thinning_undone(pd.concat(bins), skipped, notes).groupby(level=0).sum()
-    window = coatings.choose(sums, windows)
-    coating = _whole_coating(sums, window, notes)
-    for note in [*notes, *[NOMINAL_WARNING] * (NOMINAL in total.calibration)]:
-        warnings.warn(note, ResultWarning, stacklevel=2)
-
-    first, last = min(span[0] for span in spans) // bin_s, max(span[1] for span in spans) // bin_s
-    if last - first > _MAX_BINS:
-        raise UserError(f"The files span over {_MAX_BINS:,} bins. Choose a longer --bin-minutes.")
-    seconds, numbers = sums.index.to_numpy(float) * step_s, np.arange(first, last + 1)
-    by_time = sums.groupby(seconds // bin_s).sum().reindex(numbers, fill_value=0)
-    by_hour = sums.groupby((seconds + 3600 * utc_offset_h) // 3600 % 24).sum().reindex(np.arange(24.0), fill_value=0)
-    dataset = _dataset(by_time, by_hour, total, bin_s, window).assign_attrs(
-        tyndall_version=VERSION,
-        calibration=total.calibration,
-        volumes="at 273.15 K and 1013.25 hPa" if stp else "at the instrument's temperature and pressure",
-        utc_offset_h=utc_offset_h,
-        laser_on="from half of its highest steady power" if least_laser_v is None else f"from {least_laser_v:g} V",
-        **chain.settings.model_dump(include={"profile", "leo_level", "m_core", "m_shell"}),
-        **coating,
-        **total.closure.figures(),
+    settings = chain_settings(
+        calibration=calibration,
+        ini=ini,
+        sample_rate_hz=sample_rate_hz,
+        profile=profile,
+        leo_level=leo_level,
+        m_core=m_core,
+        m_shell=m_shell,
     )
+    chain = Chain(settings)
+    if len(paths) > 1:
+        chain.find_beam(paths)
+
+    # Files are summed in steps that both the bins and the local hours are made of.
+    step_s = float(math.gcd(int(bin_s), _HOUR_S, round(_HOUR_S * utc_offset_h)))
+    sampling = Sampling(hk_paths, stp, least_laser_v)
+    with spreading(cluster) as spread:
+        tallies = read_each(partial(tally_file, chain, sampling, windows, step_s), paths, spread, progress)
+        total = _add_up(tallies, windows)
+
+    dataset = _products(total, windows, skipped, step_s, bin_s, utc_offset_h)
+    dataset.attrs = {
+        "tyndall_version": VERSION,
+        "calibration": total.calibration,
+        "volumes": _describe_volumes(stp),
+        "utc_offset_h": utc_offset_h,
+        "laser_on": _describe_laser_threshold(least_laser_v),
+        **settings.physical_choices(),
+        **dataset.attrs,
+    }
+    for note in dict.fromkeys(total.notes):
+        warnings.warn(note, ResultWarning, stacklevel=2)
+    _write(dataset, output, plot)
+    return dataset
+
+
+def _bin_seconds(bin_minutes: float) -> float:
+    bin_s = round(60 * bin_minutes, 6)
+    is_whole_seconds = 1 <= bin_s <= _LONGEST_BIN_S and bin_s % 1 == 0
+    if is_whole_seconds and (_HOUR_S % bin_s == 0 or bin_s % _HOUR_S == 0):
+        return bin_s
+    raise UserError(f"A bin of {bin_minutes:g} minutes must divide an hour into whole seconds, or be whole hours.")
+
+
+def _check_options(skipped: str | None, utc_offset_h: float, least_laser_v: float | None) -> None:
+    if skipped not in (None, *thinning.SKIPPED_CHOICES) or not abs(utc_offset_h) <= 14:
+        raise UserError('--skipped must be "all" or "scatterers", and --utc-offset-h within 14 hours.')
+    if least_laser_v is not None and not math.isfinite(least_laser_v):
+        raise UserError("--least-laser-v must be a number of volts.")
+
+
+class _Span(NamedTuple):
+    """The times of a file's first and last particle, since 1970."""
+
+    first_s: float
+    last_s: float
+    path: Path
+
+
+@dataclass
+class _Total:
+    """The tallies of all files. `bins` and `spans` have an entry a file."""
+
+    calibration: str = ""
+    bins: list[pd.DataFrame] = field(default_factory=list)
+    spans: list[_Span] = field(default_factory=list)
+    histograms: Histograms = field(default_factory=Histograms)
+    notes: list[str] = field(default_factory=list)
+
+
+def _add_up(tallies: Iterable[Tally], windows: list[coatings.Window]) -> _Total:
+    total = _Total()
+    for tally in tallies:
+        total.calibration = tally.calibration
+        total.bins.append(thinning.saved_sums(tally, windows))
+        total.spans.append(_Span(tally.first_s, tally.last_s, tally.path))
+        total.histograms.merge(tally.histograms)
+        total.notes += tally.notes
+    for before, after in pairwise(sorted(total.spans)):
+        if after.first_s < before.last_s - _OVERLAP_TOLERANCE_S or after.first_s == before.first_s:
+            raise UserError(
+                f"{before.path} and {after.path} cover the same time, which would count twice. Leave one out."
+            )
+    return total
+
+
+def _products(
+    total: _Total,
+    windows: list[coatings.Window],
+    skipped: str | None,
+    step_s: float,
+    bin_s: float,
+    utc_offset_h: float,
+) -> xr.Dataset:
+    """The dataset, with the overall coating and closure as attributes. Adds to `total.notes`."""
+    weighted = thinning.undo_thinning(pd.concat(total.bins), skipped, total.notes)
+    sums = weighted.groupby(level=0).sum()
+    sums.index = sums.index.astype(float) * step_s  # From the step's number to seconds since 1970.
+    window = coatings.choose(sums, windows)
+    overall_coating = coatings.overall(sums, window, total.notes)
+    if NOMINAL in total.calibration:
+        total.notes.append(NOMINAL_WARNING)
+
+    first_s = min(span.first_s for span in total.spans)
+    last_s = max(span.last_s for span in total.spans)
+    by_time = products.sum_by_time(sums, first_s, last_s, bin_s)
+    by_hour = products.sum_by_hour(sums, utc_offset_h)
+    dataset = products.products_dataset(by_time, by_hour, total.histograms, bin_s, window, total.calibration)
+    return dataset.assign_attrs(overall_coating | total.histograms.closure.figures())
+
+
+def _write(dataset: xr.Dataset, output: str | Path | None, plot: str | Path | None) -> None:
     if output:
         write.write_dataset(dataset, output)
     if plot:
         from tyndall.workflows.sp2.plots import products_figure
 
         write.write_figure(products_figure(dataset), plot)
-    return dataset
 
 
-def _whole_coating(sums: pd.DataFrame, window: coatings.Window, notes: dict[str, None]) -> dict[str, Any]:
-    """The coating of all bins together, as attributes. If too few cores are sized for a mean, `notes` says so."""
-    whole = {name: values.item() for name, values in coatings.series(sums.sum().to_frame().T, window).items()}
-    if whole["coating_cores"] and np.isnan(whole["coating_thickness_nm"]):
-        note = (
-            f"Only {whole['coating_sized_fraction']:.0%} of the cores of {window[0]:g} to {window[1]:g} nm could be "
-            "sized, which is too few for a mean coating. The column reason of `tyndall sp2 process` says why."
-        )
-        notes[note] = None
-    return {"coating_window_nm": list(window)} | {f"overall_{name}": value for name, value in whole.items()}
+def _describe_volumes(stp: bool) -> str:
+    if stp:
+        return "at 273.15 K and 1013.25 hPa"
+    return "at the instrument's temperature and pressure"
 
 
-def describe_coating(figures: Any) -> str:
-    """One line from the attributes of `report`."""
-    low, high = figures["coating_window_nm"]
-    cores = f"{figures['overall_coating_cores']:,.0f} cores of {low:g} to {high:g} nm"
-    if figures["overall_coating_cores"]:
-        cores += f", {figures['overall_coating_sized_fraction']:.0%} of them sized"
-    if np.isnan(figures["overall_coating_thickness_nm"]):
+def _describe_laser_threshold(least_laser_v: float | None) -> str:
+    if least_laser_v is None:
+        return "from half of its highest steady power"
+    return f"from {least_laser_v:g} V"
+
+
+def describe_report(dataset: xr.Dataset) -> str:
+    """A few lines that sum up the dataset of `report`."""
+    lines = []
+    volumes = dataset["volume_cm3"]
+    volume = float(volumes.sum())
+    if volume:
+        mass = float((dataset["bc_mass_ng_per_m3"] * volumes).sum()) / volume
+        number = float((dataset["bc_number_per_cm3"] * volumes).sum()) / volume
+        air = f"{volume:,.0f} cm3 {dataset.attrs['volumes']}"
+        lines.append(f"Black carbon: {mass:.3g} ng/m3 and {number:.3g} per cm3, in {air}.")
+        lines.append(_describe_coating(dataset.attrs))
+    lines.append(describe_closure(dataset.attrs))
+    lines.append(f"Calibration: {dataset.attrs['calibration']}.")
+    return "\n".join(lines)
+
+
+def _describe_coating(attributes: Mapping[Any, Any]) -> str:
+    lowest, highest = attributes["coating_window_nm"]
+    cores = f"{attributes['overall_coating_cores']:,.0f} cores of {lowest:g} to {highest:g} nm"
+    if attributes["overall_coating_cores"]:
+        cores += f", {attributes['overall_coating_sized_fraction']:.0%} of them sized"
+    thickness_nm = attributes["overall_coating_thickness_nm"]
+    if math.isnan(thickness_nm):
         return f"Mean coating: none, from {cores}."
-    return f"Mean coating: {figures['overall_coating_thickness_nm']:.1f} nm, on {cores}."
-
-
-def _weighted(tally: tallies.Tally, windows: list[coatings.Window]) -> pd.DataFrame:
-    bins = tally.bins.reindex(columns=[*_SUMS, *coatings.columns(windows)], fill_value=0.0).astype(float)
-    setup = tally.setup
-    saved, rate = bins["soot"] + bins["others"], setup.sample_rate_hz or np.inf
-    lead_s = saved * setup.one_of_every * setup.pre_trigger / rate
-    return bins.assign(saved=saved, lead_s=lead_s, n=setup.one_of_every)
-
-
-def _thinning_undone(bins: pd.DataFrame, skipped: str | None, notes: dict[str, None]) -> pd.DataFrame:
-    """Weight particles by n. The .ini does not say reliably whether incandescent ones were thinned out too."""
-    n = bins.pop("n")
-    weights = {"all": n, "scatterers": 1}
-
-    def miscount(choice: str, rows: pd.Series) -> float:
-        counted = bins["particles"][rows].sum()
-        expected = (bins["soot"] * weights[choice] + bins["others"] * n)[rows].sum()
-        return abs(counted / expected - 1) if counted and expected else np.nan
-
-    if skipped is None and (n > 1).any():
-        best, other = sorted(weights, key=lambda choice: miscount(choice, n > 1))
-        if bins["soot"][n > 1].any() and not miscount(best, n > 1) < min(_COUNT_TOLERANCE, miscount(other, n > 1) / 3):
-            raise UserError(
-                f"One particle in {n.max():.0f} was saved, and the housekeeping does not show whether that spared "
-                "the incandescent ones. Give --skipped all or --skipped scatterers."
-            )
-        skipped = best
-    if (apart := miscount(skipped or "all", n > 0)) > _COUNT_TOLERANCE and bins["saved"].sum() > 100:
-        note = f'The housekeeping counts {apart:.0%} more or fewer particles than the records. Check "1 of Every".'
-        notes[note] = None
-    bins[_SOOT] = bins[_SOOT].mul(weights[skipped or "all"], axis=0)
-    bins[["others", "scatterers"]] = bins[["others", "scatterers"]].mul(n, axis=0)
-    return bins
-
-
-def _series(sums: pd.DataFrame, window: coatings.Window) -> dict[str, pd.Series]:
-    sums = sums.where(sums["cm3"] > 0)
-    return {
-        "bc_mass_ng_per_m3": sums["mass_fg"] / sums["cm3"],
-        "bc_number_per_cm3": sums["soot"] / sums["cm3"],
-        "scattering_number_per_cm3": sums["scatterers"] / sums["cm3"],
-        "bc_number_fraction": sums["soot"] / (sums["soot"] + sums["scatterers"]),
-        "internal_fraction": sums["internal"] / sums["soot"],
-        **coatings.series(sums, window),
-    }
-
-
-def _dataset(
-    by_time: pd.DataFrame, by_hour: pd.DataFrame, total: tallies.Tally, bin_s: float, window: coatings.Window
-) -> xr.Dataset:
-    def described(dims: Any, values: Any, unit: str, meaning: str) -> tuple:
-        return dims, np.asarray(values), {"units": unit, "long_name": meaning}
-
-    def centres(name: str, edges: np.ndarray, unit: str) -> tuple:
-        return described(name, ((edges[1:] + edges[:-1]) / 2).round(6), unit, "middle of the bin")
-
-    variables = {name: described("time", values, *_SERIES[name]) for name, values in _series(by_time, window).items()}
-    seconds = by_time["seconds"].where(by_time["seconds"] > 0)
-    variables |= {
-        "coating_core_min_nm": described("time", np.full(len(by_time), window[0]), "nm", "start of the window"),
-        "coating_core_max_nm": described("time", np.full(len(by_time), window[1]), "nm", "end of the window"),
-        "volume_cm3": described("time", by_time["cm3"], "cm3", "air sampled while particles were recorded"),
-        "coverage": described(
-            "time", by_time["seconds"] / bin_s, "1", "share of the bin with records, the laser on and a valid flow"
-        ),
-        "records": described("time", by_time["saved"], "1", "particles saved"),
-        "unweighed_bc": described(
-            "time", by_time["unweighed"], "1", "saturated or cut-off cores, whose mass is a lower bound"
-        ),
-        "dead_time_bias": described("time", -by_time["lead_s"] / seconds, "1", "relative, and not corrected for"),
-        "calibration": ("time", np.full(len(by_time), total.calibration, object)),
-        **{
-            f"diurnal_{name}": described("hour", values, *_SERIES[name])
-            for name, values in _series(by_hour, window).items()
-        },
-        "size_histogram": described(("core_diameter_nm", "diameter_nm"), total.sizes, "1", "saved particles"),
-        "core_histogram": described("core_diameter_nm", total.cores, "1", "saved particles"),
-        "lag_histogram": described("lag_us", total.lags, "1", "saved particles"),
-    }
-    coordinates = {
-        "time": (
-            "time",
-            (by_time.index.to_numpy() * bin_s).astype("M8[s]").astype("M8[ns]"),
-            {"long_name": "start of the bin, UTC"},
-        ),
-        "hour": described("hour", np.arange(24), "1", "start of the local hour"),
-        "core_diameter_nm": centres("core_diameter_nm", tallies.CORE_EDGES_NM, "nm"),
-        "diameter_nm": centres("diameter_nm", tallies.DIAMETER_EDGES_NM, "nm"),
-        "lag_us": centres("lag_us", tallies.LAG_EDGES_US, "us"),
-    }
-    return xr.Dataset(variables, coordinates)
+    return f"Mean coating: {thickness_nm:.1f} nm, on {cores}."

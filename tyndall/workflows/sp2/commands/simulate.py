@@ -1,5 +1,8 @@
-"""Files as a simulated instrument would leave them, with the truth beside them."""
+"""`sp2 simulate`: files as a simulated instrument would leave them, with the truth beside them."""
 
+from __future__ import annotations
+
+import math
 from pathlib import Path
 
 import numpy as np
@@ -7,57 +10,74 @@ import pandas as pd
 
 from tyndall.core.atomic import replacing
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import whole_number
 from tyndall.kernels.sp2.optics import core_mass_fg
 from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.io.records import DAY_S, EPOCH_S
 
-START = pd.Timestamp("2024-06-01")
+_START = pd.Timestamp("2024-06-01")
+_MAX_PARTICLES = 10**7
+_BATCH_PARTICLES = 5000
+
+_HOUSEKEEPING_STEP_S = 10
 _FLOW_VCCM = 120.0
 _LASER_V = 5.0
-_BATCH = 5000
 
 
 def simulate(folder: str | Path, *, files: int = 12, particles: int = 500, seed: int = 0) -> pd.DataFrame:
-    """Write a new folder with a day's .sp2b, .ini and .hk files, calibration_points.csv and truth.csv.
+    """Write a simulated day of an SP2's files, with the truth beside them.
 
-    The files start at even steps through the day, and each records for half of its step. Soot is commonest in the
-    morning. Returns the truth.
+    Each particle's heat balance is followed through the beam, after Moteki and Kondo (2007). The
+    files start at even steps through the day, and each records for half of its step. Soot is
+    commonest in the morning.
+
+    Args:
+        folder: a new folder. It gets .sp2b, .ini and .hk files, calibration_points.csv and
+            truth.csv.
+        files: how many particle files to write.
+        particles: how many particles each of them holds.
+        seed: the same seed gives the same files.
+
+    Returns:
+        The truth, a row a particle: `time` (UTC), `file`, `core_mass_fg`, `core_diameter_nm` and
+        `diameter_nm`. A pure scatterer's core is 0.
+
+    Example:
+        >>> from tyndall.workflows import sp2
+        >>> truth = sp2.simulate("simulated", files=2, particles=50)
+        >>> truth.groupby("file").size().to_dict()
+        {'20240601x001.sp2b': 50, '20240601x002.sp2b': 50}
     """
-    files, particles = whole_number("files", files, 1, 999), whole_number("particles", particles, 10, 10**6)
+    files = whole_number("files", files, 1, 999)
+    particles = whole_number("particles", particles, 10, 10**6)
     folder = Path(folder)
     _require_new(folder)
-    if files * particles > 10**7:
+    if files * particles > _MAX_PARTICLES:
         raise UserError("A simulated day has up to ten million particles. The sp2 job can simulate more.")
+    random = np.random.default_rng(whole_number("seed", seed, 0, 2**63))
+
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as draft:
         draft.mkdir()
-        random, step_s = np.random.default_rng(whole_number("seed", seed, 0, 2**63)), 86_400 / files
+        step_s = DAY_S / files
         truths = []
         for number in range(files):
             seconds = step_s * (number + np.sort(random.random(particles)) / 2)
-            soot_share = 0.45 + 0.3 * np.cos(2 * np.pi * (seconds / 86_400 - 1 / 3))
-            core, diameter = instrument.draw_particles(random, particles, soot_share)
-            name = f"{START:%Y%m%d}x{number + 1:03d}.sp2b"
-            with (draft / name).open("wb") as file:
-                for rows in np.array_split(np.arange(particles), -(-particles // _BATCH)):
-                    counts, flags = instrument.record(core[rows], diameter[rows], instrument.Conditions(), random)
-                    file.write(sp2b.encode(counts, START.timestamp() + seconds[rows], instrument.SAMPLE_RATE_HZ, flags))
-            truth = {
-                "seconds": seconds,
-                "core_mass_fg": core_mass_fg(core),
-                "core_diameter_nm": core,
-                "diameter_nm": diameter,
-            }
-            truths.append(pd.DataFrame({"file": name, **truth}))
-        table = pd.concat(truths, ignore_index=True)
-        _housekeeping(table["seconds"].to_numpy()).to_csv(draft / f"{START:%Y%m%d%H%M%S}.hk", sep="\t", index=False)
-        (draft / f"{START:%Y%m%d%H%M%S}.ini").write_text(instrument.INI)
+            path = draft / f"{_START:%Y%m%d}x{number + 1:03d}.sp2b"
+            truths.append(_write_particles(path, seconds, random))
+        truth = pd.concat(truths, ignore_index=True)
+        all_seconds = truth.pop("seconds")
+        truth.insert(0, "time", _START + pd.to_timedelta(all_seconds, "s"))
+
+        stem = f"{_START:%Y%m%d%H%M%S}"
+        (draft / f"{stem}.ini").write_text(instrument.INI)
+        _housekeeping(all_seconds.to_numpy()).to_csv(draft / f"{stem}.hk", sep="\t", index=False)
         instrument.calibration_points().to_csv(draft / "calibration_points.csv", index=False)
-        table.insert(0, "time", START + pd.to_timedelta(table.pop("seconds"), "s"))
-        table.to_csv(draft / "truth.csv", index=False, float_format="%.6g")
+        truth.to_csv(draft / "truth.csv", index=False, float_format="%.6g")
         _require_new(folder)  # It may have been made meanwhile.
-    return table
+    return truth
 
 
 def _require_new(folder: Path) -> None:
@@ -65,18 +85,39 @@ def _require_new(folder: Path) -> None:
         raise UserError(f"{folder} already exists. Name a new folder.")
 
 
-def write_inputs(folder: Path) -> None:
-    """The example job's raw/."""
-    simulate(folder / "raw", particles=300)
+def _soot_fraction(seconds: Array) -> Array:
+    """It peaks a third of the way through the day, at 08:00."""
+    return 0.45 + 0.3 * np.cos(2 * np.pi * (seconds / DAY_S - 1 / 3))
 
 
-def _housekeeping(seconds: np.ndarray) -> pd.DataFrame:
-    stamps = np.arange(0, 86_401, 10)
-    counted = np.histogram(seconds, np.append(-np.inf, stamps))[0]
+def _write_particles(path: Path, seconds: Array, random: np.random.Generator) -> pd.DataFrame:
+    """Write a particle at each of these seconds since midnight, and return their truth."""
+    core_nm, diameter_nm = instrument.draw_particles(random, len(seconds), _soot_fraction(seconds))
+    unix_s = _START.timestamp() + seconds
+    batches = math.ceil(len(seconds) / _BATCH_PARTICLES)
+    with path.open("wb") as file:
+        for rows in np.array_split(np.arange(len(seconds)), batches):
+            counts, flags = instrument.record(core_nm[rows], diameter_nm[rows], instrument.Conditions(), random)
+            file.write(sp2b.encode(counts, unix_s[rows], instrument.SAMPLE_RATE_HZ, flags))
     return pd.DataFrame(
         {
-            "Time (sec)": stamps,
-            "Timestamp": stamps + int(START.timestamp()) + sp2b.EPOCH_S,
+            "file": path.name,
+            "seconds": seconds,
+            "core_mass_fg": core_mass_fg(core_nm),
+            "core_diameter_nm": core_nm,
+            "diameter_nm": diameter_nm,
+        }
+    )
+
+
+def _housekeeping(particle_seconds: Array) -> pd.DataFrame:
+    """A day of steady rows, each of which counts the particles since the row before."""
+    row_seconds = np.arange(0, DAY_S + 1, _HOUSEKEEPING_STEP_S)
+    counted, _ = np.histogram(particle_seconds, np.append(-np.inf, row_seconds))
+    return pd.DataFrame(
+        {
+            "Time (sec)": row_seconds,
+            "Timestamp": row_seconds + int(_START.timestamp()) + EPOCH_S,
             "Sample Flow LFE (vccm)": _FLOW_VCCM,
             "YAG Power (V)": _LASER_V,
             "Duty Cycle (%)": 100,

@@ -1,7 +1,8 @@
 """The CSV file of a watch, and the record beside it of what the watch has written and read.
 
-The table is only ever added to, and only while its length and checksum are those on record. A batch goes into the
-record first, and then into the table, so a restart can tell what a killed watch had begun to write, and finish it.
+The table is only ever added to, and only while its length and checksum are those on record. A batch
+goes into the record first, and then into the table. So a restart can tell what a killed watch had
+begun to write, and finish it.
 """
 
 import io
@@ -12,7 +13,7 @@ import warnings
 import zlib
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -21,15 +22,20 @@ from tyndall.core.errors import ResultWarning, UserError
 from tyndall.io.streaming import append_csv
 
 _CHUNK_BYTES = 2**22
-_TORN_ROW = re.compile(rb"\d{4}-\d\d-\d\d \d\d:[^\n]{0,1000}")
+_TORN_ROW = re.compile(rb"\d{4}-\d\d-\d\d \d\d:[^\n]{0,1000}")  # A row's start, with no end.
 
 
 @dataclass(frozen=True)
 class State:
-    """`length` and `checksum` (CRC-32) are of the table before the text `pending`, which may be in it in part.
+    """The record of a watch, which is stored as JSON under these names.
 
-    `read` has the bytes done of each particle file, and `beams` what the chain had learnt by then. Both include the
-    pending rows. The first release kept no checksum.
+    Attributes:
+        settings: the options that the table is made with.
+        length: the table's bytes, before the pending text.
+        checksum: the CRC-32 of those bytes. The first release kept none.
+        pending: a batch of rows that may be in the table in part.
+        read: the bytes done of each particle file, with the pending rows.
+        beams: what the chain had learnt by then.
     """
 
     settings: list[Any]
@@ -80,7 +86,7 @@ class LiveTable:
         if self.state.length:
             _header, batch = batch.split("\n", 1)
         self._save(replace(self.state, pending=batch, read=read, beams=beams))
-        self._write_pending(0)
+        self._write_pending(written=0)
         self._seen = self._fingerprint()
 
     def _stored_state(self) -> State:
@@ -96,6 +102,7 @@ class LiveTable:
         self.state = state
 
     def _fingerprint(self) -> tuple[int, int, int]:
+        """Changes whenever the table is written to or replaced."""
         try:
             status = self._path.stat()
         except FileNotFoundError:
@@ -107,14 +114,14 @@ class LiveTable:
     def _recover(self) -> None:
         """Check that the table is as the watch left it, and finish a batch that was interrupted."""
         pending = self.state.pending.encode()
-        checksum = 0
         with self._path.open("rb") as file:
-            for start in range(0, self.state.length, _CHUNK_BYTES):
-                checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, self.state.length - start)), checksum)
-            intact = file.tell() == self.state.length and self.state.checksum in (None, checksum)
+            checksum = _crc32(file, self.state.length)
+            long_enough = file.tell() == self.state.length
             rest = file.read(len(pending) + _CHUNK_BYTES)
-        torn = not pending and _TORN_ROW.fullmatch(rest)
-        if not (intact and (torn or pending.startswith(rest))):
+        intact = long_enough and self.state.checksum in (None, checksum)
+        torn = not pending and _TORN_ROW.fullmatch(rest) is not None
+        rest_is_explained = torn or pending.startswith(rest)
+        if not (intact and rest_is_explained):
             raise UserError(f"{self._path} has been edited or replaced since the watch wrote it. Choose another name.")
         if torn:
             self._set_aside(rest)
@@ -123,20 +130,31 @@ class LiveTable:
             warnings.warn(message, ResultWarning, stacklevel=2)
             self._save(replace(self.state, checksum=checksum))
         if pending:
-            self._write_pending(len(rest))
+            self._write_pending(written=len(rest))
 
     def _set_aside(self, torn: bytes) -> None:
-        """Half a row would spoil the next one. It is not on record as ours, so it is moved and not deleted."""
+        """Half a row would spoil the next one. It may not be ours, so it is moved and not deleted."""
         kept = self._state_file.with_name("torn_rows.txt")
         _append(kept, torn + b"\n")
         os.truncate(self._path, self.state.length)
         warnings.warn(f"{self._path} ended in half a row, which is now in {kept}.", ResultWarning, stacklevel=2)
 
     def _write_pending(self, written: int) -> None:
+        """Finish the pending batch, of which `written` bytes are in the table."""
         pending = self.state.pending.encode()
         _append(self._path, pending[written:])
         checksum = zlib.crc32(pending, self.state.checksum or 0)
-        self._save(replace(self.state, length=self.state.length + len(pending), checksum=checksum, pending=""))
+        length = self.state.length + len(pending)
+        self._save(replace(self.state, length=length, checksum=checksum, pending=""))
+
+
+def _crc32(file: BinaryIO, length: int) -> int:
+    """The checksum of a file's next `length` bytes."""
+    checksum = 0
+    for start in range(0, length, _CHUNK_BYTES):
+        chunk = file.read(min(_CHUNK_BYTES, length - start))
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum
 
 
 def _append(path: Path, content: bytes) -> None:

@@ -1,34 +1,36 @@
-"""The rows of the job's database: a file of an archive, or a file that the simulator has just written."""
+"""The rows of the job's database. A block is a file of an archive, or one that is simulated."""
 
 import logging
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from tyndall.hpc.layout import Layout, Variable
-from tyndall.kernels.sp2.leo import Beam
 from tyndall.workflows.sp2 import instrument
-from tyndall.workflows.sp2.commands.process import primed
 from tyndall.workflows.sp2.io import sp2b
-from tyndall.workflows.sp2.io.dataset import set_up_segments
 from tyndall.workflows.sp2.io.ini import possible_inis
-from tyndall.workflows.sp2.science.chain import COLUMNS, KINDS, Chain, ChainSettings
+from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
+from tyndall.workflows.sp2.science.chain import Chain
+from tyndall.workflows.sp2.science.particles import KINDS, QUANTITIES, Columns
 from tyndall.workflows.sp2.science.windows import OFFSETS, WINDOWS, windows
-from tyndall.workflows.workflow import DatabaseSettings, Prepared
+from tyndall.workflows.workflow import Prepared
 
 if TYPE_CHECKING:
     from tyndall.workflows.jobs.file import Job
 
 log = logging.getLogger(__name__)
 
+_SIMULATED_START_S = 1.7e9  # Since 1970.
+_SIMULATED_INTERVAL_S = 0.01
+
+_KIND_CODES = ", ".join(f"{code} {kind}" for code, kind in enumerate(KINDS))
 _MEASURED = {
     "time": Variable("nanoseconds since 1970-01-01", "UTC", "int64"),
-    "kind": Variable("1", ", ".join(f"{code} {kind}" for code, kind in enumerate(KINDS)), "int8"),
-    **{name: Variable(unit, meaning, "float32") for name, (unit, meaning) in COLUMNS.items()},
+    "kind": Variable("1", _KIND_CODES, "int8"),
+    **{name: Variable(unit, meaning, "float32") for name, (unit, meaning) in QUANTITIES.items()},
     "incandescent": Variable("1", "holds black carbon", "bool"),
     "low_gain": Variable("1", "the scattering height is from the low gain", "bool"),
     "in_range": Variable("1", "the heights are within the calibration", "bool"),
@@ -46,73 +48,87 @@ _TRUE = {
 }
 
 
-class Sp2Settings(DatabaseSettings, ChainSettings):
-    block_size: int = Field(1000, ge=100, le=20_000)
-    window_offset: int = Field(0, ge=-500, le=500)
-
-    @model_validator(mode="after")
-    def _the_simulator_has_its_own(self) -> Self:
-        if self.samples and (given := self.model_fields_set & {"calibration", "ini", "sample_rate_hz"}):
-            raise ValueError(f"`{min(given)}` is for `files`: the simulated instrument has its own")
-        return self
-
-
 def layout(settings: Sp2Settings, _: Prepared) -> Layout:
-    position = Variable("1", "samples from the window's centre"), OFFSETS
-    return Layout(_MEASURED | (_TRUE if settings.samples else {}), {"position": position})
+    """What the chain measures and, for simulated particles, the truth."""
+    variables = dict(_MEASURED)
+    if settings.samples:
+        variables |= _TRUE
+    position = Variable("1", "samples from the window's centre")
+    return Layout(variables, {"position": (position, OFFSETS)})
 
 
-def prepare(job: "Job") -> Prepared:
-    """The beam for files with too few scatterers of their own."""
-    chain = Chain(job.database)
-    if job.database.files:
-        primed(chain, paths := list(job.files().values()))
-        if not (job.database.ini or job.database.sample_rate_hz) and (
-            lone := next((path for path in paths if not possible_inis(path)), None)
-        ):
-            log.warning("No .ini file is in %s, so its sample rate is assumed. Add one, and run again.", lone.parent)
-    return {"beams": {key: asdict(beam) for key, beam in chain.beams.items()}}
+def prepare(job: "Job[Sp2Settings, TrainSettings]") -> Prepared:
+    """Find the beam for files with too few scatterers of their own."""
+    settings = job.database
+    chain = Chain(settings)
+    if settings.files:
+        paths = list(job.files().values())
+        chain.find_beam(paths)
+        if not settings.ini and not settings.sample_rate_hz:
+            _warn_of_a_missing_ini(paths)
+    return {"beams": chain.stored_beams()}
+
+
+def _warn_of_a_missing_ini(paths: list[Path]) -> None:
+    for path in paths:
+        if not possible_inis(path):
+            log.warning("No .ini file is in %s, so its sample rate is assumed. Add one, and run again.", path.parent)
+            return
 
 
 def companions(settings: Sp2Settings, path: Path) -> list[Path]:
-    return [] if settings.ini else possible_inis(path)
+    """The .ini files whose change makes a particle file be read again."""
+    if settings.ini:
+        return []  # That one is a setting of the job, and may not change.
+    return possible_inis(path)
 
 
-def read(settings: Sp2Settings, prepared: Prepared, path: Path) -> dict[str, Any]:
-    return _rows(Chain(settings, beams={key: Beam(**beam) for key, beam in prepared["beams"].items()}), settings, path)
+def read(settings: Sp2Settings, prepared: Prepared, path: Path) -> Columns:
+    """The rows of one file of an archive."""
+    chain = Chain(settings)
+    chain.restore_beams(prepared["beams"])
+    return _measure(chain, settings.window_offset, path)
 
 
-def _rows(chain: Chain, settings: Sp2Settings, path: Path) -> dict[str, Any]:
-    pieces: list[dict[str, Any]] = []
-    for segment, setup in set_up_segments(path, settings.ini, settings.sample_rate_hz):
-        if len(segment.ends):
+def _measure(chain: Chain, window_offset: int, path: Path) -> Columns:
+    pieces: list[Columns] = []
+    for segment, setup in chain.segments(path):
+        if segment.records:
             particles = chain(segment, setup)
-            more = {
-                "lost_records": segment.lost,
-                "sample_rate_hz": np.full(len(segment.ends), setup.sample_rate_hz or 0),
-            }
-            pieces.append(particles.columns | windows(particles, settings.window_offset) | more)
+            piece = particles.columns | windows(particles, window_offset)
+            piece["lost_records"] = segment.lost_before
+            piece["sample_rate_hz"] = np.full(segment.records, setup.sample_rate_hz or 0)
+            pieces.append(piece)
         pieces[-1]["lost_records"][-1] += segment.lost_after
+    # Each column is let go as it is joined, so that the file is never in memory twice.
     return {name: np.concatenate([piece.pop(name) for piece in pieces]) for name in _MEASURED}
 
 
-def simulate(settings: Sp2Settings, _: Prepared, rows: range, seed: np.random.SeedSequence) -> dict[str, Any]:
-    """Every third block has conditions that the others never have. A short block is the start of a whole one."""
-    random, block, size = np.random.default_rng(seed), rows.start // settings.block_size, settings.block_size
-    conditions = instrument.Conditions.draw(random, unseen := block % 3 == 2)
-    core, diameter = instrument.draw_particles(random, size)
-    counts, flags = instrument.record(core, diameter, conditions, random)
-    seconds = 1.7e9 + 0.01 * (rows.start + np.arange(size))
+def simulate(settings: Sp2Settings, _: Prepared, rows: range, seed: np.random.SeedSequence) -> Columns:
+    """Write a simulated file, and read it back as if it were real.
+
+    Every third block has conditions that the others never have. A short block is the start of a
+    whole one, so that its rows stay when the database grows.
+    """
+    random = np.random.default_rng(seed)
+    size = settings.block_size
+    block = rows.start // size
+    unseen = block % 3 == 2
+    conditions = instrument.Conditions.draw(random, unseen)
+    core_nm, diameter_nm = instrument.draw_particles(random, size)
+    counts, flags = instrument.record(core_nm, diameter_nm, conditions, random)
+    unix_s = _SIMULATED_START_S + _SIMULATED_INTERVAL_S * (rows.start + np.arange(size))
+
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "block.sp2b")).write_bytes(sp2b.encode(counts, seconds, instrument.SAMPLE_RATE_HZ, flags))
-        Path(folder, "block.ini").write_text(instrument.INI)
-        measured = _rows(Chain(settings, instrument.calibration()), settings, path)
-    truth = {
-        "true_core_diameter_nm": core,
-        "true_diameter_nm": diameter,
-        "block": block,
-        "unseen": unseen,
-        **asdict(conditions),
-    }
-    arrays = measured | {name: np.broadcast_to(value, size) for name, value in truth.items()}
-    return {name: values[: len(rows)] for name, values in arrays.items()}
+        path = Path(folder, "block.sp2b")
+        path.write_bytes(sp2b.encode(counts, unix_s, instrument.SAMPLE_RATE_HZ, flags))
+        path.with_suffix(".ini").write_text(instrument.INI)
+        columns = _measure(Chain(settings, instrument.calibration()), settings.window_offset, path)
+
+    columns["true_core_diameter_nm"] = core_nm
+    columns["true_diameter_nm"] = diameter_nm
+    columns["block"] = np.full(size, block)
+    columns["unseen"] = np.full(size, unseen)
+    for name, value in asdict(conditions).items():
+        columns[name] = np.full(size, value)
+    return {name: values[: len(rows)] for name, values in columns.items()}

@@ -1,102 +1,128 @@
 """The report of the sp2 job."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.report import Section
-from tyndall.workflows.sp2.job.train import MANY_PARTICLES
-from tyndall.workflows.sp2.predictor import Models
-from tyndall.workflows.sp2.science.closure import describe
+from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
+from tyndall.workflows.sp2.predictor import BesideLeo, FolderNotes, Predictor, Score, TaskNotes
+from tyndall.workflows.sp2.science.closure import describe_closure
 from tyndall.workflows.sp2.science.windows import OFFSETS, TASKS, TRUTH, WINDOWS, Task
 from tyndall.workflows.workflow import Stage
 
-_TOO_FEW = MANY_PARTICLES // 5
+_ENOUGH_TO_JUDGE = 200
+_MOST_SIZE_GROUPS = 12
+_FEWEST_IN_A_GROUP = 12
+_MODEL_COLOUR = "C0"
+_LEO_COLOUR = "C1"
 
 
-def sections(stage: Stage, folder: Path) -> list[Section]:
-    models = Models(folder)
-    data, index = "simulated" if stage.job.database.samples else "measured", models.index
-    rows = [
-        {
-            "Model": TASKS[name].title,
-            "Quantity": label,
-            "Particles": f"{model.notes['particles']:,}"
-            + " (too few to judge)" * (model.notes["particles"] < _TOO_FEW),
-            "Splits": model.notes["splits"],
-            **_cells(score),
-        }
-        for name, model in models.by_task.items()
-        for label, score in model.notes["scores"].items()
-    ]
-    holdout = stage.job.train.holdout
-    text = (
-        f"On {data} particles that the models did not see: the median over random {1 - holdout:.0%}/{holdout:.0%} "
-        "splits, each with its own search. Labels come from the physical chain, so a high score shows agreement "
-        f"with that chain, errors and all. Calibration: {index['calibration']}. {describe(index['closure'])}"
-    )
-    for name in [name for name in index["usable"] if name not in models.by_task]:
-        text += f" {TASKS[name].title}: no model, from {index['usable'][name]} usable particles."
-    found = [Section(f"Scores ({data})", text, pd.DataFrame(rows))]
-    if TRUTH in models.by_task and (beside := models.by_task[TRUTH].notes.get("beside_leo")):
-        text = (
-            f"Diameters of {beside['particles']:,} coated particles, in nm, from files whose laser power, beam shape "
-            f"and coating all lie outside those of training. The model's RMSE is "
-            f"{beside['model']['rmse'] / beside['leo']['rmse']:.2f} of LEO's."
-        )
-        table = pd.DataFrame(
-            [
-                {"Method": name, **_cells(beside[key])}
-                for key, name in (("leo", "LEO"), ("model", "Model trained on truth"))
-            ]
-        )
-        found.append(Section("Against the truth (simulated)", text, table))
-    for name, model in models.by_task.items():
-        chosen = ", ".join(f"{key} {value}" for key, value in model.notes["settings"].items())
-        text = f"The stored model ({chosen}), on its {model.notes['tested']:,} test particles."
-        found.append(Section(TASKS[name].title, text, figure=_figure(TASKS[name], model.notes, index, data)))
-    if index["damaged"]:
-        found.append(Section("Damaged files", "Their good records are used.", pd.DataFrame({"File": index["damaged"]})))
+def sections(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> list[Section]:
+    """The scores, the comparison with LEO, a figure for each model, and the damaged files."""
+    predictor = Predictor(folder)
+    origin = "simulated" if stage.job.database.samples else "measured"
+    found = [_scores_section(predictor, origin, stage.job.train.holdout)]
+
+    truth = predictor.task_notes.get(TRUTH)
+    if truth and truth.beside_leo:
+        found.append(_truth_section(truth.beside_leo))
+
+    for name, notes in predictor.task_notes.items():
+        task = TASKS[name]
+        chosen = ", ".join(f"{key} {value}" for key, value in notes.settings.items())
+        text = f"The stored model ({chosen}), on its {notes.tested:,} test particles."
+        found.append(Section(task.title, text, figure=_task_figure(task, notes, predictor.notes, origin)))
+
+    if predictor.notes.damaged:
+        table = pd.DataFrame({"File": predictor.notes.damaged})
+        found.append(Section("Damaged files", "Their good records are used.", table))
     return found
 
 
-def _cells(score: dict[str, float]) -> dict[str, str]:
-    return {"R²": f"{score['r2']:.4f}", "RMSE": f"{score['rmse']:,.1f}", "MAE": f"{score['mae']:,.1f}"}
+def _scores_section(predictor: Predictor, origin: str, holdout: float) -> Section:
+    rows = []
+    for name, notes in predictor.task_notes.items():
+        particles = f"{notes.particles:,}"
+        if notes.particles < _ENOUGH_TO_JUDGE:
+            particles += " (too few to judge)"
+        for label, score in notes.scores.items():
+            row = {"Model": TASKS[name].title, "Quantity": label, "Particles": particles, "Splits": notes.splits}
+            rows.append(row | _score_cells(score))
+
+    common = predictor.notes
+    text = (
+        f"On {origin} particles that the models did not see: the median over random {1 - holdout:.0%}/{holdout:.0%} "
+        "splits, each with its own search. Labels come from the physical chain, so a high score shows agreement "
+        f"with that chain, errors and all. Calibration: {common.calibration}. {describe_closure(common.closure)}"
+    )
+    for name, usable in common.usable.items():
+        if name not in common.tasks:
+            text += f" {TASKS[name].title}: no model, from {usable} usable particles."
+    return Section(f"Scores ({origin})", text, pd.DataFrame(rows))
 
 
-def _figure(task: Task, notes: Any, index: dict[str, Any], data: str) -> Figure:
+def _truth_section(comparison: BesideLeo) -> Section:
+    rmse_ratio = comparison.model.rmse / comparison.leo.rmse
+    text = (
+        f"Diameters of {comparison.particles:,} coated particles, in nm, from files whose laser power, beam shape "
+        f"and coating all lie outside those of training. The model's RMSE is {rmse_ratio:.2f} of LEO's."
+    )
+    rows = [
+        {"Method": "LEO", **_score_cells(comparison.leo)},
+        {"Method": "Model trained on truth", **_score_cells(comparison.model)},
+    ]
+    return Section("Against the truth (simulated)", text, pd.DataFrame(rows))
+
+
+def _score_cells(score: Score) -> dict[str, str]:
+    return {"R²": f"{score.r2:.4f}", "RMSE": f"{score.rmse:,.1f}", "MAE": f"{score.mae:,.1f}"}
+
+
+def _task_figure(task: Task, notes: TaskNotes, common: FolderNotes, origin: str) -> Figure:
+    """Estimates against labels, errors against size, and SHAP values by position."""
     figure = Figure((11, 3.5), layout="constrained")
     agreement, by_size, shap = figure.subplots(1, 3)
-    (size, label, predicted), quantity = np.array(notes["points"]), next(iter(task.outputs))
-    if "leo_points" in notes:
-        truth, leo = np.array(notes["leo_points"])
-        agreement.plot(truth, leo, ".", color="C1", markersize=2, label="LEO")
-        _errors_by_size(by_size, truth, leo - truth, "C1")
-    agreement.plot(label, predicted, ".", color="C0", markersize=2, label="model")
+    if notes.leo_points:
+        true_nm, leo_nm = np.array(notes.leo_points)
+        agreement.plot(true_nm, leo_nm, ".", color=_LEO_COLOUR, markersize=2, label="LEO")
+        _plot_errors_by_size(by_size, true_nm, leo_nm - true_nm, _LEO_COLOUR)
+
+    size, label, estimate = np.array(notes.points)
+    first_label_name = next(iter(task.outputs))
+    agreement.plot(label, estimate, ".", color=_MODEL_COLOUR, markersize=2, label="model")
     agreement.axline((label.min(), label.min()), slope=1, color="grey", linewidth=0.8)
-    agreement.set(xlabel=quantity, ylabel="estimate")
+    agreement.set(xlabel=first_label_name, ylabel="estimate")
     agreement.ticklabel_format(scilimits=(-3, 4))
     agreement.legend(markerscale=4)
-    _errors_by_size(by_size, size, predicted - label, "C0")
-    by_size.set(xlabel=task.size, ylabel="absolute error: median and quartiles", ylim=(0, None))
-    for window, values in zip(task.inputs, np.reshape(notes["shap"], (-1, len(OFFSETS))), strict=True):
-        shift = 0 if window == "peak_window" else index["window_offset"]
-        shap.plot(OFFSETS + shift, values, label=WINDOWS[window])
-    shap.set(
-        xlabel="position (samples)", ylabel="mean |SHAP| of the logarithm", ylim=(0, 1.3 * max(notes["shap"]) or 1)
-    )
-    shap.legend(fontsize="small")
-    figure.suptitle(f"{data} particles; calibration: {index['calibration']}", fontsize="medium", parse_math=False)
+
+    _plot_errors_by_size(by_size, size, estimate - label, _MODEL_COLOUR)
+    by_size.set(xlabel=task.size_column, ylabel="absolute error: median and quartiles", ylim=(0, None))
+
+    _plot_shap(shap, task, notes.shap, common.window_offset)
+    figure.suptitle(f"{origin} particles; calibration: {common.calibration}", fontsize="medium", parse_math=False)
     return figure
 
 
-def _errors_by_size(axes: Axes, size: np.ndarray, error: np.ndarray, colour: str) -> None:
-    groups = np.array_split(np.argsort(size), int(np.clip(len(size) // 12, 1, 12)))
-    middle = [np.median(size[group]) for group in groups]
-    low, median, high = np.array([np.percentile(abs(error[group]), [25, 50, 75]) for group in groups]).T
-    axes.plot(middle, median, ".-", color=colour)
-    axes.fill_between(middle, low, high, color=colour, alpha=0.2)
+def _plot_errors_by_size(axes: Axes, size: Array, error: Array, colour: str) -> None:
+    group_count = int(np.clip(len(size) // _FEWEST_IN_A_GROUP, 1, _MOST_SIZE_GROUPS))
+    groups = np.array_split(np.argsort(size), group_count)
+    median_sizes = [np.median(size[group]) for group in groups]
+    quartiles = [np.percentile(abs(error[group]), [25, 50, 75]) for group in groups]
+    lower, median, upper = np.array(quartiles).T
+    axes.plot(median_sizes, median, ".-", color=colour)
+    axes.fill_between(median_sizes, lower, upper, color=colour, alpha=0.2)
+
+
+def _plot_shap(axes: Axes, task: Task, shap: list[float], window_offset: int) -> None:
+    by_window = np.reshape(shap, (len(task.inputs), len(OFFSETS)))
+    for window, values in zip(task.inputs, by_window, strict=True):
+        shift = 0 if window == "peak_window" else window_offset
+        axes.plot(OFFSETS + shift, values, label=WINDOWS[window])
+    top = 1.3 * max(shap) if any(shap) else 1  # With room for the legend.
+    axes.set(xlabel="position (samples)", ylabel="mean |SHAP| of the logarithm", ylim=(0, top))
+    axes.legend(fontsize="small")

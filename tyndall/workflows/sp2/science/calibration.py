@@ -5,20 +5,31 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError
 from tyndall.io.config import RANGE, Settings, validate
 from tyndall.io.text import read_text
+from tyndall.kernels.arrays import Array, Mask
+
+Instrument = Literal["sp2", "sp2-xr"]
 
 NOMINAL = "nominal"
 NOMINAL_WARNING = "Sizes and masses are nominal: they use another instrument's constants. See `tyndall sp2 calibrate`."
 
+_MAX_MEGABYTES = 1
+_CHECKED_HEIGHTS = 200
+
 
 class Curve(Settings):
-    """A polynomial in high-gain counts, constant first. Beyond the fitted `heights`, it goes on in proportion."""
+    """A polynomial in the pulse height. Beyond the fitted heights, it goes on in proportion.
+
+    Attributes:
+        coefficients: the constant comes first.
+        heights: the lowest and highest that were fitted, in high-gain counts.
+        source: the points that it was fitted to.
+    """
 
     coefficients: list[float] = Field(min_length=2, max_length=3)
     heights: Annotated[list[Annotated[float, Field(gt=0)]], RANGE]
@@ -26,25 +37,43 @@ class Curve(Settings):
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
-        values = self(np.geomspace(self.heights[0], 1.001 * self.heights[1], 200))
+        lowest, highest = self.heights
+        # A little past the highest, so that a curve from a single height has a span to rise over.
+        values = self(np.geomspace(lowest, 1.001 * highest, _CHECKED_HEIGHTS))
         if values[0] <= 0 or (np.diff(values) <= 0).any():
             raise ValueError("the curve must be positive and rise with height")
         return self
 
-    def __call__(self, height: NDArray) -> NDArray[np.float64]:
-        inside = np.clip(height, self.heights[0], self.heights[1])
-        return np.polynomial.polynomial.polyval(inside, self.coefficients) * (height / inside)
+    def __call__(self, height: Array) -> Array:
+        lowest, highest = self.heights
+        nearest_fitted = np.clip(height, lowest, highest)
+        value = np.polynomial.polynomial.polyval(nearest_fitted, self.coefficients)
+        return value * (height / nearest_fitted)
 
-    def covers(self, height: NDArray) -> NDArray[np.bool_]:
-        return (height >= self.heights[0]) & (height <= self.heights[1])
+    def covers(self, height: Array) -> Mask:
+        """Whether each height lies among those that were fitted."""
+        lowest, highest = self.heights
+        return (height >= lowest) & (height <= highest)
+
+
+# The SP2's are PySP2's defaults, from serial 24 in 2010. The XR's are round figures from one unit
+# at PSI in 2018.
+_NOMINAL_MASS_FG = {
+    "sp2": Curve(coefficients=[0, 1.896e-4], heights=[200, 7e5]),
+    "sp2-xr": Curve(coefficients=[0, 1.5e-7], heights=[5e4, 9e8]),
+}
+_NOMINAL_DETECTED_NM2 = {
+    "sp2": Curve(coefficients=[0, 7.8141e-3], heights=[250, 7e5]),
+    "sp2-xr": Curve(coefficients=[0, 4e-5], heights=[2e4, 6e8]),
+}
 
 
 class Calibration(Settings):
-    """A curve that is missing is nominal."""
+    """The contents of a calibration file. A curve that is missing is nominal."""
 
     format: Literal[1] = 1
     name: str
-    instrument: Literal["sp2", "sp2-xr"] = "sp2"
+    instrument: Instrument = "sp2"
     mass_fg: Curve | None = None
     detected_nm2: Curve | None = None
 
@@ -53,31 +82,27 @@ class Calibration(Settings):
         """What the `calibration` column says."""
         if self.mass_fg and self.detected_nm2:
             return self.name
-        if self.mass_fg or self.detected_nm2:
-            return f"{self.name}, {NOMINAL} {'scattering' if self.mass_fg else 'mass'}"
+        if self.mass_fg:
+            return f"{self.name}, {NOMINAL} scattering"
+        if self.detected_nm2:
+            return f"{self.name}, {NOMINAL} mass"
         return NOMINAL
 
     def curves(self) -> tuple[Curve, Curve]:
-        mass, detected = _NOMINAL[self.instrument]
-        return self.mass_fg or mass, self.detected_nm2 or detected
+        """The curves of mass and of detected cross-section."""
+        mass = self.mass_fg or _NOMINAL_MASS_FG[self.instrument]
+        detected = self.detected_nm2 or _NOMINAL_DETECTED_NM2[self.instrument]
+        return mass, detected
 
     def save(self, path: Path) -> None:
+        """Write the calibration as JSON."""
         write_text(path, self.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
-# The SP2's are PySP2's defaults, from serial 24 in 2010. The XR's are round figures from one unit at PSI in 2018.
-_NOMINAL = {
-    "sp2": (
-        Curve(coefficients=[0, 1.896e-4], heights=[200, 7e5]),
-        Curve(coefficients=[0, 7.8141e-3], heights=[250, 7e5]),
-    ),
-    "sp2-xr": (Curve(coefficients=[0, 1.5e-7], heights=[5e4, 9e8]), Curve(coefficients=[0, 4e-5], heights=[2e4, 6e8])),
-}
-
-
 def load_calibration(path: str | Path) -> Calibration:
+    """Read a file that `sp2 calibrate` wrote."""
     try:
-        table = json.loads(read_text(Path(path), 1))
+        table = json.loads(read_text(Path(path), _MAX_MEGABYTES))
     except (json.JSONDecodeError, RecursionError):
         raise UserError(f"{path} is not a calibration file. `tyndall sp2 calibrate` makes one from points.") from None
     return validate(Calibration, table, Path(path))

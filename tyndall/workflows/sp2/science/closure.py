@@ -1,46 +1,59 @@
-"""The check of LEO on pure scatterers, whose true height is known: fitted over true height should be 1."""
+"""The check of LEO on pure scatterers, whose height is known: fitted over true should be 1."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.workflows.sp2.science.chain import SCATTERING
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.sp2.science.particles import SCATTERING, Table
 
-LEAST_HEIGHT = 10_000.0
-_EDGES = np.linspace(-1.0, 5.0, 6001)
+_LEAST_HEIGHT = 10_000.0
+_RATIO_RANGE = (-1.0, 5.0)
+_BINS = 6000
+_EDGES = np.linspace(*_RATIO_RANGE, _BINS + 1)
 
 
-def ratios(columns: Any) -> NDArray[np.float64]:
-    """For scatterers above 10,000 counts that do not saturate the high gain."""
-    height = np.asarray(columns["scattering_height"])
-    used = (np.asarray(columns["kind"]) == SCATTERING) & ~np.asarray(columns["low_gain"]) & (height > LEAST_HEIGHT)
-    found = np.asarray(columns["leo_height"])[used] / height[used]
-    return found[np.isfinite(found)]
+def _ratios(particles: Table) -> Array:
+    """Fitted over true height, for bright scatterers that do not saturate the high gain."""
+    true_height = np.asarray(particles["scattering_height"])
+    fitted_height = np.asarray(particles["leo_height"])
+    is_scatterer = np.asarray(particles["kind"]) == SCATTERING
+    is_clipped = np.asarray(particles["low_gain"])
+    used = is_scatterer & ~is_clipped & (true_height > _LEAST_HEIGHT)
+    ratios = fitted_height[used] / true_height[used]
+    return ratios[np.isfinite(ratios)]
 
 
 @dataclass
 class Closure:
     """A fine histogram of the ratios, so that any number of files can be summed."""
 
-    counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(len(_EDGES) - 1, np.int64))
+    counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(_BINS, np.int64))
 
-    def add(self, columns: Any) -> None:
-        self.counts += np.histogram(np.clip(ratios(columns), -1.0, 5.0), len(self.counts), (-1.0, 5.0))[0]
+    def add(self, particles: Table) -> None:
+        """Count the scatterers among these particles."""
+        ratios = np.clip(_ratios(particles), *_RATIO_RANGE)
+        self.counts += np.histogram(ratios, _BINS, _RATIO_RANGE)[0]
 
-    def figures(self) -> dict[str, Any]:
-        if not (total := int(self.counts.sum())):
+    def figures(self) -> dict[str, float]:
+        """The number of ratios and, if there are any, their median and 16th and 84th percentiles."""
+        total = int(self.counts.sum())
+        if not total:
             return {"closure_particles": 0}
-        places = np.searchsorted(np.cumsum(self.counts), np.array([0.16, 0.5, 0.84]) * total)
-        low, median, high = _EDGES[places].round(3).tolist()
+        bins = np.searchsorted(np.cumsum(self.counts), np.array([0.16, 0.5, 0.84]) * total)
+        low, median, high = _EDGES[bins].round(3).tolist()
         return {"closure_particles": total, "closure_median": median, "closure_16": low, "closure_84": high}
 
 
-def describe(figures: Any) -> str:
+def describe_closure(figures: Mapping[Any, Any]) -> str:
+    """One line from `Closure.figures`, or from attributes that hold them."""
     if not figures["closure_particles"]:
-        return f"LEO closure: none, as no unsaturated scatterer above {LEAST_HEIGHT:,.0f} counts has a LEO fit."
+        return f"LEO closure: none, as no unsaturated scatterer above {_LEAST_HEIGHT:,.0f} counts has a LEO fit."
     return (
-        "LEO closure: fitted over true height has the median {closure_median:.2f} (16-84%: {closure_16:.2f} to "
-        "{closure_84:.2f}) on {closure_particles:,} scatterers."
-    ).format_map(figures)
+        f"LEO closure: fitted over true height has the median {figures['closure_median']:.2f} "
+        f"(16-84%: {figures['closure_16']:.2f} to {figures['closure_84']:.2f}) "
+        f"on {figures['closure_particles']:,} scatterers."
+    )

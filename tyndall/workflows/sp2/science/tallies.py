@@ -5,123 +5,221 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.sp2.io.dataset import loss_message, set_up_segments
-from tyndall.workflows.sp2.io.hk import Air, Sampling, air_of
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.workflows.sp2.io.dataset import loss_message
+from tyndall.workflows.sp2.io.hk import housekeeping_of
 from tyndall.workflows.sp2.io.ini import Acquisition
+from tyndall.workflows.sp2.io.records import Segment
 from tyndall.workflows.sp2.science import coatings
-from tyndall.workflows.sp2.science.chain import INTERNAL, SCATTERING, Chain, Particles
+from tyndall.workflows.sp2.science.air import Air, Sampling
+from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.closure import Closure
+from tyndall.workflows.sp2.science.particles import INTERNAL, SCATTERING, Columns, Particles
 
-CORE_EDGES_NM, DIAMETER_EDGES_NM = np.arange(20.0, 601, 10), np.arange(20.0, 1001, 10)
+CORE_EDGES_NM = np.arange(20.0, 601, 10)
+DIAMETER_EDGES_NM = np.arange(20.0, 1001, 10)
 LAG_EDGES_US = np.arange(-4.0, 14.01, 0.4)
-_PAUSE_S = 10.0
-_MISSED = 10
+
 _MAX_BINS = 10**7
+
+# A wait for a particle is a pause in recording if it is this long, and the housekeeping counted
+# more than a few particles in it. Its ends are left out, since the two clocks may differ.
+_LONG_WAIT_S = 10.0
+_FEW_PARTICLES = 10
+_CLOCK_MARGIN_S = 2
+
+
+class Histograms:
+    """Counts of saved particles: by core and outer diameter, by core, by lag, and by closure."""
+
+    def __init__(self) -> None:
+        self.sizes = np.zeros((len(CORE_EDGES_NM) - 1, len(DIAMETER_EDGES_NM) - 1))
+        self.cores = np.zeros(len(CORE_EDGES_NM) - 1)
+        self.lags = np.zeros(len(LAG_EDGES_US) - 1)
+        self.closure = Closure()
+
+    def count(self, columns: Columns) -> None:
+        """Add particles."""
+        core = columns["core_diameter_nm"]
+        diameter = columns["diameter_nm"]
+        lag = columns["lag_us"]
+        has_both = np.isfinite(core) & np.isfinite(diameter)
+        self.sizes += np.histogram2d(core[has_both], diameter[has_both], (CORE_EDGES_NM, DIAMETER_EDGES_NM))[0]
+        self.cores += np.histogram(core[np.isfinite(core)], CORE_EDGES_NM)[0]
+        self.lags += np.histogram(lag[np.isfinite(lag)], LAG_EDGES_US)[0]
+        self.closure.add(columns)
+
+    def merge(self, other: "Histograms") -> None:
+        """Add the counts of another file."""
+        self.sizes += other.sizes
+        self.cores += other.cores
+        self.lags += other.lags
+        self.closure.counts += other.closure.counts
 
 
 @dataclass
 class Tally:
-    """`bins` is by the bin's number since 1970. Its particles are those saved, and `one_of_every` is not applied."""
+    """The sums of one file, over the particles that were saved. `one_of_every` is not applied.
+
+    Attributes:
+        path: the file.
+        setup: the settings under which it was written.
+        calibration: the calibration's label.
+        first_s: the first particle's time, since 1970.
+        last_s: the last particle's time.
+        bins: sums by the number of their time bin since 1970. An SP2-XR has none.
+        histograms: of all its particles.
+        notes: what users should be warned of.
+    """
 
     path: Path
     setup: Acquisition
     calibration: str = ""
-    span: tuple[float, float] = (np.inf, -np.inf)
+    first_s: float = np.inf
+    last_s: float = -np.inf
     bins: pd.DataFrame = field(default_factory=pd.DataFrame)
-    sizes: NDArray = field(default_factory=lambda: np.zeros((len(CORE_EDGES_NM) - 1, len(DIAMETER_EDGES_NM) - 1)))
-    cores: NDArray = field(default_factory=lambda: np.zeros(len(CORE_EDGES_NM) - 1))
-    lags: NDArray = field(default_factory=lambda: np.zeros(len(LAG_EDGES_US) - 1))
-    closure: Closure = field(default_factory=Closure)
+    histograms: Histograms = field(default_factory=Histograms)
     notes: list[str] = field(default_factory=list)
 
 
-def tally(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
-    chain = Chain(chain.settings, chain.calibration, dict(chain.beams))  # So that the order of files does not matter.
-    result, air, pieces, stretches, last, kept, lost = None, None, [], [], -np.inf, 0, 0
-    for segment, setup in set_up_segments(path, chain.settings.ini, chain.settings.sample_rate_hz):
-        kept, lost = kept + len(segment.ends), lost + segment.lost_records
-        if not len(segment.ends):
+def tally_file(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
+    """Run the chain on a file, and sum its particles and its air in bins of `bin_s` seconds."""
+    # A chain of its own, so that the order of the files does not matter.
+    chain = Chain(chain.settings, chain.calibration, dict(chain.beams))
+    tally = None
+    time_bins = None
+    kept = 0
+    lost = 0
+    for segment, setup in chain.segments(path):
+        kept += segment.records
+        lost += segment.lost_records
+        if not segment.records:
             continue
-        if result is None:
-            result = Tally(path, setup)
+        if tally is None:
+            tally = Tally(path, setup)
             if segment.geometry.is_xr:
-                result.notes.append("An SP2-XR keeps traces of only some particles, so they give no concentrations.")
-            elif setup.ini is None:
-                raise UserError(f"{path} has no .ini file beside it to say how many particles were saved. Give --ini.")
+                tally.notes.append("An SP2-XR keeps traces of only some particles, so they give no concentrations.")
             else:
-                offset_h = round((float(segment.local_s[0]) - segment.buffer_s[0] + 43_200) % 86_400 / 900) / 4 - 12
-                air = air_of(path, offset_h, sampling)
+                time_bins = _TimeBins(path, setup, _sampled_air(path, segment, setup, sampling), windows, bin_s)
+
         particles = chain(segment, setup)
-        columns, result.calibration = particles.columns, particles.calibration
-        seconds = columns["time"].view(np.int64) / 1e9
-        result.span = min(result.span[0], seconds.min()), max(result.span[1], seconds.max())
-        _count_sizes(result, columns)
-        if air:
-            stretches.append(_stretches(seconds, last, segment.lost > 0, setup, air))
-            pieces.append(_sums(particles, windows, air.covers(seconds), (seconds // bin_s).astype(np.int64)))
-            last = seconds.max()
-    assert result is not None
-    if air:
-        sampled = _sampled(np.concatenate(stretches), bin_s, air, path)
-        result.bins = pd.concat([*pieces, sampled]).groupby(level=0).sum()
-        if not result.bins["seconds"].sum() and kept > 1:
+        seconds = particles.columns["time"].view(np.int64) / 1e9
+        tally.calibration = particles.calibration
+        tally.first_s = min(tally.first_s, seconds.min())
+        tally.last_s = max(tally.last_s, seconds.max())
+        tally.histograms.count(particles.columns)
+        if time_bins:
+            time_bins.add(particles, seconds, after_damage=segment.lost_before > 0)
+
+    assert tally is not None
+    if time_bins:
+        tally.bins = time_bins.sums()
+        if kept > 1 and not tally.bins["seconds"].sum():
             raise UserError(
                 f"{path}: no housekeeping file has a valid flow, with the laser on, for the time of its particles. "
                 "Give --hk, or --least-laser-v if the laser's monitor reads too low."
             )
-    result.notes += [loss_message(path, lost, kept)] * bool(lost)
-    return result
+    if lost:
+        tally.notes.append(loss_message(path, lost, kept))
+    return tally
 
 
-def _count_sizes(result: Tally, columns: dict[str, NDArray]) -> None:
-    core, diameter = columns["core_diameter_nm"], columns["diameter_nm"]
-    sized = np.isfinite(core + diameter)
-    result.sizes += np.histogram2d(core[sized], diameter[sized], (CORE_EDGES_NM, DIAMETER_EDGES_NM))[0]
-    result.cores += np.histogram(core[np.isfinite(core)], CORE_EDGES_NM)[0]
-    result.lags += np.histogram(columns["lag_us"][np.isfinite(columns["lag_us"])], LAG_EDGES_US)[0]
-    result.closure.add(columns)
+def _sampled_air(path: Path, first: Segment, setup: Acquisition, sampling: Sampling) -> Air:
+    if setup.ini is None:
+        raise UserError(f"{path} has no .ini file beside it to say how many particles were saved. Give --ini.")
+    return Air(housekeeping_of(path, first.utc_offset_h(), sampling.hk), sampling)
 
 
-def _sums(particles: Particles, windows: list[coatings.Window], used: NDArray[np.bool_], bins: NDArray) -> pd.DataFrame:
+@dataclass
+class _TimeBins:
+    """Gathers a file's particles by time bin, and the stretches of time in which it was recording."""
+
+    path: Path
+    setup: Acquisition
+    air: Air
+    windows: list[coatings.Window]
+    bin_s: float
+    particle_sums: list[pd.DataFrame] = field(default_factory=list)
+    stretches: list[Array] = field(default_factory=list)
+    previous_s: float = -np.inf
+
+    def add(self, particles: Particles, seconds: Array, after_damage: Mask) -> None:
+        """Take in the next segment."""
+        self.stretches.append(self._recording_stretches(seconds, after_damage))
+        self.previous_s = seconds.max()
+
+        amounts = _amounts(particles, self.windows)
+        counted = self.air.covers(seconds)
+        bin_numbers = (seconds // self.bin_s).astype(np.int64)
+        self.particle_sums.append(amounts[counted].groupby(bin_numbers[counted]).sum())
+
+    def sums(self) -> pd.DataFrame:
+        """The sums of the particles and of the air, by the bin's number."""
+        return pd.concat([*self.particle_sums, self._air_sums()]).groupby(level=0).sum()
+
+    def _recording_stretches(self, seconds: Array, after_damage: Mask) -> Array:
+        """The (start, end) of each stretch in which particles were being recorded."""
+        order = np.argsort(seconds, kind="stable")
+        wait_ends = np.maximum(seconds[order], self.previous_s)
+        wait_starts = np.append(self.previous_s, wait_ends[:-1])
+        is_break = after_damage[order] | np.isinf(wait_starts) | self._is_pause(wait_starts, wait_ends)
+
+        # A stretch runs from a break to the particle before the next break. If the segment does not
+        # start with a break, its first stretch goes on from the segment before.
+        firsts = np.union1d(0, np.flatnonzero(is_break))
+        lasts = np.append(firsts[1:], len(seconds)) - 1
+        starts = np.where(is_break, wait_ends, wait_starts)
+        return np.column_stack([starts[firsts], wait_ends[lasts]])
+
+    def _is_pause(self, wait_starts: Array, wait_ends: Array) -> Mask:
+        """A long wait is clean air, unless the instrument was set to pause or counted particles."""
+        wait_s = wait_ends - wait_starts
+        is_pause = np.zeros(len(wait_s), bool)
+        minutes_off = self.setup.minutes_of - self.setup.minutes_on
+        if minutes_off > 0:
+            is_pause = wait_s > 0.98 * 60 * minutes_off  # With 2% to spare for the instrument's timer.
+
+        long = np.flatnonzero(wait_s > _LONG_WAIT_S)
+        starts = wait_starts[long] + _CLOCK_MARGIN_S
+        ends = wait_ends[long] - _CLOCK_MARGIN_S
+        missed = self.air.between("particles", starts, ends)
+        is_pause[long] |= missed > _FEW_PARTICLES + 2 * self.setup.one_of_every
+        return is_pause
+
+    def _air_sums(self) -> pd.DataFrame:
+        """The time, the volume and the instrument's own count, in each bin that a stretch touches."""
+        stretches = np.concatenate(self.stretches)
+        first_bins, last_bins = (stretches // self.bin_s).astype(np.int64).T
+        bins_touched = last_bins - first_bins + 1
+        if bins_touched.sum() > _MAX_BINS:
+            raise UserError(f"{self.path} spans over {_MAX_BINS:,} bins. Choose a longer --bin-minutes.")
+        ranges = [np.arange(first, last + 1) for first, last in zip(first_bins, last_bins, strict=True)]
+        bins = np.concatenate(ranges)
+
+        stretch_of_each_bin = stretches.repeat(bins_touched, axis=0)
+        starts, ends = np.clip(stretch_of_each_bin.T, bins * self.bin_s, (bins + 1) * self.bin_s)
+        sums = {
+            "seconds": self.air.between("seconds", starts, ends),
+            "cm3": self.air.between("cm3", starts, ends),
+            "particles": self.air.between("particles", starts, ends),
+        }
+        return pd.DataFrame(sums, index=bins)
+
+
+def _amounts(particles: Particles, windows: list[coatings.Window]) -> pd.DataFrame:
+    """What each particle adds to the sums of its bin."""
     columns = particles.columns
-    soot = columns["incandescent"]
-    amounts = {
-        "soot": soot,
-        "others": ~soot,
-        "scatterers": columns["kind"] == SCATTERING,
-        "internal": columns["kind"] == INTERNAL,
-        "mass_fg": particles.least_mass_fg,
-        "unweighed": soot & np.isnan(columns["core_mass_fg"]),
-        **coatings.amounts(columns["core_diameter_nm"], columns["coating_thickness_nm"], windows),
-    }
-    return pd.DataFrame(amounts)[used].groupby(bins[used]).sum()
-
-
-def _stretches(seconds: NDArray, last: float, damage: NDArray[np.bool_], setup: Acquisition, air: Air) -> NDArray:
-    """The (start, end) of each stretch in which particles were being recorded, going on from the time `last`.
-
-    A long wait for a particle is clean air, unless the instrument counted particles in it, or was set to pause.
-    """
-    order = np.argsort(seconds, kind="stable")
-    ends = np.maximum(seconds[order], last)
-    starts = np.append(last, ends[:-1])
-    wait, broken = ends - starts, damage[order] | np.isinf(starts)
-    if setup.minutes_on < setup.minutes_of:
-        broken |= wait > 0.98 * 60 * (setup.minutes_of - setup.minutes_on)
-    long = np.flatnonzero((wait > _PAUSE_S) & ~broken)
-    broken[long] = air.between("particles", starts[long] + 2, ends[long] - 2) > _MISSED + 2 * setup.one_of_every
-    firsts = np.union1d(0, np.flatnonzero(broken))
-    return np.column_stack([np.where(broken, ends, starts)[firsts], ends[np.append(firsts[1:], len(ends)) - 1]])
-
-
-def _sampled(stretches: NDArray, bin_s: float, air: Air, path: Path) -> pd.DataFrame:
-    """The time, the volume and the instrument's own count in each bin."""
-    first, last = (stretches // bin_s).astype(np.int64).T
-    if (last - first + 1).sum() > _MAX_BINS:
-        raise UserError(f"{path} spans over {_MAX_BINS:,} bins. Choose a longer --bin-minutes.")
-    bins = np.concatenate([np.arange(low, high + 1) for low, high in zip(first, last, strict=True)])
-    starts, ends = np.clip(stretches.repeat(last - first + 1, axis=0).T, bins * bin_s, (bins + 1) * bin_s)
-    return pd.DataFrame({name: air.between(name, starts, ends) for name in ("seconds", "cm3", "particles")}, bins)
+    is_soot = columns["incandescent"]
+    return pd.DataFrame(
+        {
+            "soot": is_soot,
+            "others": ~is_soot,
+            "scatterers": columns["kind"] == SCATTERING,
+            "internal": columns["kind"] == INTERNAL,
+            "mass_fg": particles.least_mass_fg,
+            "unweighed": is_soot & np.isnan(columns["core_mass_fg"]),
+            **coatings.amounts(columns["core_diameter_nm"], columns["coating_thickness_nm"], windows),
+        }
+    )

@@ -1,16 +1,17 @@
-"""The inputs of the paper's models, and which particles each model is for. After Tian et al. (2025), section 3."""
+"""The inputs of the models of Tian et al. (2025), and the particles that each model is for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tyndall.kernels.sp2.pulses import resampled
-from tyndall.workflows.sp2.science.chain import EXTERNAL, INTERNAL, SCATTERING, Particles
+from tyndall.kernels.sp2.traces import Signal, resampled
+from tyndall.workflows.sp2.science.particles import EXTERNAL, INTERNAL, SCATTERING, Particles, Table
 
 OFFSETS = np.arange(-22.0, 23.0)
+"""A window is the sample at its centre, and 22 on each side."""
+
 WINDOWS = {
     "scattering_window": "scattering about the split crossing",
     "incandescence_window": "incandescence about the split crossing",
@@ -18,90 +19,119 @@ WINDOWS = {
 }
 
 
-def windows(particles: Particles, offset: int) -> dict[str, NDArray[np.float32]]:
-    """45 samples each, moved by `offset` from the crossing. Beyond the record's ends they hold the baseline, 0."""
+def windows(particles: Particles, offset: int) -> dict[str, Signal]:
+    """Each particle's `WINDOWS`. Those about the crossing are moved by `offset` samples.
+
+    Beyond the record's ends they hold the baseline, which is 0.
+    """
     crossing = particles.columns["crossing_sample"].astype(float) + offset
-    places = {
-        "scattering_window": (particles.scattering, crossing),
-        "incandescence_window": (particles.incandescence, crossing),
-        "peak_window": (particles.incandescence, particles.glow_position.round()),
+    peak = particles.incandescence_position.round()
+    return {
+        "scattering_window": resampled(particles.scattering.signal, crossing, OFFSETS, 0.0),
+        "incandescence_window": resampled(particles.incandescence.signal, crossing, OFFSETS, 0.0),
+        "peak_window": resampled(particles.incandescence.signal, peak, OFFSETS, 0.0),
     }
-    return {name: resampled(trace.signal, centres, OFFSETS, 0.0) for name, (trace, centres) in places.items()}
 
 
 @dataclass(frozen=True)
 class Task:
-    """A model. It `applies` to particles by their signals, and is trained on those whose labels are within `limits`.
+    """What one model learns. Its masks are lazy if the particles are.
 
-    `outputs` maps each label to the column of `process` that its estimate fills.
+    Attributes:
+        title: its name in the report.
+        inputs: the windows that it sees, side by side.
+        outputs: each label, and the column of `process` that its estimate fills.
+        applies: picks the particles that it is for, by their signals alone.
+        limits: the range of sizes that it is trained on.
     """
 
     title: str
     inputs: tuple[str, ...]
     outputs: dict[str, str]
-    applies: Callable[[Any], Any]
+    applies: Callable[[Table], Any]
     limits: dict[str, tuple[float, float]]
 
     @property
-    def size(self) -> str:
+    def size_column(self) -> str:
+        """The size against which the report plots its errors."""
         return next(iter(self.limits))
 
-    def usable(self, rows: Any) -> Any:
-        usable = self.applies(rows)
-        for name, (low, high) in self.limits.items():
-            usable = usable & (rows[name] >= low) & (rows[name] <= high)
+    def usable(self, particles: Table) -> Any:
+        """The mask of the particles that it can be trained on."""
+        usable = self.applies(particles)
+        for name, (lowest, highest) in self.limits.items():
+            usable = usable & (particles[name] >= lowest) & (particles[name] <= highest)
         for label in self.outputs:
-            usable = usable & (rows[label] > 0)  # The models learn logarithms.
+            usable = usable & (particles[label] > 0)  # The models learn logarithms.
         return usable
 
-
-def _has_window(rows: Any) -> Any:
-    return np.isfinite(rows["crossing_sample"]) & np.isfinite(rows["scattering_height"])
-
-
-def _has_core(rows: Any) -> Any:
-    return np.isfinite(rows["core_diameter_nm"])
+    def window_maxima(self, x: Signal) -> Signal:
+        """The highest value in each window of the inputs `x`, as (particle, window)."""
+        return x.reshape(len(x), len(self.inputs), len(OFFSETS)).max(axis=2)
 
 
-def _is_coated(rows: Any) -> Any:
-    return (rows["kind"] == INTERNAL) & _has_window(rows) & _has_core(rows)
+def _has_scattering_window(particles: Table) -> Any:
+    return np.isfinite(particles["crossing_sample"]) & np.isfinite(particles["scattering_height"])
 
 
-def _filling(*labels: str) -> dict[str, str]:
-    return {label: f"model_{label}" for label in labels}
+def _has_core(particles: Table) -> Any:
+    return np.isfinite(particles["core_diameter_nm"])
 
 
-_CORES = {"core_diameter_nm": (90.0, 600.0)}
-_BOTH = ("scattering_window", "incandescence_window")
+def _is_scatterer(particles: Table) -> Any:
+    return (particles["kind"] == SCATTERING) & _has_scattering_window(particles)
+
+
+def _is_external(particles: Table) -> Any:
+    return (particles["kind"] == EXTERNAL) & _has_core(particles)
+
+
+def _is_internal(particles: Table) -> Any:
+    return (particles["kind"] == INTERNAL) & _has_scattering_window(particles) & _has_core(particles)
+
+
+# The paper's limits.
+_SCATTERERS_NM = (170.0, 600.0)
+_CORES_NM = (90.0, 600.0)
+_COATED_NM = (120.0, 600.0)
+
 TRUTH = "internal_truth"
+"""The task that only simulated particles have labels for."""
+
 TASKS = {
     "scattering": Task(
-        "Pure scatterers",
-        ("scattering_window",),
-        _filling("diameter_nm", "c_sca_nm2"),
-        lambda rows: (rows["kind"] == SCATTERING) & _has_window(rows),
-        {"diameter_nm": (170.0, 600.0)},
+        title="Pure scatterers",
+        inputs=("scattering_window",),
+        outputs={"diameter_nm": "model_diameter_nm", "c_sca_nm2": "model_c_sca_nm2"},
+        applies=_is_scatterer,
+        limits={"diameter_nm": _SCATTERERS_NM},
     ),
-    "core": Task("Cores", ("peak_window",), _filling("core_diameter_nm"), _has_core, _CORES),
+    "core": Task(
+        title="Cores",
+        inputs=("peak_window",),
+        outputs={"core_diameter_nm": "model_core_diameter_nm"},
+        applies=_has_core,
+        limits={"core_diameter_nm": _CORES_NM},
+    ),
     "external": Task(
-        "Externally mixed",
-        ("peak_window",),
-        {"core_c_sca_nm2": "model_c_sca_nm2", "core_c_abs_nm2": "model_c_abs_nm2"},
-        lambda rows: (rows["kind"] == EXTERNAL) & _has_core(rows),
-        _CORES,
+        title="Externally mixed",
+        inputs=("peak_window",),
+        outputs={"core_c_sca_nm2": "model_c_sca_nm2", "core_c_abs_nm2": "model_c_abs_nm2"},
+        applies=_is_external,
+        limits={"core_diameter_nm": _CORES_NM},
     ),
     "internal": Task(
-        "Internally mixed, against LEO",
-        _BOTH,
-        _filling("diameter_nm", "c_sca_nm2", "c_abs_nm2"),
-        _is_coated,
-        {"diameter_nm": (120.0, 600.0), **_CORES},
+        title="Internally mixed, against LEO",
+        inputs=("scattering_window", "incandescence_window"),
+        outputs={"diameter_nm": "model_diameter_nm", "c_sca_nm2": "model_c_sca_nm2", "c_abs_nm2": "model_c_abs_nm2"},
+        applies=_is_internal,
+        limits={"diameter_nm": _COATED_NM, "core_diameter_nm": _CORES_NM},
     ),
     TRUTH: Task(
-        "Internally mixed, against truth",
-        _BOTH,
-        _filling("true_diameter_nm"),
-        _is_coated,
-        {"true_diameter_nm": (120.0, 600.0), **_CORES},
+        title="Internally mixed, against truth",
+        inputs=("scattering_window", "incandescence_window"),
+        outputs={"true_diameter_nm": "model_true_diameter_nm"},
+        applies=_is_internal,
+        limits={"true_diameter_nm": _COATED_NM, "core_diameter_nm": _CORES_NM},
     ),
 }

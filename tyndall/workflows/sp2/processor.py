@@ -1,0 +1,129 @@
+"""From particle files to rows, with a running summary. `process` and `watch` share it."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tyndall.core.errors import ResultWarning, UserError
+from tyndall.core.progress import Progress
+from tyndall.core.version import VERSION
+from tyndall.io.find import list_refused
+from tyndall.kernels.arrays import Mask
+from tyndall.workflows.sp2.io.dataset import loss_message
+from tyndall.workflows.sp2.io.ini import Acquisition
+from tyndall.workflows.sp2.io.records import Segment
+from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING
+from tyndall.workflows.sp2.science.chain import Chain
+from tyndall.workflows.sp2.science.closure import Closure
+from tyndall.workflows.sp2.science.particles import KINDS, Columns
+from tyndall.workflows.sp2.science.settings import ChainSettings
+
+if TYPE_CHECKING:
+    from tyndall.workflows.sp2.predictor import Predictor
+
+_EVERY_ROW = slice(None)
+
+
+class Processor:
+    """Runs the chain, and a job's models if there are any.
+
+    Attributes:
+        chain: the physical chain. With models, it has their calibration and refractive indices.
+        predictor: the models, or None.
+        summary: the choices that were made, and the counts and the closure of all rows so far.
+    """
+
+    def __init__(self, settings: ChainSettings, model: str | Path | None) -> None:
+        self.chain = Chain(settings)
+        self.predictor: Predictor | None = None
+        if model is not None:
+            from tyndall.workflows.sp2 import predictor
+
+            self.predictor = predictor.Predictor(Path(model))
+            self.chain = self.predictor.matching_chain(self.chain)
+        self.summary: dict[str, Any] = {
+            "tyndall_version": VERSION,
+            **self.chain.settings.physical_choices(),
+            "particles": 0,
+            **dict.fromkeys(KINDS, 0),
+            "lost_records": 0,
+            "files_left_out": 0,
+            "out_of_range": 0,
+            "closure_particles": 0,
+        }
+        self._closure = Closure()
+        self._warned: set[str] = set()
+
+    def tables(self, paths: list[Path], progress: Progress) -> Iterator[pd.DataFrame]:
+        """The rows of each segment of each file. Bad files are warned of at the end."""
+        if len(paths) > 1:
+            self.chain.find_beam(paths)
+        refused = {}
+        damaged = []
+        for done, path in enumerate(paths, start=1):
+            kept = 0
+            lost = 0
+            try:
+                for segment, setup in self.chain.segments(path):
+                    yield self.table(path, segment, setup)
+                    kept += segment.records
+                    lost += segment.lost_records
+                    self.summary["lost_records"] += segment.lost_records
+            except UserError as error:
+                if kept:
+                    damaged.append(f"{error} Its first {kept:,} records are kept, but may be wrong.")
+                else:
+                    refused[path] = str(error)
+                    self.summary["files_left_out"] += 1
+            if lost:
+                damaged.append(loss_message(path, lost, kept))
+            if len(paths) > 1:
+                progress("Files", done, len(paths))
+        for message in damaged:
+            self.warn_once(message)
+        list_refused(refused, len(paths))
+
+    def table(
+        self, path: Path, segment: Segment, setup: Acquisition, wanted: Mask | slice = _EVERY_ROW
+    ) -> pd.DataFrame:
+        """The `wanted` rows of a segment, which are added to the summary."""
+        particles = self.chain(segment, setup)
+        estimates: Columns = {}
+        if self.predictor:
+            estimates = self.predictor.predict(particles)
+            if not estimates["model_in_range"][wanted].all():
+                self.warn_once("Some particles are outside the model's range: see the column model_in_range.")
+        self._add_to_summary({name: values[wanted] for name, values in particles.columns.items()})
+        self.summary["calibration"] = particles.calibration
+        self._warn_of_assumptions(path, setup, particles.calibration)
+        return particles.table(estimates, path.name)[wanted]
+
+    def warn_once(self, message: str) -> None:
+        """Warn, unless this message has been given before."""
+        if message not in self._warned:
+            self._warned.add(message)
+            warnings.warn(message, ResultWarning, stacklevel=2)
+
+    def _add_to_summary(self, columns: Columns) -> None:
+        self.summary["particles"] += len(columns["kind"])
+        by_kind = np.bincount(columns["kind"], minlength=len(KINDS))
+        for kind, count in zip(KINDS, by_kind, strict=True):
+            self.summary[kind] += int(count)
+        self.summary["out_of_range"] += int((~columns["in_range"]).sum())
+        self._closure.add(columns)
+        self.summary |= self._closure.figures()
+
+    def _warn_of_assumptions(self, path: Path, setup: Acquisition, calibration: str) -> None:
+        if calibration == NOMINAL:
+            self.warn_once(NOMINAL_WARNING)
+        elif NOMINAL in calibration:
+            self.warn_once(f"Calibration: {calibration}.")
+        rate_is_known = setup.ini is not None or self.chain.settings.sample_rate_hz is not None
+        if setup.sample_rate_hz and not rate_is_known:
+            self.warn_once(
+                f"No .ini file is in {path.parent}, so the sample rate is taken as {setup.sample_rate_hz / 1e6:g} MHz."
+            )
