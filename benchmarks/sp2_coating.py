@@ -23,7 +23,7 @@ def error_and_share_sized(mean_coat_nm: float, boils_k: float, folder: Path) -> 
     diameters = np.append(cores + 2 * coats, random.uniform(200, 330, SCATTERERS))
     conditions = instrument.Conditions(shell_boils_k=boils_k)
     counts, flags = instrument.record(np.append(cores, np.zeros(SCATTERERS)), diameters, conditions, random)
-    seconds = 1.7e9 + np.arange(len(counts))
+    seconds = 1.7e9 + np.arange(len(counts), dtype=np.float64)
     (folder / "soot.sp2b").write_bytes(sp2b.encode(counts, seconds, instrument.SAMPLE_RATE_HZ, flags))
     instrument.calibration().save(folder / "calibration.json")
 

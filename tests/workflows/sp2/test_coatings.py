@@ -46,6 +46,7 @@ def test_the_mean_coating_is_that_of_its_window(tmp_path, monkeypatch, populatio
     assert_unbiased(sp2.report(tmp_path / "raw", bin_minutes=1440, **options), truth)
 
 
+@pytest.mark.slow
 def test_bare_cores_scatter_about_zero_and_a_noisy_instrument_needs_larger_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(instrument, "_WANDER", 2 * instrument._WANDER)
     truth, options = simulated(tmp_path, monkeypatch, *POPULATIONS["bare"])

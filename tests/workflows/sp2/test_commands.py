@@ -1,5 +1,7 @@
 """Each command, through the command line's own parser."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,14 +35,12 @@ def test_simulate_and_calibrate(tmp_path):
 
 @pytest.mark.parametrize("command", [["process"], ["watch", "--once"]], ids=["process", "watch"])
 def test_the_options_of_the_chain_reach_the_rows(day, calibration, tmp_path, command):
+    raw = shutil.copytree(day[0], tmp_path / "raw", ignore=shutil.ignore_patterns("*x00[234].sp2b"))
     output = tmp_path / "particles.csv"
-    printed = run(*command, day[0], "-o", output, "--calibration", calibration, *CHAIN_OPTIONS)
-    expected = sp2.process(day[0], calibration=calibration, **CHAIN_KEYWORDS)
-    assert f"2,000 particles: {expected.attrs['scattering']:,} scattering" in printed
-    # A watch cannot look ahead for a beam, so only the first file is sure to agree.
-    first_file = slice(0, 500)
-    written_nm = pd.read_csv(output)["diameter_nm"][first_file]
-    np.testing.assert_allclose(written_nm, expected["diameter_nm"][first_file], rtol=1e-6)
+    printed = run(*command, raw, "-o", output, "--calibration", calibration, *CHAIN_OPTIONS)
+    expected = sp2.process(raw, calibration=calibration, **CHAIN_KEYWORDS)
+    assert f"500 particles: {expected.attrs['scattering']:,} scattering" in printed
+    np.testing.assert_allclose(pd.read_csv(output)["diameter_nm"], expected["diameter_nm"], rtol=1e-6)
 
 
 def test_report(day, calibration, tmp_path):

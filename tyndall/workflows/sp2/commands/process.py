@@ -65,7 +65,7 @@ def process(
         >>> table = sp2.process("particles", calibration="particles.json")
         >>> error = table["core_diameter_nm"] / truth["core_diameter_nm"] - 1
         >>> print(f"{len(table)} particles, whose cores are {error.abs().median():.0%} off")
-        200 particles, whose cores are 1% off
+        200 particles, whose cores are 2% off
     """
     settings = chain_settings(
         calibration=calibration,

@@ -92,7 +92,8 @@ def _fit_curve(points: pd.DataFrame, value: Array, powers: list[int]) -> tuple[C
 
 
 def _solve(design: Array) -> Array:
-    return np.linalg.lstsq(design, np.ones(len(design)))[0]
+    solution, *_ = np.linalg.lstsq(design, np.ones(len(design)))
+    return np.asarray(solution, float)
 
 
 def _relative_errors(design: Array) -> Array:
@@ -111,7 +112,7 @@ def _worst_point(design: Array, used: Mask) -> int:
     def misfit_without(point: int) -> float:
         return np.sum(_relative_errors(design[_without(used, point)]) ** 2)
 
-    return min(np.flatnonzero(used), key=misfit_without)
+    return min(np.flatnonzero(used).tolist(), key=misfit_without)
 
 
 def _without_outliers(design: Array) -> Mask:
