@@ -10,8 +10,7 @@ import pandas as pd
 
 from tyndall.core.progress import Progress, silent
 from tyndall.io.find import Files, find_files
-from tyndall.io.streaming import write_slices
-from tyndall.io.write import check_output
+from tyndall.io.write import check_output, write_slices
 from tyndall.workflows.sp2.io import sp2b
 from tyndall.workflows.sp2.processor import Processor
 from tyndall.workflows.sp2.science.particles import QUANTITIES

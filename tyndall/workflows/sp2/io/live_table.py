@@ -19,7 +19,7 @@ import pandas as pd
 
 from tyndall.core.atomic import abandon, sync, write_text
 from tyndall.core.errors import ResultWarning, UserError
-from tyndall.io.streaming import append_csv
+from tyndall.io.csv_rows import append_csv
 
 _CHUNK_BYTES = 2**22
 _TORN_ROW = re.compile(rb"\d{4}-\d\d-\d\d \d\d:[^\n]{0,1000}")  # A row's start, with no end.

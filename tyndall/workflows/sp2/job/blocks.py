@@ -19,7 +19,7 @@ from tyndall.workflows.sp2.science.windows import OFFSETS, WINDOWS, windows
 from tyndall.workflows.workflow import Prepared
 
 if TYPE_CHECKING:
-    from tyndall.workflows.jobs.file import Job
+    from tyndall.workflows.jobs.job import Job
 
 log = logging.getLogger(__name__)
 
