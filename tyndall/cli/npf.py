@@ -1,15 +1,34 @@
 """`tyndall npf`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
+from typer import Option
 
-from tyndall.cli import values
 from tyndall.cli.console import progress_bars
 from tyndall.cli.options import Cluster, Files, Model, Output
+from tyndall.cli.values import bounds
 
-app = typer.Typer(help="New particle formation in records of size distributions.", no_args_is_help=True)
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tyndall.io.dates import DateOrder
+    from tyndall.workflows.npf.science.settings import ValueKind
+
+app = typer.Typer(
+    help="New particle formation in records of size distributions.",
+    no_args_is_help=True,
+)
+
+_BAD_DAYS_SHOWN = 5
+
+_REPORT = Option(help="An .html page for reviewing the days.")
+_LABELS = Option(help="Earlier labels, to show on that page and keep.")
+_DATE_ORDER = Option(help="day-first, month-first or year-first.")
+_UTC_OFFSET = Option(help="Hours from the files' times to local time.")
+_VALUES = Option(help="What the files hold: dndlogdp or per-channel.")
+_KEEP_FLAGGED = Option("--keep-flagged", help="Use scans with an instrument error.")
 
 
 @app.command()
@@ -17,17 +36,17 @@ def classify(
     files: Files,
     output: Output = None,
     model: Model = None,
-    report: Annotated[Path | None, typer.Option(help="An .html page for reviewing the days.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="Earlier labels, to show on that page and keep.")] = None,
-    date_order: Annotated[str | None, typer.Option(help="day-first, month-first or year-first.")] = None,
-    utc_offset_h: Annotated[float | None, typer.Option(help="Hours from the files' times to local time.")] = None,
-    kind: Annotated[str | None, typer.Option("--values", help="What the files hold: dndlogdp or per-channel.")] = None,
-    keep_flagged: Annotated[bool, typer.Option("--keep-flagged", help="Use scans with an instrument error.")] = False,
-    temperature_k: Annotated[float, typer.Option(help="For the sinks.")] = 293.15,
-    pressure_pa: Annotated[float, typer.Option(help="For the sinks.")] = 101_325.0,
-    growth_range_nm: Annotated[str, typer.Option(help="The sizes for the growth rate.")] = "7:25",
-    formation_nm: Annotated[float, typer.Option(help="The size for the formation rate.")] = 3.0,
-    ranking_range_nm: Annotated[str | None, typer.Option(help="By default 2.5:5, or else 10:20.")] = None,
+    report: Annotated[Path | None, _REPORT] = None,
+    labels: Annotated[Path | None, _LABELS] = None,
+    date_order: Annotated[str | None, _DATE_ORDER] = None,
+    utc_offset_h: Annotated[float | None, _UTC_OFFSET] = None,
+    values: Annotated[str | None, _VALUES] = None,
+    keep_flagged: Annotated[bool, _KEEP_FLAGGED] = False,
+    temperature_k: Annotated[float, Option(help="For the sinks.")] = 293.15,
+    pressure_pa: Annotated[float, Option(help="For the sinks.")] = 101_325.0,
+    growth_range_nm: Annotated[str, Option(help="The sizes for the growth rate.")] = "7:25",
+    formation_nm: Annotated[float, Option(help="The size for the formation rate.")] = 3.0,
+    ranking_range_nm: Annotated[str | None, Option(help="By default 2.5:5, or else 10:20.")] = None,
     cluster: Cluster = None,
 ) -> None:
     """Classify each day, and measure its event."""
@@ -36,23 +55,30 @@ def classify(
     with progress_bars() as progress:
         table = npf.classify(
             files,
-            output,
+            output=output,
             model=model,
             report=report,
             labels=labels,
-            cluster=cluster,
-            progress=progress,
-            date_order=date_order,
+            # The call checks these two words, and suggests the nearest.
+            date_order=cast("DateOrder | None", date_order),
+            values=cast("ValueKind | None", values),
             utc_offset_h=utc_offset_h,
-            values=kind,
             keep_flagged=keep_flagged,
             temperature_k=temperature_k,
             pressure_pa=pressure_pa,
-            growth_range_nm=values.bounds(growth_range_nm),
+            growth_range_nm=bounds(growth_range_nm),
             formation_nm=formation_nm,
-            ranking_range_nm=values.bounds(ranking_range_nm) if ranking_range_nm else None,
+            ranking_range_nm=bounds(ranking_range_nm) if ranking_range_nm else None,
+            cluster=cluster,
+            progress=progress,
         )
-    counts = ", ".join(f"{count:,} {name}" for name, count in table["label"].value_counts().sort_index().items())
+    _print_summary(table)
+
+
+def _print_summary(table: "pd.DataFrame") -> None:
+    days_by_label = table["label"].value_counts().sort_index()
+    counts = ", ".join(f"{count:,} {label}" for label, count in days_by_label.items())
     print(f"{len(table):,} days, model-labelled: {counts}.")
-    for date, reason in table["bad_reason"][table["bad_reason"] != ""].head().items():
+    reasons = table["bad_reason"]
+    for date, reason in reasons[reasons != ""].head(_BAD_DAYS_SHOWN).items():
         print(f"{date:%Y-%m-%d} is bad: {reason}.")

@@ -8,8 +8,9 @@ from tyndall import ResultWarning
 
 
 @pytest.fixture(autouse=True)
-def quiet():
-    warnings.simplefilter("ignore", ResultWarning)
+def no_unexpected_warnings():
+    """A test that causes a ResultWarning must say so, with `pytest.warns`."""
+    warnings.simplefilter("error", ResultWarning)
 
 
 @pytest.fixture(scope="session")
@@ -24,15 +25,17 @@ def browser(tmp_path):
 
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in (
+    flags = (
         "headless",
         "no-sandbox",
         "disable-dev-shm-usage",
         "disable-background-networking",
         "host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE localhost",
-    ):
+    )
+    for flag in flags:
         options.add_argument(f"--{flag}")
     options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path / "saved")})
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    service = webdriver.ChromeService(shutil.which("chromedriver"))
+    with webdriver.Chrome(options, service) as driver:
         yield driver

@@ -10,13 +10,15 @@ from scipy.special import expit
 from tyndall.workflows import npf, pipeline
 from tyndall.workflows.npf.job import blocks
 from tyndall.workflows.npf.science import events
-from tyndall.workflows.npf.science.days import cut
+from tyndall.workflows.npf.science.days import cut_into_days
 from tyndall.workflows.npf.science.scans import gridded, scans_of
-from tyndall.workflows.npf.simulator import Dice, Fate, simulate_day
+from tyndall.workflows.npf.science.settings import DaySettings
+from tyndall.workflows.npf.simulator import Fate, Sampler, simulate_day
 
-SETTINGS = blocks.NpfSettings(samples=1)
+SETTINGS = DaySettings()
 DATE = np.datetime64("2020-01-01")
 HOURS = np.arange(144) / 6
+SLOT_MIDDLES = HOURS + 1 / 12
 GROWING_NM = 5 + 6 * (HOURS - 9).clip(min=0)
 PRESENT = 3000 * expit((HOURS - 9) / 0.25) * expit((21 - HOURS) / 0.4)
 
@@ -27,14 +29,16 @@ def measure(*modes, smallest_nm=11.0, every=1, noise=0.05, seed=0, spoil=None):
     values = 20.0
     for number, diameter_nm in [*modes, (np.full(144, 1000), 110)]:
         spread = np.log(sizes / np.reshape(diameter_nm, (-1, 1))) / np.log(1.35)
-        values = values + number[:, None] / (np.sqrt(2 * np.pi) * np.log10(1.35)) * np.exp(-(spread**2) / 2)
+        peak = number[:, None] / (np.sqrt(2 * np.pi) * np.log10(1.35))
+        values = values + peak * np.exp(-(spread**2) / 2)
     random = np.random.default_rng(seed)
     values *= random.lognormal(0, noise, values.shape)
     if spoil:
         spoil(values, sizes, random)
     time = DATE + (60 * HOURS).round().astype("m8[m]")
-    day = next(cut(gridded(scans_of("made up", time[::every], sizes, values[::every]), SETTINGS.air)))
-    return events.measure(day, SETTINGS, SETTINGS.air)
+    scans = scans_of("made up", time[::every], sizes, values[::every])
+    [day] = cut_into_days(gridded(scans, SETTINGS.air))
+    return events.measure(day, SETTINGS)
 
 
 def replaced(hour, diameter_nm, by_nm):
@@ -115,6 +119,38 @@ def test_start_and_end_pass_over_stray_counts_and_a_plume(seed):
     assert 11 < found["end_h"] < 21.7
 
 
+def closed_form_event(values, sizes):
+    """The event in those values, over a faint background that never repeats a scan."""
+    background = 1e-3 + 1e-7 * np.arange(144)[:, None]
+    time = DATE + (60 * SLOT_MIDDLES).round().astype("m8[m]")
+    scans = scans_of("made up", time, sizes, (background + values) / 100)
+    [day] = cut_into_days(gridded(scans, SETTINGS.air))
+    return events.measure(day, SETTINGS)
+
+
+def test_a_mode_of_closed_form():
+    """0.02 particles a second are born at 2 nm from 09:00 to 13:00, and none is lost."""
+    nm_per_h = 3.0
+    sizes = np.geomspace(2.5, 300, 90)
+    birth_h = SLOT_MIDDLES[:, None] - (sizes - 2) / nm_per_h
+    dndlogdp = 2 * 3600 / nm_per_h * sizes * np.log(10)
+    found = closed_form_event(dndlogdp * ((birth_h > 9) & (birth_h < 13)), sizes)
+    assert found["growth_rate_nm_per_h"] == pytest.approx(nm_per_h, rel=0.03)
+    assert found["growth_rate_error_nm_per_h"] < 0.1
+    assert found["start_h"] == pytest.approx(9.5, abs=0.4)
+    assert found["end_h"] == pytest.approx(14.3, abs=0.4)
+    duration_h = found["end_h"] - found["start_h"]
+    assert found["formation_rate_per_cm3_s"] * duration_h == pytest.approx(0.02 * 4, rel=0.1)
+
+
+def test_a_burst_at_all_sizes_at_once_has_no_rates():
+    sizes = np.geomspace(2.5, 300, 90)
+    during = (SLOT_MIDDLES > 9) & (SLOT_MIDDLES < 13)
+    found = closed_form_event(2 * 3600 * sizes * np.log(10) * during[:, None], sizes)
+    assert found["growth_declined"] == "nothing grows"
+    assert np.isnan(found["formation_rate_per_cm3_s"])
+
+
 @pytest.mark.parametrize("name", ["control", "stalls_at_35nm"])
 def test_files_of_a_mode_that_grows_at_6_nm_per_h(name):
     day = npf.classify(Path(__file__).parent / "growth" / f"{name}.csv.gz").iloc[0]
@@ -122,6 +158,7 @@ def test_files_of_a_mode_that_grows_at_6_nm_per_h(name):
     assert day["formation_rate_per_cm3_s"] == pytest.approx(0.38, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_example_day_whose_smallest_sizes_are_noise(tmp_path):
     pipeline.init("npf", tmp_path)
     day = npf.classify(tmp_path / "station" / "simulated_2024-05.csv").loc["2024-05-29"]
@@ -129,9 +166,10 @@ def test_the_example_day_whose_smallest_sizes_are_noise(tmp_path):
     assert day["end_h"] == pytest.approx(20.5, abs=1)
 
 
+@pytest.mark.slow
 def test_simulated_fates_share_their_morning_and_jumps_are_declined():
     random = np.random.default_rng(78)
-    dice = Dice(np.random.default_rng(79))
+    sampler = Sampler(np.random.default_rng(79))
     declined = []
     while len(declined) < 60:
         before = deepcopy(random)
@@ -142,7 +180,7 @@ def test_simulated_fates_share_their_morning_and_jumps_are_declined():
         growing = steady.track_nm < stalled.track_nm[-1]
         assert stalled.track_nm[-1] <= 20
         assert stalled.flux[growing] == pytest.approx(steady.flux[growing])
-        jumped = simulate_day(before, DATE, fate=Fate.draw(dice, "jumps"))
+        jumped = simulate_day(before, DATE, fate=Fate.draw(sampler, "jumps"))
         event = blocks.measured_beside_truth(jumped, SETTINGS)
         if event:
             declined.append("growth_declined" in event)

@@ -12,33 +12,44 @@ from tests.workflows.npf import samples
 from tyndall import UserError
 from tyndall.workflows import npf
 
-AIM = ["202205101400_SMPS.txt", "20250219.TXT", "250107-2.txt", "260317.txt", "SMPS_3082001426002_20260205_174800.csv"]
-AIM += ["aim10_2.txt", "boston_wintertime.txt", "test_data_column.txt", "test_data_number.txt", "test_data_volume.txt"]
+DAY_FIRST_AIM = "SMPS_3082001426002_20260205_174800.csv"
+AIM_WITH_FAULTS = ["20250219.TXT", "250107-2.txt", "260317.txt", DAY_FIRST_AIM]
+AIM = [
+    "202205101400_SMPS.txt",
+    "aim10_2.txt",
+    "boston_wintertime.txt",
+    "test_data_column.txt",
+    "test_data_number.txt",
+    "test_data_volume.txt",
+    *AIM_WITH_FAULTS,
+]
 
 
 def number(found, power=0):
-    return (found["dndlogdp"] * found["dlogdp"] * found["diameter_nm"] ** power).sum("diameter_nm").values
+    by_channel = found["dndlogdp"] * found["dlogdp"] * found["diameter_nm"] ** power
+    return by_channel.sum("diameter_nm").values
 
 
 @pytest.mark.parametrize("name", AIM)
 def test_aim_exports_reproduce_their_own_totals(real, name):
-    text = (path := real / "raw" / "tsi_aim" / name).read_text("latin-1")
-    rows = list(csv.reader(text.splitlines(), delimiter=re.search(r"(?:Sample #|Scan Number)(.)", text)[1]))
+    path = real / "raw" / "tsi_aim" / name
+    text = path.read_text("latin-1")
+    separator = re.search(r"(?:Sample #|Scan Number)(.)", text)[1]
+    rows = list(csv.reader(text.splitlines(), delimiter=separator))
     if "column" in name:
         totals = next(row[1:] for row in rows if row[0].startswith("Total Conc"))
     else:
         column = next(i for row in rows for i, cell in enumerate(row) if cell.startswith("Total Conc"))
         totals = [row[column] for row in rows if row and row[0].isdigit()]
-    found = npf.read(path, date_order="day-first" if "3082" in name else "month-first")
+    found = npf.read(path, date_order="day-first" if name == DAY_FIRST_AIM else "month-first")
     summed = number(found, 3) * np.pi / 6 if "volume" in name else number(found)
     assert np.sort(summed) == pytest.approx(np.sort(np.array(totals, float)), rel=1e-4)
-    assert found["flagged"].any() == (
-        name[:3] in ("250", "260", "SMP") or "0219" in name or "Error" in text.partition("Comment")[2]
-    )
+    has_faults = name in AIM_WITH_FAULTS or "Error" in text.partition("Comment")[2]
+    assert found["flagged"].any() == has_faults
 
 
 def test_an_ambiguous_date_order_names_the_option(real):
-    path = next(real.glob("raw/tsi_aim/SMPS_3082*"))
+    path = real / "raw" / "tsi_aim" / DAY_FIRST_AIM
     with pytest.raises(UserError, match=r'"05/02/2026 17:48:02".*--date-order'):
         npf.read(path)
     assert npf.read(path, date_order="day-first")["time"][0] == np.datetime64("2026-02-05T17:48:02")
@@ -47,8 +58,10 @@ def test_an_ambiguous_date_order_names_the_option(real):
 
 def test_sum_files_and_merging_conserve_number(real, tmp_path):
     paths = sorted(real.glob("raw/helsinki_sum/*"))
-    found, totals = npf.read(paths), np.concatenate([np.loadtxt(path)[1:, 1] for path in paths])
-    assert number(found) == pytest.approx(totals, rel=2e-4) and found["dndlogdp"][totals == 0].isnull().all()
+    found = npf.read(paths)
+    totals = np.concatenate([np.loadtxt(path)[1:, 1] for path in paths])
+    assert number(found) == pytest.approx(totals, rel=2e-4)
+    assert found["dndlogdp"][totals == 0].isnull().all()
     assert found["time"].values[[0, -1]].astype("M8[m]").astype(str).tolist() == [
         "2015-01-02T00:00",
         "2018-04-11T23:50",
@@ -63,7 +76,9 @@ def test_wide_and_smartsmear_tables(real, tmp_path):
     packed = xr.load_dataset(real / "hyytiala_smartsmear_days.nc")
     np.testing.assert_allclose(found["dndlogdp"], packed["dndlogdp"].sel(time=found["time"]), rtol=1e-6, atol=1e-30)
     (tmp_path / "smear.csv").write_text(
-        "Year,Month,Day,Hour,Minute,Second,HYY_DMPS.tconc,HYY_DMPS.d100e4,HYY_DMPS.d316e1,HYY_DMPS.d562e2\n2017,6,1,0,10,0,9,NaN,1,2\n"
+        "Year,Month,Day,Hour,Minute,Second,"
+        "HYY_DMPS.tconc,HYY_DMPS.d100e4,HYY_DMPS.d316e1,HYY_DMPS.d562e2\n"
+        "2017,6,1,0,10,0,9,NaN,1,2\n"
     )
     found = npf.read(tmp_path / "smear.csv")
     assert found["diameter_nm"].values.tolist() == [3.16, 56.2, 1000]
@@ -81,10 +96,12 @@ def test_ebas_means_fills_flags_and_local_time(tmp_path):
 
 
 def test_arm(real):
-    found, stored = npf.read(real / "raw" / "arm"), xr.load_dataset(next(real.glob("raw/arm/*")))
+    found = npf.read(real / "raw" / "arm")
+    stored = xr.load_dataset(next(real.glob("raw/arm/*")))
     assert found["time"][0] == np.datetime64("2022-07-31T18:00")
     good = (stored["qc_merged_dN_dlogDp"] == 0).all("merged_diameter_mobility").values
-    assert good.any() and number(found)[good] == pytest.approx(stored["merged_total_N_conc"].values[good], rel=1e-3)
+    assert good.any()
+    assert number(found)[good] == pytest.approx(stored["merged_total_N_conc"].values[good], rel=1e-3)
 
 
 def test_what_is_not_a_distribution_is_named(real, tmp_path):
@@ -114,7 +131,8 @@ def test_a_fault_of_the_machine_is_not_blamed_on_the_file(tmp_path, monkeypatch,
     def fail(*arguments, **options):
         raise fault
 
-    samples.quiet_days().rename_axis(index="time", columns="diameter").stack().to_xarray().to_netcdf(tmp_path / "a.nc")
+    scans = samples.quiet_days().rename_axis(index="time", columns="diameter")
+    scans.stack().to_xarray().to_netcdf(tmp_path / "a.nc")
     (tmp_path / "b.nas").write_text(samples.ebas())
     monkeypatch.setattr(library, function, fail)
     with pytest.raises(raised):
@@ -125,7 +143,8 @@ def test_label_lists(real, tmp_path):
     listed = npf.read_labels(real / "raw/labels/DMPS_Event_Classification.txt")
     table = npf.read_labels(real / "hyytiala_labels.csv")
     counts = {"undefined": 2921, "nonevent": 2516, "class_3": 921, "class_2": 632, "bad": 305, "class_1": 127}
-    assert listed.value_counts().to_dict() == counts and listed.to_dict() == table.reindex(listed.index).to_dict()
+    assert listed.value_counts().to_dict() == counts
+    assert listed.to_dict() == table.reindex(listed.index).to_dict()
     (tmp_path / "a.csv").write_text(
         "Date;Class;Source\n13.1.2020;Non-event;\n14.1.2020;Class_01;\n15.1.2020;Ia;model-labelled\n16.1.2020;Apple;\n"
     )

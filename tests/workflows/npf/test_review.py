@@ -15,7 +15,8 @@ def build(folder, days, page, scale=1.0, **options):
     """A page of some of a station's days. `days` may end in a fraction, and `scale` makes it another station."""
     folder.mkdir(exist_ok=True)
     first, last = (round(SCANS_A_DAY * each) for each in days)
-    (scale * samples.quiet_days(days=12))[first:last].to_csv(folder / "scans.csv")
+    scans = scale * samples.quiet_days(days=12)
+    scans[first:last].to_csv(folder / "scans.csv")
     npf.classify(folder, report=page, **options)
     return page.as_uri()
 
@@ -46,8 +47,10 @@ def saved(browser, tmp_path):
     return downloaded(tmp_path / "saved" / "labels.csv")
 
 
+@pytest.mark.slow
 def test_labels_outlast_new_days_and_a_new_model(browser, tmp_path):
-    station, page = tmp_path / "station", tmp_path / "review.html"
+    station = tmp_path / "station"
+    page = tmp_path / "review.html"
     browser.get(build(station, (0, 2.5), page))
     given = label(browser, "1", "5", "3")
     assert saved(browser, tmp_path) == given
@@ -70,6 +73,7 @@ def test_labels_outlast_new_days_and_a_new_model(browser, tmp_path):
     assert not browser.get_log("browser")
 
 
+@pytest.mark.slow
 def test_two_tabs_add_to_each_other(browser, tmp_path):
     from selenium.webdriver import Keys
 
@@ -93,9 +97,11 @@ def test_two_tabs_add_to_each_other(browser, tmp_path):
     assert saved(browser, tmp_path) == given
 
 
+@pytest.mark.slow
 def test_stations_with_the_same_dates_keep_their_own_labels(browser, tmp_path):
     """Even when their files and their pages take turns under the same names."""
-    station, page = tmp_path / "station", tmp_path / "review.html"
+    station = tmp_path / "station"
+    page = tmp_path / "review.html"
     browser.get(build(station, (0, 3), page))
     first = label(browser, "1", "1", "1")
     assert saved(browser, tmp_path) == first
@@ -111,6 +117,7 @@ def test_stations_with_the_same_dates_keep_their_own_labels(browser, tmp_path):
     assert saved(browser, tmp_path) == first
 
 
+@pytest.mark.slow
 def test_labels_that_version_0_1_left_are_offered(browser, tmp_path):
     browser.get(build(tmp_path / "station", (0, 3), tmp_path / "review.html"))
     own = label(browser, "1")
@@ -131,6 +138,7 @@ def test_labels_that_version_0_1_left_are_offered(browser, tmp_path):
     assert not browser.find_elements("tag name", "b")
 
 
+@pytest.mark.slow
 def test_a_full_storage_is_reported_and_the_labels_are_still_saved(browser, tmp_path):
     browser.get(build(tmp_path / "station", (0, 3), tmp_path / "review.html"))
     browser.execute_script(

@@ -1,99 +1,165 @@
-"""A stored classifier of days, and the table that it gives."""
+"""A trained classifier of days: its notes, its probabilities, and the table that it gives."""
 
 import warnings
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from tyndall.core import digest
-from tyndall.core.errors import ResultWarning, UserError
-from tyndall.surrogates.base import Rows, load_model
-from tyndall.workflows.npf.io.labels import BAD, MODEL_LABELLED
-from tyndall.workflows.npf.science import pictures
-from tyndall.workflows.npf.science.describe import DAY_COLUMNS, EVENT_COLUMNS, WORDS
+from tyndall.core.errors import ResultWarning
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.surrogates.data.batches import in_batches
+from tyndall.workflows.jobs.models import Notes, open_model
+from tyndall.workflows.npf.science import features, pictures
+from tyndall.workflows.npf.science.classes import BAD, EVENT, MODEL_LABELLED, Classes, choose_class
+from tyndall.workflows.npf.science.days import Float32Array
+from tyndall.workflows.npf.science.describe import EVENT_COLUMNS, NUMBER_COLUMNS, TEXT_COLUMNS
+from tyndall.workflows.npf.science.pictures import ColourScale, Pictures
+from tyndall.workflows.npf.science.ranking import ranking_percentile
 
 SHIPPED = Path(__file__).parent / "model"
 CLASSIFIER = "classifier"
-_ROWS = 512
+"""The subfolder of a job's model/ that holds the classifier."""
+BATCH_DAYS = 512
+
+ModelKind = Literal["cnn", "resnet18", "bands", "one-feature"]
+
+_SIZE_MARGIN = 1.3  # The factor by which a day's first size may lie beyond the training days'.
 
 
-def in_pieces(function: Callable[[NDArray], NDArray], rows: Rows, size: int = _ROWS) -> NDArray:
-    return np.concatenate([function(np.asarray(rows[start : start + size])) for start in range(0, len(rows), size)])
+class Scores(BaseModel):
+    """How a model did on held-out days. Each figure is [value, low, high], for a 95% interval.
+
+    The first two are of events against non-events, and need days of both.
+    """
+
+    balanced_accuracy: list[float] | None = None
+    auc: list[float] | None = None
+    accuracy: list[float]
+    confusion: list[list[int]]
 
 
-def inputs(kind: str, notes: Mapping[str, Any], days: NDArray) -> NDArray:
-    """A model's rows, from the pictures of days."""
-    if kind == "resnet18":
-        return pictures.colour_plots(days, notes["colours"]).reshape(len(days), -1)
-    makers = {"cnn": pictures.cnn_inputs, "bands": pictures.band_features, "one-feature": pictures.one_feature}
-    return makers[kind](days).reshape(len(days), -1)
+class NpfNotes(Notes):
+    """What is stored beside a classifier.
+
+    Attributes:
+        model: its kind.
+        classes: its classes in the order of its outputs, each with the labels that it took in.
+        events: the classes that count as events.
+        smallest_nm: the lowest and the highest first size among its training days.
+        simulated: whether those days were simulated.
+        split: the unit, "month" or "year", in which days were held out.
+        days: how many labelled days were usable.
+        tested: how many of those were scored.
+        overruled: how many more the coverage rule called bad, against their label.
+        scores: its own and those of the baselines, by kind of model.
+        colours: the scale of the plots that a ResNet saw.
+    """
+
+    model: ModelKind
+    classes: Classes
+    events: list[str]
+    smallest_nm: list[float]
+    simulated: bool
+    split: str
+    days: int
+    tested: int
+    overruled: int
+    scores: dict[str, Scores]
+    colours: ColourScale | None = None
 
 
-def smallest_nm(days: NDArray) -> NDArray:
-    return pictures.PICTURE_NM[np.isfinite(days).any(axis=1).argmax(axis=1)]
-
-
-def decide(chances: NDArray, is_event: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
-    """The class and the confidence in it. The classes of events compete as one, and then among themselves."""
-    pooled = np.where(is_event, chances[:, is_event].sum(axis=1, keepdims=True), chances)
-    return (pooled + 1e-6 * chances).argmax(axis=1), pooled.max(axis=1)
+def model_inputs(
+    kind: ModelKind,
+    days: Pictures,
+    colours: ColourScale | None = None,
+) -> Array | Float32Array:
+    """The (day, input) rows that a model of that kind takes. A ResNet needs its `colours`."""
+    if kind == "one-feature":
+        return features.one_feature(days)
+    if kind == "bands":
+        return features.band_features(days)
+    if kind == "cnn":
+        return pictures.cnn_inputs(days).reshape(len(days), -1)
+    if colours is None:
+        raise ValueError("A ResNet needs the colour scale of its training days.")
+    return pictures.colour_plots(days, colours).reshape(len(days), -1)
 
 
 class Classifier:
-    """An npf job's model folder, or the shipped one."""
+    """The classifier in an npf job's model folder, or the shipped one."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
         self.folder = Path(folder or SHIPPED)
-        if (
-            not (self.folder / CLASSIFIER).is_dir()
-            or "events" not in (model := load_model(self.folder / CLASSIFIER)).notes
-        ):
-            raise UserError(f"{folder} is not the model folder of an npf job.")
-        self.model, self.notes = model, model.notes
-        self.classes: list[str] = list(self.notes["classes"])
-        self.name = f"{self.notes['model']} {digest.of_file(self.folder / CLASSIFIER / 'arrays.safetensors')[:8]}"
+        self.model, self.notes = open_model(self.folder, CLASSIFIER, NpfNotes, "npf")
+        self.classes = list(self.notes.classes)
+        checksum = digest.of_file(self.folder / CLASSIFIER / "arrays.safetensors")
+        self.name = f"{self.notes.model} {checksum[:8]}"
 
-    def chances(self, days: NDArray) -> NDArray[np.float64]:
-        if not len(days):
+    def probabilities(self, days: Pictures) -> Array:
+        """By day, the probability of each of `classes`."""
+        if len(days) == 0:
             return np.empty((0, len(self.classes)))
-        return in_pieces(lambda part: self.model.predict(inputs(self.notes["model"], self.notes, part)), days)
+
+        def predict(batch: Pictures) -> Array:
+            return self.model.predict(model_inputs(self.notes.model, batch, self.notes.colours))
+
+        return in_batches(predict, days, BATCH_DAYS)
 
     def table(self, days: xr.Dataset) -> pd.DataFrame:
-        """A row a day. A day that the rule calls bad is bad for certain, and only events keep their measurements."""
-        measured = days[[*DAY_COLUMNS, *EVENT_COLUMNS, *WORDS]].to_dataframe()
-        usable, classes = (measured["bad_reason"] == "").to_numpy(), [*self.classes, *[BAD] * (BAD not in self.classes)]
-        seen = days["picture"].to_numpy()[usable]
-        chances, is_event = np.zeros((len(usable), len(classes))), np.isin(classes, self.notes["events"])
-        chances[usable, : len(self.classes)], chances[~usable, classes.index(BAD)] = self.chances(seen), 1.0
-        chosen, confidence = decide(chances, is_event)
-        label = np.array(classes, object)[chosen]
-        (low, high) = self.notes["smallest_nm"]
+        """A row for each of the described days. Only events keep their measurements."""
+        measured = days[[*NUMBER_COLUMNS, *TEXT_COLUMNS]].to_dataframe()
+        usable = (measured["bad_reason"] == "").to_numpy()
+        usable_pictures = days["picture"].to_numpy()[usable]
+        predicted = self._predictions(usable_pictures, usable).set_axis(measured.index)
+
+        is_bad = predicted["label"] == BAD
+        predicted["bad_reason"] = measured.pop("bad_reason")
+        predicted.loc[usable & is_bad, "bad_reason"] = "the model takes it for an instrument fault"
+
+        no_event = ~predicted["label"].isin(self.notes.events)
+        measured.loc[no_event, list(EVENT_COLUMNS)] = np.nan
+        measured.loc[no_event, "growth_method"] = ""
+        measured.loc[no_event, "growth_declined"] = "not an event"
+
+        rises = measured["nanoparticle_rise_per_cm3"].mask(is_bad)
+        return pd.concat([predicted, measured], axis=1).assign(
+            ranking_percentile=ranking_percentile(rises, measured["ranking_range"]),
+            in_range=self._in_range(usable_pictures, usable),
+            source=MODEL_LABELLED,
+            model=self.name,
+        )
+
+    def _predictions(self, usable_pictures: Pictures, usable: Mask) -> pd.DataFrame:
+        """Each day's label and probabilities. A day that is not `usable` is bad for certain."""
+        classes = list(self.classes)
+        if BAD not in classes:
+            classes.append(BAD)
+        probabilities = np.zeros((len(usable), len(classes)))
+        probabilities[usable, : len(self.classes)] = self.probabilities(usable_pictures)
+        probabilities[~usable, classes.index(BAD)] = 1.0
+
+        is_event = np.isin(classes, self.notes.events)
+        chosen, confidence = choose_class(probabilities, is_event)
+        table = pd.DataFrame({"label": np.array(classes, object)[chosen]})
+        table["p_event"] = probabilities[:, is_event].sum(axis=1)
+        for index, name in enumerate(classes):
+            if name != EVENT:  # Its column is the sum above.
+                table[f"p_{name}"] = probabilities[:, index]
+        table["confidence"] = confidence
+        return table
+
+    def _in_range(self, usable_pictures: Pictures, usable: Mask) -> Mask:
+        """Which days start at a size that the training days did. Warns if any does not."""
+        low_nm, high_nm = self.notes.smallest_nm
+        first_nm = pictures.smallest_nm(usable_pictures)
         in_range = np.ones(len(usable), bool)
-        in_range[usable] = (smallest_nm(seen) > low / 1.3) & (smallest_nm(seen) < high * 1.3)
+        in_range[usable] = (first_nm > low_nm / _SIZE_MARGIN) & (first_nm < high_nm * _SIZE_MARGIN)
         if not in_range.all():
             message = f"{(~in_range).sum():,} days start at another size than the model's training days: see in_range."
-            warnings.warn(message, ResultWarning, stacklevel=2)
-
-        measured.loc[usable & (label == BAD), "bad_reason"] = "the model takes it for an instrument fault"
-        measured.loc[~is_event[chosen], list(EVENT_COLUMNS)] = np.nan
-        measured.loc[~is_event[chosen], ["growth_method", "growth_declined"]] = "", "not an event"
-        rises = measured["nanoparticle_rise_per_cm3"].where(label != BAD)
-        first = {
-            "label": label,
-            "p_event": chances[:, is_event].sum(axis=1),
-            **{f"p_{name}": chances[:, i] for i, name in enumerate(classes) if name != "event"},
-            "confidence": confidence,
-            "bad_reason": measured.pop("bad_reason"),
-        }
-        last = {
-            "ranking_percentile": 100 * rises.groupby(measured["ranking_range"]).rank(pct=True),
-            "in_range": in_range,
-            "source": MODEL_LABELLED,
-            "model": self.name,
-        }
-        return pd.concat([pd.DataFrame(first), measured.assign(**last)], axis=1)
+            warnings.warn(message, ResultWarning, stacklevel=3)
+        return in_range

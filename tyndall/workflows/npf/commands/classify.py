@@ -1,51 +1,27 @@
-"""`npf classify`: a row for each day of any number of files."""
+"""`tyndall npf classify`: a row for each day of any number of files."""
 
-import zlib
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import xarray as xr
 
-from tyndall.core.atomic import write_text
 from tyndall.core.progress import Progress, silent
 from tyndall.io import write
 from tyndall.io.config import from_keywords
+from tyndall.io.dates import DateOrder
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.workflows.jobs.spread import Cluster, spreading
-from tyndall.workflows.npf.io import files as reading
+from tyndall.workflows.npf.io.files import FILE_NAMES
 from tyndall.workflows.npf.io.labels import read_labels
+from tyndall.workflows.npf.io.months import MonthFiles, read_records
 from tyndall.workflows.npf.predictor import Classifier
-from tyndall.workflows.npf.science import describe
-
-
-def _as_table(settings: describe.DaySettings, path: Path) -> list[NDArray]:
-    """A file's `gridded` scans, as records."""
-    tables = []
-    for rows in reading.local_rows(path, settings):
-        rows["file"] = np.full(len(rows["time"]), zlib.crc32(bytes(path)))
-        table = np.empty(len(rows["time"]), [(name, values.dtype, values.shape[1:]) for name, values in rows.items()])
-        for name, values in rows.items():
-            table[name] = values
-        tables.append(table)
-    return tables
-
-
-def _by_month(files: Iterator[list[NDArray]], folder: Path) -> tuple[int, Iterator[dict[str, NDArray]]]:
-    """Sort scans into months on disk, since a day may span files, and files may come in any order."""
-    layouts: dict[Path, np.dtype] = {}
-    for table in (table for tables in files for table in tables):
-        months = table["time"].astype("M8[M]")
-        for month in np.unique(months):
-            layouts[folder / str(month)] = table.dtype
-            with (folder / str(month)).open("ab") as file:
-                file.write(table[months == month].tobytes())
-    stored = (np.fromfile(path, layouts[path]) for path in sorted(layouts))
-    return len(layouts), ({name: table[name] for name in table.dtype.names or ()} for table in stored)
+from tyndall.workflows.npf.science.describe import NUMBER_COLUMNS, describe_days, join_months
+from tyndall.workflows.npf.science.settings import DaySettings, ValueKind
 
 
 def classify(
@@ -55,41 +31,128 @@ def classify(
     model: str | Path | None = None,
     report: str | Path | None = None,
     labels: str | Path | None = None,
+    date_order: DateOrder | None = None,
+    utc_offset_h: float | None = None,
+    values: ValueKind | None = None,
+    keep_flagged: bool = False,
+    temperature_k: float = 293.15,
+    pressure_pa: float = 101_325.0,
+    growth_range_nm: Sequence[float] = (7.0, 25.0),
+    formation_nm: float = 3.0,
+    ranking_range_nm: Sequence[float] | None = None,
     cluster: Cluster = None,
     progress: Progress = silent,
-    **options: Any,
 ) -> pd.DataFrame:
-    """Each day's class, probabilities, sinks and ranking, and the measurements of its event.
+    """Classify each day of a station's size distributions, and measure its event.
+
+    The classes, and classifying a day by its image, follow Joutsensaari et al. (2018),
+    doi:10.5194/acp-18-9597-2018. The rates and the sinks follow Kulmala et al. (2012), and the
+    ranking Aliaga et al. (2023). The shipped model has seen only simulated days.
 
     Args:
-        model: an npf job's model folder, in the place of the shipped one.
-        report: an .html page for reviewing the days.
-        labels: labels to show on that page, and to keep in the file that it saves.
-        options: `date_order`, `utc_offset_h`, `values`, `keep_flagged`, `temperature_k`, `pressure_pa`,
-            `growth_range_nm`, `formation_nm` and `ranking_range_nm`.
+        files: one instrument's files, folders to search, or patterns, in any format of `read`.
+        output: a .csv, .nc or .zarr file to write the table to.
+        model: an npf job's model/ folder, to use instead of the shipped model.
+        report: an .html page to write, for reviewing the days and labelling them.
+        labels: a file of earlier labels, to show on that page and to keep in the file it saves.
+        date_order: "day-first", "month-first" or "year-first", for dates that read either way.
+        utc_offset_h: hours to add to the files' times. By default a time with no zone is local
+            already, and UTC is shifted by the longitude in the file.
+        values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
+            vouch for a NetCDF variable that does not say what it is.
+        keep_flagged: whether to use the scans for which the instrument reported a fault.
+        temperature_k: the air's temperature in K, for the sinks.
+        pressure_pa: the air's pressure in Pa, for the sinks.
+        growth_range_nm: the diameters in nm between which the growth rate is measured.
+        formation_nm: the diameter in nm at which the formation rate is measured, if a day has it.
+        ranking_range_nm: the diameters in nm whose daily rise ranks the days. By default 2.5 to 5,
+            or 10 to 20 for an instrument that starts above those.
+        cluster: a profile file, or a `[cluster]` table as a dictionary, to spread the work over.
+        progress: called with the name of a stage, the amount done and the total.
+
+    Returns:
+        A row for each local `date`: `label`, `p_event`, the probability of each class, and
+        `bad_reason`; the sinks, such as `condensation_sink_per_s`; and for an event `start_h`,
+        `end_h`, `growth_rate_nm_per_h` and `formation_rate_per_cm3_s`. docs/npf.md has them all.
+
+    Example:
+        A mode appears at 09:00, and grows from 4 nm at 3 nm/h.
+
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from tyndall.workflows import npf
+        >>> time = pd.date_range("2024-05-01", periods=144, freq="10min", name="time")
+        >>> age_h = (np.arange(144) / 6 - 9).clip(min=0)[:, None]
+        >>> size_nm = np.geomspace(3, 900, 40).round(2)
+        >>> def mode(peak, diameter_nm, width):
+        ...     return peak * np.exp(-0.5 * (np.log(size_nm / diameter_nm) / width) ** 2)
+        >>> air = mode(1000, 90, 0.6) + mode(10_000 * np.tanh(age_h), 4 + 3 * age_h, 0.3)
+        >>> pd.DataFrame(np.random.default_rng(0).poisson(air), time, size_nm).to_csv("day.csv")
+        >>> day = npf.classify("day.csv").iloc[0]
+        >>> print(day["p_event"] > 0.9, round(day["growth_rate_nm_per_h"]), round(day["start_h"]))
+        True 3 9
     """
-    paths, settings = find_files(files, reading.NAMES), from_keywords(describe.DaySettings, options, "npf")
-    inputs = [*paths, Path(labels)] if labels else paths
+    paths = find_files(files, FILE_NAMES)
+    options = {
+        "date_order": date_order,
+        "utc_offset_h": utc_offset_h,
+        "values": values,
+        "keep_flagged": keep_flagged,
+        "temperature_k": temperature_k,
+        "pressure_pa": pressure_pa,
+        "growth_range_nm": growth_range_nm,
+        "formation_nm": formation_nm,
+        "ranking_range_nm": ranking_range_nm,
+    }
+    settings = from_keywords(DaySettings, options, "npf")
+    inputs = list(paths)
+    if labels:
+        inputs.append(Path(labels))
     write.check_output(output, inputs=inputs)
     write.check_output(report, (".html",), inputs)
-    given, classifier = read_labels(labels, settings.date_order) if labels else None, Classifier(model)
-    with spreading(cluster) as spread, TemporaryDirectory() as folder:
-        count, months = _by_month(read_each(partial(_as_table, settings), paths, spread, progress), Path(folder))
-        parts = []
-        for done, part in enumerate(spread(partial(describe.describe, settings), months), start=1):
-            parts.append(part if report or part is None else part.drop_vars("plot"))
-            progress("Months", done, count)
-    table = classifier.table(days := describe.joined(parts))
-    if output:
-        dataset = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)).to_xarray()
-        for name, unit in (describe.DAY_COLUMNS | describe.EVENT_COLUMNS).items():
-            dataset[name].attrs["units"] = unit
-        dataset.attrs["settings"] = settings.model_dump_json()
-        write.write_dataset(dataset, output)
-    if report:
-        from tyndall.workflows.npf.commands import review
-        from tyndall.workflows.report import render
+    given = read_labels(labels, settings.date_order) if labels else None
+    classifier = Classifier(model)
 
-        sections = review.sections(table, days["plot"].to_numpy(), classifier.classes, given, paths[0].parent)
-        write_text(Path(report), render("New particle formation", sections))
+    days = _describe_files(paths, settings, cluster, progress, keep_plots=bool(report))
+    table = classifier.table(days)
+    if output:
+        write.write_dataset(_as_dataset(table, settings), output)
+    if report:
+        from tyndall.workflows.npf.commands import review  # It loads matplotlib.
+
+        plots = days["plot"].to_numpy()
+        sections = review.sections(table, plots, classifier.classes, given, paths[0].parent)
+        review.write_page(sections, Path(report))
     return table
+
+
+def _describe_files(
+    paths: list[Path],
+    settings: DaySettings,
+    cluster: Cluster,
+    progress: Progress,
+    keep_plots: bool,
+) -> xr.Dataset:
+    """Read the files, and then describe their days a month at a time."""
+    described = []
+    with spreading(cluster) as spread, TemporaryDirectory() as scratch:
+        months = MonthFiles(Path(scratch))
+        for parts in read_each(partial(read_records, settings), paths, spread, progress):
+            for records in parts:
+                months.add(records)
+        for days in spread(partial(describe_days, settings), months):
+            if days is not None and not keep_plots:
+                days = days.drop_vars("plot")
+            described.append(days)
+            progress("Months", len(described), len(months))
+    return join_months(described)
+
+
+def _as_dataset(table: pd.DataFrame, settings: DaySettings) -> xr.Dataset:
+    """The table with its units, and with the options that made it."""
+    text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
+    dataset = table.astype(dict.fromkeys(text_columns, object)).to_xarray()
+    for name, unit in NUMBER_COLUMNS.items():
+        dataset[name].attrs["units"] = unit
+    dataset.attrs["settings"] = settings.model_dump_json()
+    return dataset

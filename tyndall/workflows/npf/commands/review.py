@@ -1,155 +1,122 @@
-"""The page on which a scientist looks through the days, corrects their labels, and saves them."""
+"""The page on which a scientist looks through the days, corrects their labels, and saves them.
 
-import base64
-import calendar
+Its template and its scripts are in review_page/.
+"""
+
 import hashlib
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
-from PIL import Image
 
 from tyndall.core import digest
-from tyndall.workflows.npf.io import labels as names
-from tyndall.workflows.npf.science.describe import LEVELS_PER_DECADE, LOWEST_DECADE
-from tyndall.workflows.npf.science.scans import DIAMETERS_NM, EDGES
-from tyndall.workflows.report import Section
+from tyndall.core.atomic import write_text
+from tyndall.workflows.npf.plots import SurfacePlots, class_colours, monthly_frequencies
+from tyndall.workflows.npf.science.classes import BAD, MODEL_LABELLED, UNDEFINED
+from tyndall.workflows.npf.science.pictures import Levels
+from tyndall.workflows.report import Section, render
 
-_COLOURS = dict(
-    zip(
-        (*names.SIX, names.EVENT),
-        ("#a50f15", "#ef3b2c", "#fca082", "#4a90c8", "#e0c341", "#8a8f98", "#d7301f"),
-        strict=True,
-    )
-)
-_SPARE_COLOURS = ("#2ca02c", "#9467bd", "#8c564b", "#e377c2", "#17becf")
-_SHADES, _DECADES = 15, 3
-_PALETTE = np.vstack([[255, 255, 255], colormaps["turbo"](np.linspace(0, 1, _SHADES), bytes=True)[:, :3]]).astype(
-    np.uint8
-)
+_NUMBER_KEYS = 9
+_DIGEST_CHARACTERS = 12
+_LEAST_SHOWN_PROBABILITY = 0.05
+_SHOWN_COLUMNS = {
+    "growth_rate_nm_per_h": "GR {:.1f} nm/h",
+    "formation_rate_per_cm3_s": "J {:.2g} /cm³/s",
+    "condensation_sink_per_s": "CS {:.2g} /s",
+}
 
 
-def _png(shades: NDArray[np.uint8]) -> str:
-    image, buffer = Image.fromarray(np.ascontiguousarray(shades.T[::-1])), io.BytesIO()
-    image.putpalette(_PALETTE.tobytes())
-    image.save(buffer, "png", bits=4)
-    return base64.b64encode(buffer.getvalue()).decode()
-
-
-def _mark(date: pd.Timestamp, plot: NDArray[np.uint8]) -> str | None:
-    """A digest of a day's data alone, by which the page knows its station. An empty day could be any station's."""
-    if not plot.any():
-        return None
-    return hashlib.sha256(f"{date:%Y-%m-%d}".encode() + plot.tobytes()).hexdigest()[:12]
-
-
-def _facts(day: pd.Series) -> str:
-    facts = [f"{name[2:]} {value:.2f}" for name, value in day.filter(regex="^p_").items() if value >= 0.05]
-    facts += [f"bad: {day['bad_reason']}"] * bool(pd.notna(day["bad_reason"]) and day["bad_reason"])
-    for name, text in (
-        ("growth_rate_nm_per_h", "GR {:.1f} nm/h"),
-        ("formation_rate_per_cm3_s", "J {:.2g} /cm³/s"),
-        ("condensation_sink_per_s", "CS {:.2g} /s"),
-    ):
-        facts += [text.format(day[name])] * bool(pd.notna(day[name]))
-    return " · ".join(facts)
+def write_page(review: Sequence[Section], path: Path) -> None:
+    """Write the `sections` of a review as a page of their own."""
+    write_text(path, render("New particle formation", review))
 
 
 def sections(
-    table: pd.DataFrame, plots: NDArray[np.uint8], classes: Sequence[str], given: pd.Series | None, folder: Path
+    table: pd.DataFrame,
+    plots: Levels,
+    classes: Sequence[str],
+    given: pd.Series | None,
+    folder: Path,
 ) -> list[Section]:
-    """`table` is that of `classify`, with a plot for each row. The `given` labels are kept in the saved file.
+    """The review and the monthly frequencies, as sections of a report.
 
-    `folder` is where the days come from. It helps the page to tell stations apart: see review_labels.html.
+    Args:
+        table: the days, as `classify` gives them.
+        plots: the `plot_levels` of each day.
+        classes: the model's classes, each of which gets a number key.
+        given: earlier labels by date, which are shown, and kept in the saved file.
+        folder: where the days come from. It helps the page to tell stations apart.
     """
-    known = {} if given is None else dict(zip(given.index.strftime("%Y-%m-%d"), given, strict=True))
-    keyed = list(dict.fromkeys([*classes, names.UNDEFINED, names.BAD]))
-    every = dict.fromkeys([*keyed, *known.values()])
-    colours = {name: _COLOURS.get(name, _SPARE_COLOURS[i % len(_SPARE_COLOURS)]) for i, name in enumerate(every)}
+    given_by_date = {}
+    if given is not None:
+        given_by_date = {f"{date:%Y-%m-%d}": label for date, label in given.items()}
+    choices = list(dict.fromkeys([*classes, UNDEFINED, BAD]))
+    colours = class_colours([*choices, *given_by_date.values()])
+    images = SurfacePlots(plots)
+    data = {
+        "days": _days_by_confidence(table, plots, images),
+        "given": given_by_date,
+        "keyed": choices[:_NUMBER_KEYS],
+        "colours": colours,
+        "folder": digest.of_value(str(folder.resolve()))[:_DIGEST_CHARACTERS],
+    }
+    templates = Environment(loader=PackageLoader(__package__, "review_page"), autoescape=True)
+    page = templates.get_template("review.html").render(data=data, images=images)
 
-    # One colour scale for all days: three decades below the half decade that few values exceed.
-    counts = sum(np.bincount(plot.ravel(), minlength=256) for plot in plots)[1:].cumsum()  # type: ignore[index]
-    top = np.ceil(2 * (1 + np.searchsorted(counts, 0.998 * counts[-1])) / LEVELS_PER_DECADE) / 2
-    shade = (
-        np.floor((np.arange(256) / LEVELS_PER_DECADE - top + _DECADES) * _SHADES / _DECADES).clip(0, _SHADES - 1) + 1
+    review_text = (
+        f"{len(table):,} days, the most doubtful first. "
+        f"Classes are {MODEL_LABELLED} until you give your own. "
+        "The saved file has only yours and those given before: "
+        "name it in the job's train.labels to train on it."
     )
-    shade[0] = 0
-    sizes = np.flatnonzero(plots.max(axis=(0, 1))) if plots.any() else np.arange(len(DIAMETERS_NM))
-    low, high = EDGES[sizes[0]], EDGES[sizes[-1] + 1]
-    days = [
-        {
-            "date": f"{date:%Y-%m-%d}",
-            "mark": _mark(date, plot),
-            "model": day["label"],
-            "confidence": day["confidence"],
-            "facts": _facts(day),
-            "png": _png(shade[plot[:, sizes[0] : sizes[-1] + 1]].astype(np.uint8)),
-        }
-        for (date, day), plot in zip(table.iterrows(), plots, strict=True)
-    ]
-    days.sort(key=lambda day: day.pop("confidence"))
-    page = (
-        Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-        .get_template("review.html")
-        .render(
-            data={
-                "days": days,
-                "given": known,
-                "keyed": keyed[:9],
-                "colours": colours,
-                "folder": digest.of_value(str(folder.resolve()))[:12],
-            },
-            sizes=[
-                (nm, 100 * (np.log10(nm) - low) / (high - low))
-                for nm in (1, 3, 10, 25, 50, 100, 300, 1000)
-                if low <= np.log10(nm) <= high
-            ],
-            shades=[f"#{bytes(colour).hex()}" for colour in _PALETTE[1:]],
-            scale=[
-                f"{10 ** (top + LOWEST_DECADE - step):,.3g}"
-                if top + LOWEST_DECADE - step < 3
-                else f"{10 ** (top + LOWEST_DECADE - step):,.0f}"
-                for step in range(_DECADES, -1, -1)
-            ],
-        )
-    )
-    text = (
-        f"{len(days):,} days, the most doubtful first. Classes are {names.MODEL_LABELLED} until you give your own. The "
-        "saved file has only yours and those given before: name it in the job's train.labels to train on it."
-    )
+    monthly_text = f"Of the {MODEL_LABELLED} classes, over all years."
+    monthly_figure = monthly_frequencies(table["label"], colours)
     return [
-        Section("Review", text, markup=Markup(page)),
-        Section(
-            "Monthly frequencies",
-            f"Of the {names.MODEL_LABELLED} classes, over all years.",
-            figure=_monthly(table, colours),
-        ),
+        Section("Review", review_text, markup=Markup(page)),
+        Section("Monthly frequencies", monthly_text, figure=monthly_figure),
     ]
 
 
-def _monthly(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
-    counts = pd.crosstab(pd.DatetimeIndex(table.index).month, table["label"].to_numpy()).reindex(
-        range(1, 13), fill_value=0
-    )
-    shares = counts.div(counts.sum(axis=1), axis=0).fillna(0).filter(list(colours))
-    figure = Figure((10, 3.4), layout="constrained")
-    axes = figure.subplots()
-    months = [f"{calendar.month_abbr[month]}\n{total}" for month, total in counts.sum(axis=1).items()]
-    for name in shares:
-        axes.bar(
-            months,
-            shares[name],
-            bottom=shares.cumsum(axis=1)[name] - shares[name],
-            color=colours[name],
-            label=name.replace("$", r"\$"),
+def _days_by_confidence(
+    table: pd.DataFrame,
+    plots: Levels,
+    images: SurfacePlots,
+) -> list[dict[str, str | None]]:
+    """What the page's script knows of each day, the most doubtful day first."""
+    days = []
+    for row in table["confidence"].to_numpy().argsort(kind="stable"):
+        day = table.iloc[row]
+        date = f"{table.index[row]:%Y-%m-%d}"
+        days.append(
+            {
+                "date": date,
+                "mark": _mark(date, plots[row]),
+                "model": day["label"],
+                "facts": _facts(day),
+                "png": images.png(plots[row]),
+            }
         )
-    axes.set(ylabel="share of days", xlabel="month, and its days with data", ylim=(0, 1))
-    figure.legend(loc="outside right upper")
-    return figure
+    return days
+
+
+def _mark(date: str, plot: Levels) -> str | None:
+    """A digest of a day's data alone, by which the page knows its station."""
+    if not plot.any():
+        return None  # An empty day could be any station's.
+    return hashlib.sha256(date.encode() + plot.tobytes()).hexdigest()[:_DIGEST_CHARACTERS]
+
+
+def _facts(day: pd.Series) -> str:
+    """One line of the day's probabilities and measurements."""
+    facts = []
+    for column, probability in day.filter(regex="^p_").items():
+        if probability >= _LEAST_SHOWN_PROBABILITY:
+            facts.append(f"{column.removeprefix('p_')} {probability:.2f}")
+    if pd.notna(day["bad_reason"]) and day["bad_reason"]:
+        facts.append(f"bad: {day['bad_reason']}")
+    for column, template in _SHOWN_COLUMNS.items():
+        if pd.notna(day[column]):
+            facts.append(template.format(day[column]))
+    return " · ".join(facts)

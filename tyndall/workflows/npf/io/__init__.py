@@ -1,1 +1,1 @@
-"""Readers and writers of the files that are particular to `npf`."""
+"""Readers of size distributions, one module a format, and of the lists that label days."""

@@ -1,10 +1,7 @@
 """Text exports of TSI's Aerosol Instrument Manager, by row or by column, up to version 11."""
 
-import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -12,140 +9,73 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import MAX_COLUMNS, numbers_in, split_line
 from tyndall.io.text import read_text
-from tyndall.workflows.npf.io.faults import raise_if_passing
-from tyndall.workflows.npf.science.scans import DATE_REMEDY, ReadSettings, Scans, scans_of
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.npf.io.aim_tables import TABLE_START, Table, find_tables
+from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
+from tyndall.workflows.npf.science.settings import DATE_REMEDY, ReadSettings
 
-TABLE = re.compile(r'^[",;\t ]*(?:Sample #|Scan Number)"? *([,;\t|])', re.IGNORECASE | re.MULTILINE)
-MAX_MEGABYTES = 200
+_MAX_MEGABYTES = 200
+_UNITS = re.compile(r"dw(/dlogdp)?|concentration \(dw\)")
+_CHANNELS_PER_DECADE = re.compile(r"[1-9]\d{0,2}")
+_WEIGHTS = {
+    "number": (1.0, 0),
+    "diameter": (1.0, 1),
+    "surface": (np.pi, 2),
+    "volume": (np.pi / 6, 3),
+}
+"""By the header's Weight, the factor and the power in: weight = factor * diameter**power."""
 
-_SIZE = re.compile(r"\d+([.,]\d*)?([eE][+-]?\d+)?")
-_WHEN = re.compile(r"date|start time|datetime sample start")
-_STATUS = re.compile(r"status flag|instrument errors|detector status|classifier errors")
-_MOMENTS = {"number": (1.0, 0), "diameter": (1.0, 1), "surface": (np.pi, 2), "volume": (np.pi / 6, 3)}
-_MAX_TABLES = 10_000
 
-
-@dataclass(frozen=True)
-class _Table:
-    """Its index is the line in the file, or for an export by column the scan's number."""
-
-    keys: dict[str, str]
-    sizes: list[float]
-    values: pd.DataFrame
-    when: pd.Series
-    flagged: np.ndarray
+def recognises(head: str) -> bool:
+    """Whether a file that starts with this text is an export of AIM."""
+    return bool(TABLE_START.search(head))
 
 
 def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
-    """The whole header comes again wherever the instrument was restarted."""
-    lines = re.split(r"\r*\n|\r", read_text(path, MAX_MEGABYTES))
-    starts = [i for i, line in enumerate(lines) if TABLE.match(line)]
-    if not 0 < len(starts) <= _MAX_TABLES:
-        raise UserError(
-            f'{path} must have from 1 to {_MAX_TABLES:,} tables that start with "Sample #" or "Scan Number".'
-        )
-    tables = [
-        _table(lines, before, start, stop, path)
-        for before, (start, stop) in zip([0, *starts], pairwise([*starts, len(lines)]), strict=False)
-    ]
-    if not (kept := [table for table in tables if table]):
+    """The scans of each of the file's tables."""
+    lines = re.split(r"\r*\n|\r", read_text(path, _MAX_MEGABYTES))
+    tables = find_tables(lines, path)
+    if not tables:
         raise UserError(f"{path} has no scans.")
-    when = pd.concat([table.when for table in kept])
-    times = parse_times(
-        when.set_axis(when.index if when.index.is_unique else range(1, len(when) + 1)),
-        path,
-        settings.date_order,
-        DATE_REMEDY,
-    )
-    for table, time in zip(
-        kept, np.split(times.dt.tz_localize(None).to_numpy(), np.cumsum([len(t.when) for t in kept])), strict=False
-    ):
-        yield _scans(table, time, path)
+
+    # The dates of all tables are parsed together, so that any of them can settle the date order.
+    time_text = pd.concat([table.time_text for table in tables])
+    if not time_text.index.is_unique:
+        time_text = time_text.set_axis(range(1, len(time_text) + 1))
+    parsed = parse_times(time_text, path, settings.date_order, DATE_REMEDY)
+    times = parsed.dt.tz_localize(None).to_numpy()
+
+    start = 0
+    for table in tables:
+        stop = start + len(table.time_text)
+        yield _as_dndlogdp(table, times[start:stop], path)
+        start = stop
 
 
-def _table(lines: list[str], before: int, start: int, stop: int, path: Path) -> _Table | None:
-    separator = TABLE.match(lines[start])[1]  # type: ignore[index]
-    pairs = (
-        [cell.lower() for cell in split_line(line[:200], separator) if cell]
-        for line in lines[max(before, start - 100) : start]
-    )
-    keys = {pair[0]: pair[1] for pair in pairs if len(pair) > 1}
-    headings, body = [cell.lower() for cell in split_line(lines[start], separator)], lines[start + 1 : stop]
-    if not any(map(_WHEN.fullmatch, headings)):
-        rows = [split_line(line, separator) for line in lines[start:stop] if line.strip(f" {separator}")]
-        if len(rows) * len(headings) > 10**8 or len(rows) > MAX_COLUMNS:
-            raise UserError(f"{path} is too large for an export by column. Export it by row.")
-        for row in rows:
-            if _SIZE.fullmatch(row[0]) and len(row) < len([cell for cell in rows[0] if cell]):
-                raise UserError(f"{path}: the row of {row[0]} nm is cut off.")
-        first, *columns = zip_longest(*(row[: len(headings)] for row in rows), fillvalue="")
-        headings = [cell.lower() for cell in first]
-        body = ["\t".join(each) for each in columns]
-        start = -1
-        separator = "\t"
-        if not any(heading.startswith("total") for heading in headings):
-            raise UserError(f"{path} is cut off: it ends before its row of totals.")
-    scan = re.compile(rf'[" {re.escape(separator)}]*\d+"? *{re.escape(separator)}')
-    rows_by_line = {number: line for number, line in enumerate(body, start=start + 2) if scan.match(line)}
-    sizes = [i for i, heading in enumerate(headings) if _SIZE.fullmatch(heading)]
-    when, status = (
-        [i for i, heading in enumerate(headings) if pattern.fullmatch(heading)] for pattern in (_WHEN, _STATUS)
-    )
-    if not rows_by_line:
-        return None
-    if not sizes or not when or len(headings) > MAX_COLUMNS:
+def _as_dndlogdp(table: Table, time: Times, path: Path) -> Scans:
+    units = table.header.get("units", "")
+    weight = table.header.get("weight", "")
+    per_decade = table.header.get("channels/decade", "")
+    is_known_quantity = _UNITS.fullmatch(units) and weight in _WEIGHTS
+    if not (is_known_quantity and _CHANNELS_PER_DECADE.fullmatch(per_decade)):
         raise UserError(
-            f"{path}: a table has no dates or no size channels. Export the distribution, not the statistics alone."
+            f'{path} has Units "{units}", Weight "{weight}" and Channels/Decade "{per_decade}". '
+            "Export it with its header, in dw/dlogDp, and by number."
         )
-    if between := sorted(set(range(sizes[0], sizes[-1])) - set(sizes)):
-        raise UserError(f'{path}: the heading "{headings[between[0]][:40]}" lies among the sizes, and is not one.')
-    for number, line in rows_by_line.items():
-        if line.count(separator) < min(sizes[-1] + 1, len(headings) - 1):
-            raise UserError(f"{path}, line {number}: the row is cut off.")
-    try:
-        frame = pd.read_csv(
-            io.StringIO("\n".join([separator * (len(headings) - 1) + " ", *rows_by_line.values()])),
-            sep=separator,
-            names=range(len(headings)),
-            header=None,
-            usecols=sizes + when + status,
-            dtype=dict.fromkeys(when + status, str),
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )[1:].set_axis(list(rows_by_line))
-    except ValueError as error:
-        raise_if_passing(error)
-        raise UserError(f"{path}: its table is garbled ({str(error)[:100]}).") from None
-    words = frame[when + status].fillna("").astype("str").apply(lambda column: column.str.strip())
-    values = numbers_in(frame[sizes].set_axis([f"channel {i + 1}" for i in range(len(sizes))], axis=1), path)
-    flagged = ~words[status].map(str.lower).isin(["", "normal scan"]).all(axis=1)
-    return _Table(
-        keys,
-        [float(headings[i].replace(",", ".")) for i in sizes],
-        values,
-        words[when].agg(" ".join, axis=1),
-        flagged.to_numpy(),
-    )
+    exported = scans_of(path, time, table.diameter_nm, table.values, table.flagged)
+    diameter_nm = _unrounded(exported.diameter_nm, int(per_decade))
+    factor, power = _WEIGHTS[weight]
+    dndlogdp = exported.dndlogdp / (factor * diameter_nm**power)
+    if "dlogdp" not in units:
+        dndlogdp *= int(per_decade)
+    return scans_of(path, time, diameter_nm, dndlogdp, table.flagged)
 
 
-def _scans(table: _Table, time: np.ndarray, path: Path) -> Scans:
-    units, weight, per_decade = (table.keys.get(key, "") for key in ("units", "weight", "channels/decade"))
-    if (
-        not re.fullmatch(r"dw(/dlogdp)?|concentration \(dw\)", units)
-        or weight not in _MOMENTS
-        or not re.fullmatch(r"[1-9]\d{0,2}", per_decade)
-    ):
-        raise UserError(
-            f'{path} has Units "{units}", Weight "{weight}" and Channels/Decade "{per_decade}". Export it with its '
-            "header, in dw/dlogDp, and by number."
-        )
-    scans = scans_of(path, time, table.sizes, table.values, table.flagged)
-    # The headings are rounded. The true midpoints lie half a channel above whole powers of ten.
-    exact = 10 ** ((np.round(np.log10(scans.diameter_nm) * int(per_decade) - 0.5) + 0.5) / int(per_decade))
-    diameter = exact if np.allclose(exact, scans.diameter_nm, rtol=0.006) else scans.diameter_nm
-    factor, power = _MOMENTS[weight]
-    values = scans.dndlogdp / (factor * diameter**power) * (1 if "dlogdp" in units else int(per_decade))
-    return scans_of(path, time, diameter, values, table.flagged)
+def _unrounded(diameter_nm: Array, per_decade: int) -> Array:
+    """The true midpoints behind rounded headings. They lie half a channel off powers of ten."""
+    channel = np.round(np.log10(diameter_nm) * per_decade - 0.5)
+    exact_nm = 10 ** ((channel + 0.5) / per_decade)
+    if np.allclose(exact_nm, diameter_nm, rtol=0.006):
+        return exact_nm
+    return diameter_nm

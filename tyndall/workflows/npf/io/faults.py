@@ -11,9 +11,10 @@ _NO_DISK = re.compile(r"NetCDF: I/O failure|^Input/output error|^Stale file hand
 
 
 def raise_if_passing(error: Exception) -> None:
-    """Raise the machine's fault behind `error`, if there is one, so that the file is tried again and not refused.
+    """Raise the machine's fault behind `error`, if any, so that the file is retried, not refused.
 
-    pandas's parser and the NetCDF library give such faults in words, as a ValueError or a RuntimeError.
+    pandas's parser and the NetCDF library give such faults in words, as a ValueError or a
+    RuntimeError.
     """
     fault = passing_fault(error)
     if fault:

@@ -1,101 +1,165 @@
 """Size distributions from a file of any known format, in local time."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from tyndall.core.errors import UserError
 from tyndall.io.config import from_keywords
+from tyndall.io.dates import DateOrder
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.io.text import opened
 from tyndall.kernels import aerosol
+from tyndall.kernels.arrays import Array
 from tyndall.workflows.npf.io import aim, ebas, helsinki, netcdf, wide
-from tyndall.workflows.npf.science.scans import ReadSettings, Scans, gridded
+from tyndall.workflows.npf.science.days import SECONDS_PER_HOUR
+from tyndall.workflows.npf.science.scans import ScanRows, Scans, gridded
+from tyndall.workflows.npf.science.settings import ReadSettings, ValueKind
 
-NAMES = r"\.(sum|csv|tsv|txt|dat|nas|nc4?|cdf)(\.gz|\.zip)?$"
+FILE_NAMES = r"\.(sum|csv|tsv|txt|dat|nas|nc4?|cdf)(\.gz|\.zip)?$"
+"""The files of a folder that are taken for size distributions."""
+
+_AIM_BINARY_SUFFIX = re.compile(r"\.[sp]\d\d", re.IGNORECASE)
 _SNIFFED_BYTES = 2**17
+_DEGREES_PER_HOUR = 15
 
 
-def _format(path: Path) -> Any:
-    """By content. Its marks are plain ASCII, in any encoding."""
-    if re.fullmatch(r"\.[sp]\d\d", path.suffix.lower()):
-        raise UserError(f"{path} is one of AIM's binary files. In AIM, export it as text.")
-    with opened(path) as file:
-        head = file.read(_SNIFFED_BYTES)
-    if head.startswith((b"CDF", b"\x89HDF")):
-        return netcdf
-    text = head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").lstrip()
-    if ebas.FIRST_LINE.fullmatch(first := text.partition("\n")[0]):
-        return ebas
-    if aim.TABLE.search(text):
-        return aim
-    return helsinki if ".sum" in path.name.lower() or re.fullmatch(r"[\d\s.eE+-]+", first) else wide
+def read(
+    files: Files,
+    *,
+    date_order: DateOrder | None = None,
+    utc_offset_h: float | None = None,
+    values: ValueKind | None = None,
+) -> xr.Dataset:
+    """Read particle number size distributions, in local time.
+
+    The format is told from the content: Helsinki .sum, wide or SmartSMEAR CSV, TSI AIM text, EBAS
+    NASA-Ames, or NetCDF. Files with the same channels keep them. Otherwise all go onto even bins
+    that span them all, which conserves number. A file that cannot be read is left out with a
+    `ResultWarning`, unless it is the only one.
+
+    Args:
+        files: files, folders to search, or patterns with * and **.
+        date_order: "day-first", "month-first" or "year-first", for dates that read either way.
+        utc_offset_h: hours to add to the files' times. By default a time with no zone is local
+            already, and UTC is shifted by the longitude in the file.
+        values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
+            vouch for a NetCDF variable that does not say what it is.
+
+    Returns:
+        `dndlogdp(time, diameter_nm)` in 1/cm3, with NaN for gaps. `dlogdp` is the measured width
+        of each bin in decades, so that its product with `dndlogdp` sums to the number. `flagged`
+        marks the scans for which the instrument reported a fault.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tyndall.workflows import npf
+        >>> _ = Path("scans.csv").write_text("time,10,100,1000\\n2024-05-01 12:00,500,2000,30\\n")
+        >>> scans = npf.read("scans.csv")
+        >>> scans["diameter_nm"].values.tolist()
+        [10.0, 100.0, 1000.0]
+        >>> round(float((scans["dndlogdp"] * scans["dlogdp"]).sum()))  # Particles per cm3.
+        2530
+    """
+    options = {"date_order": date_order, "utc_offset_h": utc_offset_h, "values": values}
+    settings = from_keywords(ReadSettings, options, "npf")
+    paths = find_files(files, FILE_NAMES)
+    parts: list[Scans] = []
+    for of_file in read_each(lambda path: list(local_scans(path, settings)), paths):
+        parts += of_file
+    if not parts:
+        raise UserError("The files hold no scans.")
+    return _merged(parts)
 
 
 def local_scans(path: Path, settings: ReadSettings) -> Iterator[Scans]:
-    for scans in _format(path).read(path, settings):
-        offset = settings.utc_offset_h
-        if offset is None and scans.utc:
-            if not abs(scans.longitude) <= 360:
-                raise UserError(f"{path} is in UTC, but days are local. Give --utc-offset-h (utc_offset_h in a job).")
-            offset = round(((scans.longitude + 180) % 360 - 180) / 15)
-        values = scans.dndlogdp / np.diff(scans.edges) if settings.values == "per-channel" else scans.dndlogdp
-        yield replace(scans, time=scans.time + np.timedelta64(round(3600 * (offset or 0)), "s"), dndlogdp=values)
+    """A file's scans on their own channels, as dN/dlogDp in local time."""
+    read_format = _reader_for(path)
+    for scans in read_format(path, settings):
+        offset_s = round(SECONDS_PER_HOUR * _offset_h(scans, settings, path))
+        dndlogdp = scans.dndlogdp
+        if settings.values == "per-channel":
+            dndlogdp = dndlogdp / np.diff(scans.edges)
+        yield replace(scans, time=scans.time + np.timedelta64(offset_s, "s"), dndlogdp=dndlogdp)
 
 
-def local_rows(path: Path, settings: ReadSettings) -> Iterator[dict[str, NDArray]]:
-    found = False
+def local_rows(path: Path, settings: ReadSettings) -> Iterator[ScanRows]:
+    """A file's scans on the common grid, in local time. A file with none is refused."""
+    has_scans = False
     for scans in local_scans(path, settings):
-        found = True
+        has_scans = True
         yield gridded(scans, settings.air)
-    if not found:
+    if not has_scans:
         raise UserError(f"{path} has no scans.")
 
 
-def read(files: Files, **options: Any) -> xr.Dataset:
-    """`dndlogdp(time, diameter_nm)` in 1/cm3 and local time, from files of any known formats.
+def _reader_for(path: Path) -> Callable[[Path, ReadSettings], Iterator[Scans]]:
+    if _AIM_BINARY_SUFFIX.fullmatch(path.suffix):
+        raise UserError(f"{path} is one of AIM's binary files. In AIM, export it as text.")
+    with opened(path) as file:
+        head = file.read(_SNIFFED_BYTES)
+    if netcdf.recognises(head):
+        return netcdf.read
 
-    Files with the same channels keep them. Otherwise all go onto even bins that span them all. `dlogdp` is the
-    measured width of each bin, so that its product with `dndlogdp` sums to the number. Gaps are NaN.
-    `options` are `date_order`, `utc_offset_h` and `values`.
-    """
-    settings = from_keywords(ReadSettings, options, "npf")
-    pieces = [
-        scans
-        for each in read_each(lambda path: list(local_scans(path, settings)), find_files(files, NAMES))
-        for scans in each
-    ]
-    if not pieces:
-        raise UserError("The files hold no scans.")
-    diameter, edges = pieces[0].diameter_nm, pieces[0].edges
-    if any(len(scans.edges) != len(edges) or not np.allclose(scans.edges, edges) for scans in pieces):
-        step = min(np.median(np.diff(scans.edges)) for scans in pieces)
-        low, high = min(scans.edges[0] for scans in pieces), max(scans.edges[-1] for scans in pieces)
-        edges = np.linspace(low, high, round((high - low) / step) + 1)
-        diameter = 10 ** ((edges[1:] + edges[:-1]) / 2)
-    values, widths = (
-        np.concatenate(parts)
-        for parts in zip(*(aerosol.regrid(s.dndlogdp, s.edges, edges) for s in pieces), strict=True)
-    )
+    # The text formats are known by plain ASCII, which any encoding leaves once its NULs are gone.
+    text = head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").lstrip()
+    if ebas.recognises(text):
+        return ebas.read
+    if aim.recognises(text):
+        return aim.read
+    if helsinki.recognises(path, text):
+        return helsinki.read
+    return wide.read
+
+
+def _offset_h(scans: Scans, settings: ReadSettings, path: Path) -> float:
+    """The hours from the file's times to local time."""
+    if settings.utc_offset_h is not None:
+        return settings.utc_offset_h
+    if not scans.utc:
+        return 0
+    if np.isnan(scans.longitude) or abs(scans.longitude) > 360:
+        raise UserError(
+            f"{path} is in UTC, but days are local. Give --utc-offset-h (utc_offset_h in a job).",
+        )
+    degrees_east = (scans.longitude + 180) % 360 - 180
+    return round(degrees_east / _DEGREES_PER_HOUR)
+
+
+def _common_bins(parts: list[Scans]) -> tuple[Array, Array]:
+    """Midpoints in nm and edges in log10 nm: those that all share, or else even ones."""
+    first = parts[0]
+    same_count = all(len(part.edges) == len(first.edges) for part in parts)
+    if same_count and all(np.allclose(part.edges, first.edges) for part in parts):
+        return first.diameter_nm, first.edges
+    finest_width = min(np.median(np.diff(part.edges)) for part in parts)
+    lowest = min(part.edges[0] for part in parts)
+    highest = max(part.edges[-1] for part in parts)
+    edges = np.linspace(lowest, highest, round((highest - lowest) / finest_width) + 1)
+    return 10 ** ((edges[1:] + edges[:-1]) / 2), edges
+
+
+def _merged(parts: list[Scans]) -> xr.Dataset:
+    diameter_nm, edges = _common_bins(parts)
+    regridded = [aerosol.regrid(part.dndlogdp, part.edges, edges) for part in parts]
+    dndlogdp = np.concatenate([values for values, _ in regridded])
+    dlogdp = np.concatenate([widths for _, widths in regridded])
+    long_name = "dN/dlog10(Dp)" if all(part.scaled for part in parts) else "as in the file"
+
     grid = ("time", "diameter_nm")
-    return xr.Dataset(
-        {
-            "dndlogdp": (
-                grid,
-                values,
-                {"units": "cm-3", "long_name": "dN/dlog10(Dp)" if all(s.scaled for s in pieces) else "as in the file"},
-            ),
-            "dlogdp": (grid, widths, {"units": "1"}),
-            "flagged": ("time", np.concatenate([scans.flagged for scans in pieces])),
-        },
-        {
-            "time": np.concatenate([scans.time for scans in pieces]),
-            "diameter_nm": ("diameter_nm", diameter, {"units": "nm"}),
-        },
-    ).sortby("time")
+    variables = {
+        "dndlogdp": (grid, dndlogdp, {"units": "cm-3", "long_name": long_name}),
+        "dlogdp": (grid, dlogdp, {"units": "1"}),
+        "flagged": ("time", np.concatenate([part.flagged for part in parts])),
+    }
+    coordinates = {
+        "time": np.concatenate([part.time for part in parts]),
+        "diameter_nm": ("diameter_nm", diameter_nm, {"units": "nm"}),
+    }
+    return xr.Dataset(variables, coordinates).sortby("time")

@@ -1,4 +1,4 @@
-"""The example job's inputs: a simulated station's files, and the simulator's classes as its labels."""
+"""The example job's inputs: a simulated station's files, and the simulator's classes as labels."""
 
 from pathlib import Path
 
@@ -7,18 +7,23 @@ import pandas as pd
 
 from tyndall.workflows.npf.simulator import Instrument, simulate_day
 
+_SEED = 2024
+_DATES = np.arange("2024-03-01", "2024-07-01", dtype="M8[D]")
+_INSTRUMENT = Instrument(diameter_nm=np.geomspace(3, 900, 36).round(2), minutes=20)
+
 
 def write_inputs(folder: Path) -> None:
-    """station/ with a table a month, and labels.csv."""
-    random, instrument = np.random.default_rng(2024), Instrument(np.geomspace(3, 900, 36).round(2), minutes=20)
-    dates = np.arange("2024-03-01", "2024-07-01", dtype="M8[D]")
-    days = [simulate_day(random, date, instrument) for date in dates]
-    table = pd.concat(
-        pd.DataFrame(day.scans.dndlogdp, day.scans.time, instrument.diameter_nm) for day in days
-    ).rename_axis("time")
-    (folder / "station").mkdir()
-    for month, scans in table.groupby(pd.DatetimeIndex(table.index).strftime("%Y-%m")):
-        scans.to_csv(folder / "station" / f"simulated_{month}.csv", float_format="%.4g")
-    pd.DataFrame({"date": dates, "label": [day.label for day in days], "source": "simulator"}).to_csv(
-        folder / "labels.csv", index=False
-    )
+    """Write station/, with a table for each month, and labels.csv."""
+    random = np.random.default_rng(_SEED)
+    days = [simulate_day(random, date, _INSTRUMENT) for date in _DATES]
+
+    times = pd.DatetimeIndex(np.concatenate([day.scans.time for day in days]), name="time")
+    dndlogdp = np.concatenate([day.scans.dndlogdp for day in days])
+    scans = pd.DataFrame(dndlogdp, index=times, columns=_INSTRUMENT.diameter_nm)
+    station = folder / "station"
+    station.mkdir()
+    for month, table in scans.groupby(times.strftime("%Y-%m")):
+        table.to_csv(station / f"simulated_{month}.csv", float_format="%.4g")
+
+    labels = {"date": _DATES, "label": [day.label for day in days], "source": "simulator"}
+    pd.DataFrame(labels).to_csv(folder / "labels.csv", index=False)

@@ -1,114 +1,161 @@
-"""The ways to learn classes from labelled days. Each can be fitted to any part of them, and asked about any other."""
+"""The ways to learn classes from labelled days. Each can be fitted to any part of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from tyndall.core.errors import UserError
-from tyndall.surrogates.base import Model, Rows
+from tyndall.core.progress import silent
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.surrogates.base import Model
+from tyndall.surrogates.data.batches import in_batches
 from tyndall.surrogates.logistic import fit_logistic
 from tyndall.surrogates.training.schedule import Schedule
-from tyndall.workflows.npf.io.labels import EVENT, EVENTS
-from tyndall.workflows.npf.job import imagenet_weights
-from tyndall.workflows.npf.predictor import Classifier, in_pieces, inputs
-from tyndall.workflows.npf.science import pictures
-from tyndall.workflows.workflow import Stage
+from tyndall.workflows.npf.job.labelled import LabelledDays
+from tyndall.workflows.npf.job.prepare import imagenet_weights
+from tyndall.workflows.npf.job.settings import NpfStage, TrainSettings
+from tyndall.workflows.npf.predictor import BATCH_DAYS, Classifier, model_inputs
+from tyndall.workflows.npf.science import features, pictures
+from tyndall.workflows.npf.science.classes import EVENT, EVENTS, Classes
+from tyndall.workflows.npf.science.pictures import ColourScale, Pictures
 
+_INVERSE_REGULARISATION = 0.3  # scikit-learn's C.
 _MAX_RESNET_DAYS = 20_000
-_WINDOW = 4096
 
-
-@dataclass(frozen=True)
-class Labelled:
-    """`y` counts through `classes`, which lists the labels that each takes in."""
-
-    pictures: Rows
-    dates: NDArray[np.datetime64]
-    y: NDArray[np.intp]
-    classes: dict[str, list[str]]
-
-    def each(self, function: Callable[[NDArray], NDArray], rows: Any = slice(None)) -> NDArray:
-        return in_pieces(lambda window: in_pieces(function, window), self.pictures[rows], _WINDOW)
+_FROM_SCRATCH = Schedule(epochs=8, learning_rate=2e-3, balanced=False)
+_FINE_TUNING = Schedule(epochs=10, learning_rate=3e-4, batch_size=32)
+_PAPERS_SGD = Schedule(optimizer="sgd")
 
 
 @dataclass(frozen=True)
 class Learner:
-    """`fit` and `predict` take a mask of the days. `notes` are stored with the model."""
+    """A kind of model, with its inputs made ready once for all folds.
 
-    fit: Callable[[NDArray[np.bool_]], Model]
-    predict: Callable[[Any, NDArray[np.bool_]], NDArray]
-    notes: dict[str, Any] = field(default_factory=dict)
+    Attributes:
+        fit: a mask of days -> a model that has learnt from them.
+        predict: (a model from `fit`, a mask of days) -> their probabilities by (day, class).
+        colours: the scale of the plots, if the model sees any.
+    """
 
-
-def logistic(days: Labelled, kind: str) -> Learner:
-    if kind == "season":
-        angle = 2 * np.pi * (days.dates - days.dates.astype("M8[Y]")) / np.timedelta64(365, "D")
-        x = np.column_stack([np.sin(angle), np.cos(angle)])
-    else:
-        x = days.each(partial(inputs, kind, {}))
-    return Learner(
-        lambda rows: fit_logistic(x[rows], days.y[rows], len(days.classes), 0.3),
-        lambda model, rows: model.predict(x[rows]),
-    )
+    fit: Callable[[Mask], Model]
+    predict: Callable[[Any, Mask], Array]
+    colours: ColourScale | None = None
 
 
-def _schedule(stage: Stage, **usual: Any) -> Schedule:
-    given = stage.job.train.model_dump(include={"epochs", "learning_rate", "seed", "device"}, exclude_none=True)
-    return Schedule(**usual | given)
+def learners_for(stage: NpfStage, days: LabelledDays) -> dict[str, Learner]:
+    """The three baselines, and the network if the job asks for one, by name."""
+    learners = {
+        "season": _logistic(days, features.season_features(days.dates)),
+        "one-feature": _logistic(days, days.map_pictures(features.one_feature)),
+        "bands": _logistic(days, days.map_pictures(features.band_features)),
+    }
+    if stage.job.train.model == "cnn":
+        learners["cnn"] = _cnn(stage, days)
+    elif stage.job.train.model == "resnet18":
+        learners["resnet18"] = _resnet(stage, days)
+    return learners
 
 
-def cnn(days: Labelled, stage: Stage) -> Learner:
-    """From nothing on simulated days, and from the shipped model on a site's own."""
+def _logistic(days: LabelledDays, inputs: Array) -> Learner:
+    def fit(rows: Mask) -> Model:
+        targets = days.targets[rows]
+        return fit_logistic(inputs[rows], targets, len(days.classes), _INVERSE_REGULARISATION)
+
+    def predict(model: Model, rows: Mask) -> Array:
+        return model.predict(inputs[rows])
+
+    return Learner(fit, predict)
+
+
+def _schedule(default: Schedule, settings: TrainSettings) -> Schedule:
+    """The default, with whatever the job sets."""
+    keys = {"epochs", "learning_rate", "seed", "device"}
+    return default.model_copy(update=settings.model_dump(include=keys, exclude_none=True))
+
+
+def _cnn(stage: NpfStage, days: LabelledDays) -> Learner:
+    """From scratch on simulated days, and from the shipped model on a site's own."""
     from tyndall.surrogates.cnn import CNN, fit_cnn
 
-    settings, simulated = stage.job.train, bool(stage.job.database.samples)
+    settings = stage.job.train
+    simulated = stage.job.database.simulated
     if simulated and not settings.start_from:
         start = CNN.untrained(pictures.CNN_SHAPE, len(days.classes), settings.seed)
-        schedule = _schedule(stage, epochs=8, learning_rate=2e-3, balanced=False)
+        schedule = _schedule(_FROM_SCRATCH, settings)
     else:
         earlier = Classifier(settings.start_from)
         if not isinstance(earlier.model, CNN):
             raise UserError(f"train.start_from: {settings.start_from} is not a cnn.")
-        wanted = [{*labels, *EVENTS * (EVENT in labels)} for labels in days.classes.values()]
-        shares = np.array(
-            [[bool(set(old) & new) for new in wanted] for old in earlier.notes["classes"].values()], float
-        )
-        start = earlier.model.with_classes(shares / np.maximum(shares.sum(axis=0), 1))
-        schedule = _schedule(stage, epochs=10, learning_rate=3e-4, batch_size=32)
+        start = earlier.model.with_classes(_class_mixture(earlier.notes.classes, days.classes))
+        schedule = _schedule(_FINE_TUNING, settings)
+    progress = stage.progress if simulated else silent  # A site's progress is counted in folds.
 
-    def fit(rows: NDArray[np.bool_]) -> Model:
-        told = (stage.progress,) if simulated else ()
+    def fit(rows: Mask) -> Model:
         return fit_cnn(
-            start, days.pictures[rows], days.y[rows], pictures.cnn_inputs, schedule, stage.checkpoints, *told
+            start,
+            days.pictures[rows],
+            days.targets[rows],
+            pictures.cnn_inputs,
+            schedule,
+            stage.checkpoints,
+            progress,
         )
 
-    return Learner(fit, lambda model, rows: days.each(lambda part: model.predict(inputs("cnn", {}, part)), rows))
+    def predict(model: Model, rows: Mask) -> Array:
+        return days.map_pictures(lambda batch: model.predict(model_inputs("cnn", batch)), rows)
+
+    return Learner(fit, predict)
 
 
-def resnet(days: Labelled, stage: Stage) -> Learner:
-    """The paper's transfer learning on colour plots, with its optimiser for the last block."""
+def _class_mixture(old: Classes, new: Classes) -> Array:
+    """By (old, new) class: a new class starts as the mean of the old ones that share a label."""
+    shares_label = np.zeros((len(old), len(new)))
+    for column, members in enumerate(new.values()):
+        labels = set(members)
+        if EVENT in labels:
+            labels.update(EVENTS)
+        shares_label[:, column] = [not labels.isdisjoint(earlier) for earlier in old.values()]
+    return shares_label / np.maximum(shares_label.sum(axis=0), 1)
+
+
+def _resnet(stage: NpfStage, days: LabelledDays) -> Learner:
+    """Transfer learning from ImageNet on colour plots, after Joutsensaari et al. (2018)."""
     from tyndall.surrogates.resnet import ResNet, fit_resnet, read_weights
 
     settings = stage.job.train
-    if len(days.y) > _MAX_RESNET_DAYS:
-        raise UserError(f'{stage.job.path}: ResNet takes up to {_MAX_RESNET_DAYS:,} days. Use model = "cnn".')
-    colours = pictures.colour_scale(seen := np.asarray(days.pictures))
-    start = ResNet(
-        read_weights(Path(imagenet_weights(settings))),
-        pictures.colour_plots(seen[:1], colours).shape[1:],
-        settings.image_size,
-    )
-    body = in_pieces(lambda part: start.body(pictures.colour_plots(part, colours), np.float16), seen)
+    if len(days.targets) > _MAX_RESNET_DAYS:
+        raise UserError(
+            f'{stage.job.path}: ResNet takes up to {_MAX_RESNET_DAYS:,} days. Use model = "cnn".',
+        )
+    loaded: Pictures = np.asarray(days.pictures)
+    colours = pictures.colour_scale(loaded)
+    as_plots = partial(pictures.colour_plots, scale=colours)
+    plot_shape = as_plots(loaded[:1]).shape[1:]
+    start = ResNet(read_weights(imagenet_weights(settings)), plot_shape, settings.image_size)
+
+    # The body stays frozen, so each day goes through it only once.
+    body = in_batches(lambda batch: start.body(as_plots(batch), np.float16), loaded, BATCH_DAYS)
     pooled = start.pooled(body)
-    schedule = _schedule(stage, optimizer="sgd") if settings.retrain == "last-block" else None
+    schedule = None
+    if settings.retrain == "last-block":
+        schedule = _schedule(_PAPERS_SGD, settings)
 
-    def fit(rows: NDArray[np.bool_]) -> Model:
-        return fit_resnet(start, body[rows], pooled[rows], days.y[rows], len(days.classes), schedule, stage.checkpoints)
+    def fit(rows: Mask) -> Model:
+        return fit_resnet(
+            start,
+            body[rows],
+            pooled[rows],
+            days.targets[rows],
+            len(days.classes),
+            schedule,
+            stage.checkpoints,
+        )
 
-    return Learner(fit, lambda model, rows: softmax(model.logits(body[rows]), axis=1), {"colours": colours})
+    def predict(model: ResNet, rows: Mask) -> Array:
+        return softmax(model.logits(body[rows]), axis=1)
+
+    return Learner(fit, predict, colours)

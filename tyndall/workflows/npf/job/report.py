@@ -1,91 +1,116 @@
-"""The report of the npf job: the scores, and for a site's days the review."""
+"""The report of the npf job: the scores, and then a site's review or the simulated rates."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
 from tyndall.workflows.npf.commands import review
-from tyndall.workflows.npf.io.labels import CLASS_1, CLASS_2
-from tyndall.workflows.npf.job.blocks import RECOVERED
-from tyndall.workflows.npf.job.train import DAYS, TITLES, given_labels, verdict
-from tyndall.workflows.npf.predictor import Classifier
+from tyndall.workflows.npf.job.blocks import RATES
+from tyndall.workflows.npf.job.labelled import given_labels
+from tyndall.workflows.npf.job.scores import MODEL_TITLES, verdict
+from tyndall.workflows.npf.job.settings import NpfStage
+from tyndall.workflows.npf.job.train import DAYS_FILE
+from tyndall.workflows.npf.plots import Confusion, confusion_matrices
+from tyndall.workflows.npf.predictor import Classifier, NpfNotes, Scores
+from tyndall.workflows.npf.science.classes import CLASS_1, CLASS_2
 from tyndall.workflows.report import Section
-from tyndall.workflows.report.confusion import class_table, draw_confusion
-from tyndall.workflows.workflow import Stage
-
-_SCORES = {"balanced_accuracy": "Balanced accuracy", "auc": "AUC", "accuracy": "Accuracy over all classes"}
+from tyndall.workflows.report.confusion import class_table
 
 
-def sections(stage: Stage, folder: Path) -> list[Section]:
+def sections(stage: NpfStage, folder: Path) -> list[Section]:
+    """The sections for the model in `folder`. A site with no labels sees its review first."""
     classifier = Classifier(folder)
-    found = score_sections(classifier.notes)
-    if stage.job.database.samples:
-        return [*found, _rates_section(stage.rows)]
-    table = pd.read_csv(
-        folder / DAYS,
+    scores = [_scores_section(classifier.notes), _classes_section(classifier.notes)]
+    if stage.job.database.simulated:
+        return [*scores, _rates_section(stage.rows)]
+
+    site_review = review.sections(
+        table=_read_days(folder / DAYS_FILE),
+        plots=stage.products["days"]["plot"].to_numpy(),
+        classes=classifier.classes,
+        given=given_labels(stage),
+        folder=stage.job.output,
+    )
+    if stage.job.train.labels:
+        return scores + site_review
+    return site_review + scores
+
+
+def _read_days(path: Path) -> pd.DataFrame:
+    """A label stays text, even one such as "4" or "null"."""
+    return pd.read_csv(
+        path,
         index_col="date",
         parse_dates=["date"],
         keep_default_na=False,
         na_values=[""],
         dtype={"label": str},
     )
-    plots = stage.products["days"]["plot"].to_numpy()
-    shown = review.sections(table, plots, classifier.classes, given_labels(stage), stage.job.output)
-    return [*found, *shown] if stage.job.train.labels else [*shown, *found]
 
 
-def score_sections(notes: Any) -> list[Section]:
-    data, names = "simulated" if notes["simulated"] else "the given", list(notes["classes"])
+def _scores_section(notes: NpfNotes) -> Section:
+    title = "Scores"
+    data = "simulated" if notes.simulated else "the given"
     text = (
-        f"{verdict(notes)} Scores are on {notes['tested']:,} of {data} days, whole {notes['split']}s left out. The "
-        f"first two are of events against non-events, and the 95% intervals resample {notes['split']}s."
+        f"{verdict(notes)} Scores are on {notes.tested:,} of {data} days, "
+        f"whole {notes.split}s left out. The first two are of events against non-events, "
+        f"and the 95% intervals resample {notes.split}s."
     )
-    if notes["simulated"]:
+    if notes.simulated:
+        title += " (simulated)"
         text += " Simulated days have no season, and their scores say little about real days."
-    if notes["overruled"]:
-        text += f" {notes['overruled']:,} more labelled days are not scored, because the coverage rule calls them bad."
-    rows = [
-        {
-            "Model": TITLES[name],
-            **{
-                title: "{:.3f} ({:.2f} to {:.2f})".format(*score[key]) for key, title in _SCORES.items() if key in score
-            },
-        }
-        for name, score in notes["scores"].items()
-    ]
-    matrices = [(np.array(notes["scores"][notes["model"]]["confusion"]), names)]
-    if CLASS_1 in names and CLASS_2 in names:
-        merged = ["class_1 + class_2" if name in (CLASS_1, CLASS_2) else name for name in names]
-        into = np.array(merged)[:, None] == np.array(fewer := list(dict.fromkeys(merged)))
-        matrices.append((into.T @ matrices[0][0] @ into, fewer))
-    figure = Figure((5.5 * len(matrices), 4.6), layout="constrained")
-    for axes, (counts, shown) in zip(figure.subplots(1, len(matrices), squeeze=False)[0], matrices, strict=True):
-        draw_confusion(axes, counts, shown)
-        axes.set_title(f"accuracy {np.trace(counts) / counts.sum():.2f}")
-    table = pd.concat([class_table(*matrix) for matrix in matrices]).drop_duplicates("Class")
-    return [
-        Section("Scores" + " (simulated)" * notes["simulated"], text, pd.DataFrame(rows)),
-        Section(
-            "By class",
-            f"Of {TITLES[notes['model']]}." + " The paper advises merging classes 1 and 2." * (len(matrices) > 1),
-            table,
-            figure,
-        ),
-    ]
+    if notes.overruled:
+        text += f" {notes.overruled:,} more labelled days are not scored, because the coverage rule calls them bad."
+    rows = [_scores_row(name, scores) for name, scores in notes.scores.items()]
+    return Section(title, text, pd.DataFrame(rows))
 
 
-def _rates_section(rows: xr.Dataset) -> Section:
-    recovered = []
-    for name in RECOVERED:
-        truth = rows[f"true_{name}"].to_numpy()
-        ratio = rows[name].to_numpy() / np.where(truth > 0, truth, np.nan)
+def _scores_row(model: str, scores: Scores) -> dict[str, str]:
+    figures = {
+        "Balanced accuracy": scores.balanced_accuracy,
+        "AUC": scores.auc,
+        "Accuracy over all classes": scores.accuracy,
+    }
+    row = {"Model": MODEL_TITLES[model]}
+    for heading, figure in figures.items():
+        if figure is not None:
+            value, low, high = figure
+            row[heading] = f"{value:.3f} ({low:.2f} to {high:.2f})"
+    return row
+
+
+def _classes_section(notes: NpfNotes) -> Section:
+    text = f"Of {MODEL_TITLES[notes.model]}."
+    confusion = (np.array(notes.scores[notes.model].confusion), list(notes.classes))
+    matrices: list[Confusion] = [confusion]
+    if CLASS_1 in notes.classes and CLASS_2 in notes.classes:
+        text += " The paper advises merging classes 1 and 2."
+        matrices.append(_with_clear_classes_merged(confusion))
+    table = pd.concat([class_table(counts, names) for counts, names in matrices])
+    return Section("By class", text, table.drop_duplicates("Class"), confusion_matrices(matrices))
+
+
+def _with_clear_classes_merged(confusion: Confusion) -> Confusion:
+    counts, names = confusion
+    merged_name = f"{CLASS_1} + {CLASS_2}"
+    renamed = [merged_name if name in (CLASS_1, CLASS_2) else name for name in names]
+    merged_names = list(dict.fromkeys(renamed))
+    goes_into = np.array(renamed)[:, None] == np.array(merged_names)
+    return goes_into.T @ counts @ goes_into, merged_names
+
+
+def _rates_section(days: xr.Dataset) -> Section:
+    rows = []
+    for name in RATES:
+        truth = days[f"true_{name}"].to_numpy()
+        ratio = days[name].to_numpy() / np.where(truth > 0, truth, np.nan)
         ratio = ratio[np.isfinite(ratio)]
-        if len(ratio):
-            recovered.append((name, len(ratio), f"{np.median(ratio):.2f}", f"{np.median(abs(ratio - 1)):.0%}"))
-    table = pd.DataFrame(recovered, columns=["Quantity", "Events", "Median of measured / true", "Median error"])
+        if len(ratio) > 0:
+            error = np.median(abs(ratio - 1))
+            rows.append((name, len(ratio), f"{np.median(ratio):.2f}", f"{error:.0%}"))
+    headings = ["Quantity", "Events", "Median of measured / true", "Median error"]
     text = "Classes 1 and 2, seen through a sound inlet, as they were measured when the database was made."
+    table = pd.DataFrame(rows, columns=headings)
     return Section("Rates against the truth (simulated)", text, table)

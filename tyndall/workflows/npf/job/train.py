@@ -1,154 +1,138 @@
-"""Training a classifier of days, and scoring it beside simple baselines on months or years that it has not seen."""
+"""Training a classifier of days, and scoring it beside baselines on days that it has not seen."""
 
 import logging
 import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.write import write_table
-from tyndall.workflows.npf.io import labels
-from tyndall.workflows.npf.job import learners as learning
-from tyndall.workflows.npf.job.scores import scores
-from tyndall.workflows.npf.predictor import CLASSIFIER, SHIPPED, Classifier, smallest_nm
-from tyndall.workflows.workflow import Stage
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.surrogates.base import Model
+from tyndall.workflows.npf.job.labelled import (
+    LabelledDays,
+    held_out_folds,
+    labelled_days,
+    periods_of,
+)
+from tyndall.workflows.npf.job.learners import Learner, learners_for
+from tyndall.workflows.npf.job.scores import score, verdict
+from tyndall.workflows.npf.job.settings import NpfStage
+from tyndall.workflows.npf.predictor import CLASSIFIER, Classifier, NpfNotes
+from tyndall.workflows.npf.science.classes import (
+    BAD,
+    EVENTS,
+    NONEVENT,
+    UNDEFINED,
+    Classes,
+    canonical,
+)
+from tyndall.workflows.npf.science.pictures import smallest_nm
 
 log = logging.getLogger(__name__)
 
-DAYS = "days.csv"
-TITLES = {
-    "season": "the season alone",
-    "one-feature": "one feature",
-    "bands": "18 band features",
-    "cnn": "the CNN",
-    "resnet18": "ResNet-18",
-}
-"""From the simplest up."""
-
-_FEWEST_DAYS = 5
-_SIMULATED_FOLDS = 10
+DAYS_FILE = "days.csv"
 
 
-def given_labels(stage: Stage) -> pd.Series:
-    path = stage.job.train.labels
-    return (
-        labels.read_labels(path, stage.job.database.date_order)
-        if path
-        else pd.Series(index=pd.DatetimeIndex([]), dtype="str")
-    )
+def train(stage: NpfStage, folder: Path) -> None:
+    """Store a classifier in `folder`, and with it the table of a site's days.
 
-
-def _labelled(stage: Stage) -> tuple[learning.Labelled, int]:
-    """The days that a classifier would be asked about, and how many more the rule calls bad against their label."""
-    if stage.job.database.samples:
-        days, ruled = stage.rows, stage.rows["ruled_bad"].to_numpy()
-        named = pd.Series(np.array(labels.SIX)[days["label"].to_numpy()])
+    A site with no labels yet gets the shipped model, or the one in `train.start_from`.
+    """
+    simulated = stage.job.database.simulated
+    if simulated or stage.job.train.labels:
+        model, notes = _fit_and_score(stage)
+        model.save(folder / CLASSIFIER, notes.stored())
+        log.info("%s", verdict(notes))
     else:
-        days = stage.products["days"]
-        named, ruled = given_labels(stage).reindex(days.indexes["date"]), (days["bad_reason"] != "").to_numpy()
-    counts = named[~ruled].value_counts()
-    classes = labels.class_set(stage.job.train.classes, list(counts.index))
-    for name in [name for name, members in classes.items() if counts.filter(members).sum() < _FEWEST_DAYS]:
-        log.warning('The class "%s" is left out: it has fewer than %d usable days.', name, _FEWEST_DAYS)
-        del classes[name]
-    if len(classes) < 2:
-        raise UserError(
-            f"{stage.job.path}: training needs two classes of {_FEWEST_DAYS} days each, with both labels and usable "
-            f"data. There are: {', '.join(f'{count} {name}' for name, count in counts.items()) or 'none'}."
-        )
-    y = named.map({label: i for i, members in enumerate(classes.values()) for label in members})
-    used, seen = y.notna().to_numpy() & ~ruled, days["picture"].data
-    seen = seen[used] if stage.job.database.samples else np.asarray(seen)[used]
-    overruled = int((ruled & y.notna() & (named != labels.BAD)).sum())
-    return learning.Labelled(seen, days["date"].to_numpy()[used], y[used].to_numpy(int), classes), overruled
+        _copy_classifier(Classifier(stage.job.train.start_from), folder)
+
+    if not simulated:
+        days = stage.products["days"].drop_vars("plot").load()
+        write_table(Classifier(folder).table(days), folder / DAYS_FILE)
 
 
-def train(stage: Stage, folder: Path) -> None:
-    """A site with no labels yet gets the shipped model. Either way its days are classified."""
-    if stage.job.database.samples or stage.job.train.labels:
-        _fit(stage, folder)
-    else:
-        shutil.copytree(
-            Classifier(stage.job.train.start_from or SHIPPED).folder / CLASSIFIER,
-            folder / CLASSIFIER,
-            copy_function=shutil.copyfile,
-        )
-        (folder / CLASSIFIER).chmod(folder.stat().st_mode)
-    if stage.job.database.files:
-        write_table(Classifier(folder).table(stage.products["days"].drop_vars("plot").load()), folder / DAYS)
+def _copy_classifier(classifier: Classifier, folder: Path) -> None:
+    """Without its permissions, as an installed package may be read-only."""
+    copy = folder / CLASSIFIER
+    shutil.copytree(classifier.folder / CLASSIFIER, copy, copy_function=shutil.copyfile)
+    copy.chmod(folder.stat().st_mode)
 
 
-def _fit(stage: Stage, folder: Path) -> None:
-    settings, simulated, (days, overruled) = stage.job.train, bool(stage.job.database.samples), _labelled(stage)
-    events = [name for name, members in days.classes.items() if set(members) & set(labels.EVENTS)]
-    events = [labels.canonical(name) for name in settings.events] if settings.events else events
-    if not events or set(events) - set(days.classes):
-        raise UserError(f"{stage.job.path}: train.events must say which of {', '.join(days.classes)} are events.")
+def _fit_and_score(stage: NpfStage) -> tuple[Model, NpfNotes]:
+    settings = stage.job.train
+    simulated = stage.job.database.simulated
+    days = labelled_days(stage)
+    events = _event_classes(stage, days.classes)
+    periods = periods_of(stage, days)
+    folds = held_out_folds(stage, periods)
+    tested = np.any(folds, axis=0)
+
+    learners = learners_for(stage, days)
+    learner = learners[settings.model]
+    probabilities, model = _cross_validate(stage, days, learners, folds)
+    if not simulated:  # A site's labels are few, so the model to keep learns from them all.
+        model = learner.fit(tested)
+
     is_event = np.isin(list(days.classes), events)
-    is_quiet = np.array([labels.NONEVENT in members for members in days.classes.values()])
-    is_quiet = is_quiet if is_quiet.any() else ~is_event & ~np.isin(list(days.classes), [labels.UNDEFINED, labels.BAD])
+    is_nonevent = _is_nonevent(days.classes, is_event)
+    targets = days.targets[tested]
+    scores = {}
+    for name, predicted in probabilities.items():
+        scores[name] = score(targets, predicted[tested], periods[tested], is_event, is_nonevent)
 
-    groups = days.dates.astype("M8[M]" if settings.split == "month" else "M8[Y]").view(np.int64)
-    fold = groups % (_SIMULATED_FOLDS if simulated else settings.folds)
-    if len(set(fold)) < 2:
-        fold = np.unique(groups, return_inverse=True)[1] % settings.folds
-    if len(set(fold)) < 2:
-        raise UserError(
-            f"{stage.job.path}: all labelled days are in one {settings.split}, so none can be held out. Add days."
-        )
-    tests = [fold == number for number in np.unique(fold)[: 1 if simulated else None]]
-    tested = np.any(tests, axis=0)
-
-    learners = {name: learning.logistic(days, name) for name in ("season", "one-feature", "bands")}
-    if settings.model not in learners:
-        learners[settings.model] = (learning.cnn if settings.model == "cnn" else learning.resnet)(days, stage)
-    chances, fitted = {name: np.zeros((len(fold), len(days.classes))) for name in learners}, {}
-    for done, test in enumerate(tests, start=1):
-        for name, learner in learners.items():
-            fitted[name] = learner.fit(~test)
-            chances[name][test] = learner.predict(fitted[name], test)
-        stage.progress("Folds", done, len(tests))
-    # Simulated days are plenty, so the model that was scored is the one to keep.
-    model = fitted[settings.model] if simulated else learners[settings.model].fit(tested)
-
-    smallest = days.each(smallest_nm)
-    notes = learners[settings.model].notes | {
-        "model": settings.model,
-        "classes": days.classes,
-        "events": events,
-        "smallest_nm": [float(smallest.min()), float(smallest.max())],
-        "simulated": simulated,
-        "split": settings.split,
-        "days": len(fold),
-        "tested": int(tested.sum()),
-        "overruled": overruled,
-        "scores": {
-            name: scores(days.y[tested], each[tested], groups[tested], is_event, is_quiet)
-            for name, each in chances.items()
-        },
-    }
-    model.save(folder / CLASSIFIER, notes)
-    log.info("%s", verdict(notes))
-
-
-def verdict(notes: Any) -> str:
-    """How the model did, and whether a simpler one did as well."""
-    own = notes["scores"][notes["model"]]
-    key = "balanced_accuracy" if "balanced_accuracy" in own else "accuracy"
-    text = "The {} of {} is {:.2f} (95%: {:.2f} to {:.2f}).".format(
-        key.replace("_", " "), TITLES[notes["model"]], *own[key]
+    first_sizes_nm = days.map_pictures(smallest_nm)
+    notes = NpfNotes(
+        model=settings.model,
+        classes=days.classes,
+        events=events,
+        smallest_nm=[first_sizes_nm.min(), first_sizes_nm.max()],
+        simulated=simulated,
+        split=settings.split,
+        days=len(days.targets),
+        tested=len(targets),
+        overruled=days.overruled,
+        scores=scores,
     )
-    simpler = {
-        name: notes["scores"][name][key][0] for name in list(TITLES)[: min(list(TITLES).index(notes["model"]), 3)]
-    }
-    if (best := max(simpler, key=lambda name: simpler[name])) and simpler[best] >= own[key][0]:
-        advice = (
-            "These labels follow the season more than the spectra."
-            if best == "season"
-            else f'Consider model = "{best}".'
-        )
-        text += f" A simpler model wins on these data: {TITLES[best]}, with {simpler[best]:.2f}. {advice}"
-    return text
+    if learner.colours is not None:
+        notes = notes.model_copy(update={"colours": learner.colours})
+    return model, notes
+
+
+def _cross_validate(
+    stage: NpfStage,
+    days: LabelledDays,
+    learners: dict[str, Learner],
+    folds: list[Mask],
+) -> tuple[dict[str, Array], Model]:
+    """Each learner's probabilities of the held-out days, and the job's model of the last fold."""
+    shape = (len(days.targets), len(days.classes))
+    probabilities = {name: np.zeros(shape) for name in learners}
+    models = {}
+    for done, held_out in enumerate(folds, start=1):
+        for name, learner in learners.items():
+            models[name] = learner.fit(~held_out)
+            probabilities[name][held_out] = learner.predict(models[name], held_out)
+        stage.progress("Folds", done, len(folds))
+    return probabilities, models[stage.job.train.model]
+
+
+def _event_classes(stage: NpfStage, classes: Classes) -> list[str]:
+    """Those in `train.events`, or else those that take in a label of an event."""
+    if stage.job.train.events:
+        events = [canonical(name) for name in stage.job.train.events]
+    else:
+        events = [name for name, members in classes.items() if set(members) & set(EVENTS)]
+    if not events or not set(events) <= set(classes):
+        names = ", ".join(classes)
+        raise UserError(f"{stage.job.path}: train.events must say which of {names} are events.")
+    return events
+
+
+def _is_nonevent(classes: Classes, is_event: Mask) -> Mask:
+    """The class that takes in "nonevent", or else all that are not events, undefined or bad."""
+    takes_nonevents = np.array([NONEVENT in members for members in classes.values()])
+    if takes_nonevents.any():
+        return takes_nonevents
+    return ~is_event & ~np.isin(list(classes), [UNDEFINED, BAD])

@@ -1,126 +1,212 @@
-"""Scans cut into days of ten-minute slots, and the rule that calls a day bad before any network sees it."""
+"""Scans cut into days of ten-minute slots, and the coverage rule that calls a day bad."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tyndall.workflows.npf.science.scans import DIAMETERS_NM, PER_DECADE, SINKS
+from tyndall.kernels.arrays import Array, Indices, Mask
+from tyndall.workflows.npf.science.scans import BINS_PER_DECADE, DIAMETERS_NM, SINKS, ScanRows
 
-SLOTS = 144
+SECONDS_PER_HOUR = 3600
+SECONDS_PER_DAY = 24 * SECONDS_PER_HOUR
+SLOT_MINUTES = 10
+SLOTS_PER_HOUR = 60 // SLOT_MINUTES
+SLOTS = 24 * SLOTS_PER_HOUR
 SLOT_H = 24 / SLOTS
 HOURS = (np.arange(SLOTS) + 0.5) * 24 / SLOTS
-LEAST_COVERAGE, MOST_MISSING_H, DAYTIME = 0.7, 4.0, (HOURS > 6) & (HOURS < 20)
+"""The local hour at the middle of each slot."""
+
+Float32Array: TypeAlias = NDArray[np.float32]
+
+# The coverage rule.
+_LEAST_COVERAGE = 0.7
+_MOST_MISSING_H = 4.0
+_DAYTIME = (HOURS > 6) & (HOURS < 20)
+_NEEDED_FROM_NM = 18.0
+_NEEDED_TO_NM = 25.0
+_NOTABLE_FRACTION = 0.1  # Of a day's scans.
+_SAME_TOTAL_WITHIN = 0.05
+_MOST_RETURNS_TO_A_FILE = 5
+
 _LONGEST_STEP_H = 1.0
-_NEEDED_NM = (18.0, 25.0)
-_MOST_RETURNS = 5
+_LONGEST_BRIDGE_STEPS = 2.05  # One lost scan is bridged, and no more.
 
 
 @dataclass(frozen=True)
 class Day:
-    """`dndlogdp` is (slot, size) on the common grid. `bad` says why the day cannot be judged, or is empty."""
+    """A day on the common grid.
+
+    Attributes:
+        date: in local time.
+        dndlogdp: by (slot, bin), in 1/cm3. NaN where nothing was measured.
+        coverage: the fraction of the slots that have data.
+        bad_reason: why the day cannot be judged, or empty if it can.
+        sinks: the daily median of each of `SINKS`, in 1/s.
+        largest_nm: the daily median of the largest measured channel.
+    """
 
     date: np.datetime64
-    dndlogdp: NDArray[np.float32]
+    dndlogdp: Float32Array
     coverage: float
-    bad: str
+    bad_reason: str
     sinks: dict[str, float]
     largest_nm: float
 
     @property
-    def sizes(self) -> NDArray[np.intp]:
-        """The bins that most of the day's scans have."""
-        measured = np.isfinite(self.dndlogdp)
-        return np.flatnonzero(2 * measured.sum(axis=0) > measured.any(axis=1).sum())
+    def bins(self) -> Indices:
+        """The size bins that most of the day's scans have."""
+        return _usual_bins(self.dndlogdp)
 
-    def sizes_within(self, low_nm: float, high_nm: float) -> NDArray[np.intp]:
-        sizes = self.sizes
-        return sizes[(DIAMETERS_NM[sizes] >= 0.99 * low_nm) & (DIAMETERS_NM[sizes] <= 1.01 * high_nm)]
+    def bins_within(self, low_nm: float, high_nm: float) -> Indices:
+        """Those of `bins` whose diameters lie between the limits."""
+        bins = self.bins
+        return bins[is_within(DIAMETERS_NM[bins], low_nm, high_nm)]
 
-    def number(self, sizes: NDArray) -> NDArray[np.float64]:
-        """(slot, size) numbers per cm3 in those bins, with straight lines across gaps."""
-        columns = self.dndlogdp[:, sizes].T / PER_DECADE
-        return np.column_stack(
-            [np.interp(HOURS, HOURS[np.isfinite(each)], each[np.isfinite(each)]) for each in columns]
-        )
-
-
-def run_above(series: NDArray, top: int, level: float) -> tuple[int, int]:
-    """The first and last slot of the run about `top` that stays above `level`."""
-    low = np.flatnonzero(series < level)
-    return int(low[low < top].max(initial=-1)) + 1, int(low[low > top].min(initial=SLOTS)) - 1
+    def number(self, bins: Indices) -> Array:
+        """The (slot, bin) number per cm3 in those bins, with straight lines across gaps."""
+        columns = []
+        for series in self.dndlogdp[:, bins].T / BINS_PER_DECADE:
+            measured = np.isfinite(series)
+            columns.append(np.interp(HOURS, HOURS[measured], series[measured]))
+        return np.column_stack(columns)
 
 
-def cut(rows: Mapping[str, NDArray], keep_flagged: bool = False) -> Iterator[Day]:
-    """The days of `gridded` scans in local time, which may come in any order and from several of `file`."""
+def is_within(diameter_nm: Array, low_nm: float, high_nm: float) -> Mask:
+    """Which diameters lie between the limits, give or take 1%: so 25.1 nm counts as 25."""
+    return (diameter_nm >= 0.99 * low_nm) & (diameter_nm <= 1.01 * high_nm)
+
+
+def run_above(series: Array, peak: int, level: float) -> tuple[int, int]:
+    """The first and last slot of the run about `peak` that stays above `level`."""
+    below = np.flatnonzero(series < level)
+    before = below[below < peak].max(initial=-1)
+    after = below[below > peak].min(initial=SLOTS)
+    return int(before) + 1, int(after) - 1
+
+
+def cut_into_days(rows: ScanRows, keep_flagged: bool = False) -> Iterator[Day]:
+    """The days of `gridded` scans in local time, which may come in any order.
+
+    If the scans are from several files, `rows["file"]` has a number for each file.
+    """
     order = np.argsort(rows["time"], kind="stable")
     dates, starts = np.unique(rows["time"][order].astype("M8[D]"), return_index=True)
     for date, members in zip(dates, np.split(order, starts[1:]), strict=False):
-        yield _day(date, {name: values[members] for name, values in rows.items()}, keep_flagged)
+        of_day = {name: values[members] for name, values in rows.items()}
+        yield _day(date, of_day, keep_flagged)
 
 
-def _day(date: np.datetime64, rows: Mapping[str, NDArray], keep_flagged: bool) -> Day:
-    hours, values = (rows["time"] - date) / np.timedelta64(1, "h"), rows["dndlogdp"]
-    present = np.isfinite(values).any(axis=1)
-    again = np.append(False, np.diff(hours) == 0) & present & np.roll(present, 1)
-    totals = np.nansum(values, axis=1)
-    clashes = again & (abs(totals - np.roll(totals, 1)) > 0.05 * totals)
-    faults = {
-        "instrument faults (see --keep-flagged)": rows["flagged"] & (not keep_flagged),
-        "frozen scans": rows["frozen"],
-    }
+def _day(date: np.datetime64, rows: ScanRows, keep_flagged: bool) -> Day:
+    """One day, from its scans in order of time."""
+    hours = (rows["time"] - date) / np.timedelta64(1, "h")
+    present = np.isfinite(rows["dndlogdp"]).any(axis=1)
+    same_time_as_last = np.append(False, np.diff(hours) == 0)
+    repeated = same_time_as_last & present & np.roll(present, 1)
+
+    faults = {}
+    if not keep_flagged:
+        faults["instrument faults (see --keep-flagged)"] = rows["flagged"]
+    faults["frozen scans"] = rows["frozen"]
     good = present & ~np.any(list(faults.values()), axis=0)
-    good &= ~(again & np.roll(good, 1))
-    steps = np.diff(np.unique(hours))
-    slots = _slotted(
-        hours[good], values[good], np.clip(np.median(steps) if len(steps) else 0, 24 / SLOTS, _LONGEST_STEP_H)
+    good &= ~(repeated & np.roll(good, 1))  # A scan that two files have counts once.
+
+    def median(name: str) -> float:
+        return float(np.median(rows[name][good])) if good.any() else np.nan
+
+    slots = _into_slots(hours[good], rows["dndlogdp"][good], _scan_step_h(hours))
+    return Day(
+        date=date,
+        dndlogdp=slots,
+        coverage=float(np.isfinite(slots).any(axis=1).mean()),
+        bad_reason=_bad_reason(slots, faults, _files_disagree(rows, repeated, good)),
+        sinks={name: median(name) for name in SINKS},
+        largest_nm=median("largest_nm"),
     )
+
+
+def _usual_bins(dndlogdp: Float32Array) -> Indices:
+    measured = np.isfinite(dndlogdp)
+    slots_with_data = measured.any(axis=1).sum()
+    return np.flatnonzero(measured.sum(axis=0) > slots_with_data / 2)
+
+
+def _bad_reason(slots: Float32Array, faults: dict[str, Mask], files_disagree: bool) -> str:
+    """The coverage rule: why no model should be asked about the day, or "" if one may be."""
+    causes = ""
+    for fault, scans in faults.items():
+        if scans.mean() > _NOTABLE_FRACTION:
+            causes += f", with {fault}"
 
     covered = np.isfinite(slots).any(axis=1)
-    missing_h = (~covered & DAYTIME).sum() * 24 / SLOTS
-    blame = "".join(f", with {name}" for name, hit in faults.items() if hit.mean() > 0.1)
-    seen = DIAMETERS_NM[np.isfinite(slots).sum(axis=0) > covered.sum() / 2]
-    if covered.mean() < LEAST_COVERAGE:
-        bad = f"only {covered.mean():.0%} of the day has data{blame}"
-    elif missing_h > MOST_MISSING_H:
-        bad = f"{missing_h:.1f} h are missing between 06:00 and 20:00{blame}"
-    elif clashes.mean() > 0.1 or (again.mean() < 0.1 and "file" in rows and _take_turns(rows["file"][good])):
-        bad = "files give different scans for the same times"
-    elif not len(seen) or seen[0] > _NEEDED_NM[0] or seen[-1] < _NEEDED_NM[1]:
-        bad = f"the sizes do not span {_NEEDED_NM[0]:.0f} to {_NEEDED_NM[1]:.0f} nm"
-    else:
-        bad = ""
-    medians = {name: float(np.median(rows[name][good])) if good.any() else np.nan for name in (*SINKS, "largest_nm")}
-    largest = medians.pop("largest_nm")
-    return Day(date, slots, float(covered.mean()), bad, medians, largest)
+    if covered.mean() < _LEAST_COVERAGE:
+        return f"only {covered.mean():.0%} of the day has data{causes}"
+    missing_h = (~covered & _DAYTIME).sum() / SLOTS_PER_HOUR
+    if missing_h > _MOST_MISSING_H:
+        return f"{missing_h:.1f} h are missing between 06:00 and 20:00{causes}"
+    if files_disagree:
+        return "files give different scans for the same times"
+    size_nm = DIAMETERS_NM[_usual_bins(slots)]
+    if len(size_nm) == 0 or size_nm[0] > _NEEDED_FROM_NM or size_nm[-1] < _NEEDED_TO_NM:
+        return f"the sizes do not span {_NEEDED_FROM_NM:.0f} to {_NEEDED_TO_NM:.0f} nm"
+    return ""
 
 
-def _take_turns(file: NDArray) -> bool:
-    """Whether scans in order of time keep coming back to an earlier file, as those of two instruments do."""
-    return int(np.count_nonzero(np.diff(file))) - (len(np.unique(file)) - 1) > _MOST_RETURNS
+def _files_disagree(rows: ScanRows, repeated: Mask, good: Mask) -> bool:
+    """Whether the day's scans seem to be of two instruments."""
+    totals = np.nansum(rows["dndlogdp"], axis=1)
+    differs_from_last = abs(totals - np.roll(totals, 1)) > _SAME_TOTAL_WITHIN * totals
+    if (repeated & differs_from_last).mean() > _NOTABLE_FRACTION:
+        return True
+    if "file" not in rows or repeated.mean() >= _NOTABLE_FRACTION:
+        return False
+    # With clocks that differ, the scans of two instruments keep coming back to an earlier file.
+    files = rows["file"][good]
+    changes_of_file = int(np.count_nonzero(np.diff(files)))
+    returns = changes_of_file - (len(np.unique(files)) - 1)
+    return returns > _MOST_RETURNS_TO_A_FILE
 
 
-def _slotted(hours: NDArray, values: NDArray, step_h: float) -> NDArray[np.float32]:
-    """The mean of each slot's scans. A slot between two scans is interpolated, and one in a gap stays NaN."""
-    slots = np.full((SLOTS, values.shape[1]), np.nan, np.float32)
-    if not len(hours):
-        return slots
-    filled, starts, counts = np.unique(
-        (hours * SLOTS / 24 + 1e-6).astype(int).clip(max=SLOTS - 1), return_index=True, return_counts=True
-    )
+def _scan_step_h(hours: Array) -> float:
+    """The usual time between scans, from one slot to an hour."""
+    steps = np.diff(np.unique(hours))
+    if len(steps) == 0:
+        return SLOT_H
+    return float(np.clip(np.median(steps), SLOT_H, _LONGEST_STEP_H))
+
+
+def _into_slots(hours: Array, dndlogdp: Float32Array, step_h: float) -> Float32Array:
+    """The mean of each slot's scans. A slot between scans is interpolated, unless in a gap."""
+    if len(hours) == 0:
+        return np.full((SLOTS, dndlogdp.shape[1]), np.nan, np.float32)
+    # A scan at the very start of a slot must not be rounded into the one before.
+    slot_of_scan = (hours * SLOTS / 24 + 1e-6).astype(int).clip(max=SLOTS - 1)
+    filled, starts, scans = np.unique(slot_of_scan, return_index=True, return_counts=True)
+    sums = np.add.reduceat(np.nan_to_num(dndlogdp), starts)
+    counts = np.add.reduceat(np.isfinite(dndlogdp).astype(np.float32), starts)
     with np.errstate(invalid="ignore"):
-        means = np.add.reduceat(np.nan_to_num(values), starts) / np.add.reduceat(
-            np.isfinite(values).astype(np.float32), starts
-        )
-    times = np.add.reduceat(hours, starts) / counts
-    after = np.searchsorted(times, HOURS).clip(max=len(times) - 1)
-    before = np.where(times[after] < HOURS, after, np.maximum(after - 1, 0))
-    span = times[after] - times[before]
-    share = np.where(span > 0, (HOURS - times[before]) / np.maximum(span, 1e-9), 0)
-    share = np.where(span > 2.05 * step_h, share.round(), share)  # One lost scan is bridged, and no more.
-    distance = np.minimum(abs(HOURS - times[before]), abs(HOURS - times[after]))
-    near = distance <= np.where(span > 2.05 * step_h, 0.5, 1.03) * step_h
-    slots[near] = (means[before] + share[:, None] * (means[after] - means[before]))[near]
+        means = sums / counts
+    mean_hours = np.add.reduceat(hours, starts) / scans
+
+    slots = _interpolated(mean_hours, means, step_h)
     slots[filled] = means
     return slots
+
+
+def _interpolated(hours: Array, dndlogdp: Float32Array, step_h: float) -> Float32Array:
+    """Values at the middle of each slot. A scan beside a gap reaches half a step into it."""
+    after = np.searchsorted(hours, HOURS).clip(max=len(hours) - 1)
+    before = np.where(hours[after] < HOURS, after, np.maximum(after - 1, 0))
+    span_h = hours[after] - hours[before]
+    in_gap = span_h > _LONGEST_BRIDGE_STEPS * step_h
+
+    weight = np.where(span_h > 0, (HOURS - hours[before]) / np.maximum(span_h, 1e-9), 0)
+    weight = np.where(in_gap, weight.round(), weight)
+    values = dndlogdp[before] + weight[:, None] * (dndlogdp[after] - dndlogdp[before])
+
+    distance_h = np.minimum(abs(HOURS - hours[before]), abs(HOURS - hours[after]))
+    reach_h = np.where(in_gap, 0.5, 1.03) * step_h
+    values[distance_h > reach_h] = np.nan
+    return values.astype(np.float32)

@@ -1,92 +1,120 @@
-"""What the classifiers see of a day: half hours by sizes from 2.8 to 250 nm, and inputs made from that picture."""
+"""Days as images: the picture that classifiers start from, and the plot that people review.
 
-import warnings
+A picture is dN/dlogDp by half hour and by size from 2.8 to 250 nm, with NaN for gaps.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter, uniform_filter1d
+from scipy.ndimage import gaussian_filter
 
-from tyndall.workflows.npf.science.days import HOURS, Day
-from tyndall.workflows.npf.science.scans import DIAMETERS_NM, PER_DECADE
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.npf.science.days import HOURS, Day, Float32Array
+from tyndall.workflows.npf.science.scans import DIAMETERS_NM
 
-_SIZES = slice(9, 49)
-PICTURE_NM, PICTURE_HOURS = DIAMETERS_NM[_SIZES], HOURS[1::3]
-SHAPE = (len(PICTURE_HOURS), len(PICTURE_NM))
-CNN_SHAPE = (*SHAPE, 4)
+Pictures: TypeAlias = Float32Array
+"""By (day, half hour, size)."""
+Levels: TypeAlias = NDArray[np.uint8]
+
+_PICTURE_BINS = slice(9, 49)
+_SLOTS_PER_PIXEL = 3
+PICTURE_NM = DIAMETERS_NM[_PICTURE_BINS]
+PICTURE_HOURS = HOURS[1::_SLOTS_PER_PIXEL]
+CNN_SHAPE = (len(PICTURE_HOURS), len(PICTURE_NM), 4)
+
+LEVELS_PER_DECADE = 20
+LOWEST_DECADE = -4
+
+_TINY = 1e-30
+_LEVEL_SIZES = (PICTURE_NM > 9) & (PICTURE_NM < 65)  # Nearly every instrument has these.
+_BLUR_PIXELS = (0, 1.0, 1.0)
+_FLOOR = 0.2  # Of the day's own level.
+_LARGEST_SHIFT_PIXELS = 3
 _COLOUR_DECADES = 3.0
-_FLOOR, _BLUR = 0.2, (0, 1.0, 1.0)
 
 
-def _mean(values: NDArray, axis: int | tuple[int, ...]) -> NDArray:
-    return np.nansum(values, axis, keepdims=True) / np.maximum(np.isfinite(values).sum(axis, keepdims=True), 1)
+def _finite_mean(values: Float32Array, axis: int | tuple[int, ...]) -> Array:
+    """The mean of the finite values, or 0 where there are none. The axes are kept."""
+    count = np.isfinite(values).sum(axis, keepdims=True)
+    return np.nansum(values, axis, keepdims=True) / np.maximum(count, 1)
 
 
-def picture(day: Day) -> NDArray[np.float32]:
-    thirds = day.dndlogdp[:, _SIZES].reshape(SHAPE[0], -1, SHAPE[1])
-    return np.where(np.isfinite(thirds).any(axis=1), _mean(thirds, 1)[:, 0], np.nan).astype(np.float32)
+def picture(day: Day) -> Float32Array:
+    """A day's (half hour, size) picture."""
+    pixels = day.dndlogdp[:, _PICTURE_BINS].reshape(-1, _SLOTS_PER_PIXEL, len(PICTURE_NM))
+    measured = np.isfinite(pixels).any(axis=1)
+    means = _finite_mean(pixels, axis=1)[:, 0]
+    return np.where(measured, means, np.nan).astype(np.float32)
 
 
-def cnn_inputs(pictures: NDArray, random: np.random.Generator | None = None) -> NDArray[np.float32]:
-    """The logarithm against the day's own level, its change through the day, what was measured, and the size.
+def plot_levels(day: Day) -> Levels:
+    """log10 dN/dlogDp by (slot, bin), each in a byte. Level 0 is a gap."""
+    levels = (np.log10(day.dndlogdp + _TINY) - LOWEST_DECADE) * LEVELS_PER_DECADE
+    return np.nan_to_num(levels.clip(1, 255)).astype(np.uint8)
 
-    None of these changes with the unit, or with how clean a site is. With `random`, days are shifted a little.
+
+def smallest_nm(pictures: Pictures) -> Array:
+    """The smallest size that each picture has."""
+    has_size = np.isfinite(pictures).any(axis=1)
+    return PICTURE_NM[has_size.argmax(axis=1)]
+
+
+def cnn_inputs(pictures: Pictures, random: np.random.Generator | None = None) -> Float32Array:
+    """The network's four channels. None changes with the unit, or with how clean a site is.
+
+    With `random`, as in training, each day is shifted a little in time.
     """
     if random is not None:
-        hours = np.arange(SHAPE[0]) + random.integers(-3, 4, (len(pictures), 1))
-        pictures = np.take_along_axis(pictures, hours.clip(0, SHAPE[0] - 1)[..., None], axis=1)
+        pictures = _shifted(pictures, random)
     measured = np.isfinite(pictures)
-    level = _mean(pictures[..., (PICTURE_NM > 9) & (PICTURE_NM < 65)], (1, 2))
-    # Blurred and with a floor, since single counts among zeros would otherwise be the picture's strongest features.
-    weight = np.where(measured, gaussian_filter(measured.astype(np.float32), _BLUR), np.nan)
-    log = np.log10(gaussian_filter(np.nan_to_num(pictures), _BLUR) / weight / np.maximum(level, 1e-30) + _FLOOR)
-    channels = (2 * log, 3 * (log - _mean(log, 1)), measured, measured * np.linspace(-1, 1, SHAPE[1]))
+    level = _finite_mean(pictures[..., _LEVEL_SIZES], axis=(1, 2))
+
+    # Without the blur and the floor, single counts among zeros would be the strongest features.
+    weight = gaussian_filter(measured.astype(np.float32), _BLUR_PIXELS)
+    weight[~measured] = np.nan
+    blurred = gaussian_filter(np.nan_to_num(pictures), _BLUR_PIXELS) / weight
+    against_level = np.log10(blurred / np.maximum(level, _TINY) + _FLOOR)
+
+    change_through_day = against_level - _finite_mean(against_level, axis=1)
+    size = measured * np.linspace(-1, 1, len(PICTURE_NM))
+    channels = (2 * against_level, 3 * change_through_day, measured, size)
     return np.nan_to_num(np.stack(channels, axis=-1, dtype=np.float32))
 
 
-def colour_scale(pictures: NDArray) -> dict[str, float]:
-    """One scale for all of a site's days, and the sizes that most of them have."""
+def _shifted(pictures: Pictures, random: np.random.Generator) -> Pictures:
+    shift = random.integers(-_LARGEST_SHIFT_PIXELS, _LARGEST_SHIFT_PIXELS + 1, (len(pictures), 1))
+    pixels = len(PICTURE_HOURS)
+    source = (np.arange(pixels) + shift).clip(0, pixels - 1)
+    return np.take_along_axis(pictures, source[..., None], axis=1)
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """The dN/dlogDp of the last colour, and the first and last size of a picture to show."""
+
+    top: float
+    first: int
+    last: int
+
+
+def colour_scale(pictures: Pictures) -> ColourScale:
+    """One scale for all of a site's days, over the sizes that many of them have."""
     sizes = np.flatnonzero(np.isfinite(pictures).mean(axis=(0, 1)) > 0.3)
-    return {"top": float(np.nanquantile(pictures, 0.998)), "first": int(sizes[0]), "last": int(sizes[-1])}
+    top = float(np.nanquantile(pictures, 0.998))
+    return ColourScale(top, first=int(sizes[0]), last=int(sizes[-1]))
 
 
-def colour_plots(pictures: NDArray, scale: dict[str, float]) -> NDArray[np.float32]:
-    """RGB surface plots as the paper's network saw them: time across, size upward, and gaps white."""
+def colour_plots(pictures: Pictures, scale: ColourScale) -> Float32Array:
+    """RGB surface plots, as in Joutsensaari et al. (2018): time across and size upward.
+
+    Gaps are white.
+    """
     from matplotlib import colormaps
 
-    shown = pictures[..., int(scale["first"]) : int(scale["last"]) + 1].transpose(0, 2, 1)[:, ::-1]
-    shade = 1 + np.log10(np.maximum(shown / scale["top"], 1e-30)) / _COLOUR_DECADES
-    return colormaps["jet"].with_extremes(bad="white")(shade, bytes=True)[..., :3] / np.float32(255)
-
-
-def _band(pictures: NDArray, low_nm: float, high_nm: float) -> NDArray:
-    """The number in a band, by half hour. Gaps get the day's median, and an unmeasured band is 0."""
-    inside = pictures[..., (low_nm * 0.99 <= PICTURE_NM) & (high_nm * 0.99 > PICTURE_NM)]
-    number = np.where(np.isfinite(inside).any(axis=2), np.nansum(inside, axis=2, dtype=float) / PER_DECADE, np.nan)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nan_to_num(np.where(np.isnan(number), np.nanmedian(number, axis=1, keepdims=True), number))
-
-
-def one_feature(pictures: NDArray) -> NDArray:
-    """The logarithm of the daily maximum minus the median, in the number from 10 to 25 nm."""
-    number = _band(pictures, 10, 25)
-    return np.log10(number.max(axis=1) - np.median(number, axis=1) + 1e-3)[:, None]
-
-
-def band_features(pictures: NDArray) -> NDArray:
-    """In three bands: the maximum, the median, day minus night, and the range, rise and peak of a 3 h mean."""
-    columns, daytime, night = [], (PICTURE_HOURS > 9) & (PICTURE_HOURS < 18), PICTURE_HOURS < 6
-    for limits in ((10, 14), (14, 25), (25, 60)):
-        number = _band(pictures, *limits)
-        log = np.log10(number + 1e-3 + 0.01 * number.mean(axis=1, keepdims=True))
-        smooth = uniform_filter1d(log, 6, axis=1)
-        contrast = log[:, daytime].mean(axis=1) - log[:, night].mean(axis=1)
-        rise = (smooth - np.minimum.accumulate(smooth, axis=1)).max(axis=1)
-        columns += [
-            log.max(axis=1),
-            np.median(log, axis=1),
-            contrast,
-            np.ptp(smooth, axis=1),
-            rise,
-            smooth.argmax(axis=1),
-        ]
-    return np.column_stack(columns)
+    shown = pictures[..., scale.first : scale.last + 1]
+    upright = shown.transpose(0, 2, 1)[:, ::-1]
+    shade = 1 + np.log10(np.maximum(upright / scale.top, _TINY)) / _COLOUR_DECADES
+    rgba = colormaps["jet"].with_extremes(bad="white")(shade, bytes=True)
+    return rgba[..., :3] / np.float32(255)

@@ -1,0 +1,43 @@
+"""The `[database]` and `[train]` tables of an npf job. docs/npf.md explains each key."""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from pydantic import Field
+
+from tyndall.core.choices import Device
+from tyndall.io.config import Settings
+from tyndall.workflows.npf.predictor import ModelKind
+from tyndall.workflows.npf.science.settings import DaySettings
+from tyndall.workflows.workflow import DatabaseSettings, Stage
+
+
+class NpfSettings(DatabaseSettings, DaySettings):
+    """`[database]`: the keys of every job, and the options of `classify`."""
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the rows are simulated days, and not the scans of a site's files."""
+        return self.samples is not None
+
+
+class TrainSettings(Settings):
+    """`[train]`: which model learns which classes, and how it is scored."""
+
+    model: ModelKind = "cnn"
+    labels: Path | None = None
+    classes: dict[str, list[str | int]] | list[str] | None = None
+    events: list[str] | None = None
+    split: Literal["month", "year"] = "month"
+    folds: int = Field(6, ge=2, le=50)
+    epochs: int | None = Field(None, ge=1, le=10**4)
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    start_from: Path | None = None
+    weights: Path | None = None
+    retrain: Literal["head", "last-block"] = "head"
+    image_size: int = Field(224, ge=32, le=512)
+    seed: int = Field(0, ge=0, lt=2**32)
+    device: Device = "cpu"
+
+
+NpfStage: TypeAlias = Stage[NpfSettings, TrainSettings]

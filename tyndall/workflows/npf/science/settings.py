@@ -1,0 +1,42 @@
+"""The options of `classify`, which are also keys of a job's `[database]`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tyndall.io.config import RANGE, Settings
+from tyndall.io.dates import DateOrder
+from tyndall.kernels import aerosol
+
+DATE_REMEDY = "Give --date-order day-first or --date-order month-first (in a job, database.date_order)."
+
+ValueKind = Literal["dndlogdp", "per-channel"]
+SizeRange = Annotated[list[Annotated[float, Field(ge=1, le=1000)]], RANGE]
+
+
+class ReadSettings(Settings):
+    """What the files do not say about their scans, and the air in which sinks are computed."""
+
+    date_order: DateOrder | None = None
+    utc_offset_h: float | None = Field(None, ge=-14, le=14)
+    values: ValueKind | None = None
+    keep_flagged: bool = False
+    temperature_k: float = Field(293.15, ge=150, le=350)
+    pressure_pa: float = Field(101_325.0, ge=5000, le=150_000)
+
+    @property
+    def air(self) -> aerosol.Air:
+        """The temperature and the pressure, as the kernels take them."""
+        return aerosol.Air(self.temperature_k, self.pressure_pa)
+
+
+class EventSettings(Settings):
+    """The sizes at which events are measured. Each is cut to the sizes that a day has."""
+
+    growth_range_nm: SizeRange = [7.0, 25.0]
+    formation_nm: float = Field(3.0, ge=1, le=100)
+    ranking_range_nm: SizeRange | None = None
+
+
+class DaySettings(ReadSettings, EventSettings):
+    """All that it takes to go from files to a table of days."""
