@@ -76,7 +76,7 @@ def labelled_days(stage: NpfStage) -> LabelledDays:
         ruled_bad = (days["bad_reason"] != "").to_numpy()
 
     classes = _classes_with_enough_days(stage, labels[~ruled_bad].value_counts())
-    target_of_label = {}
+    target_of_label: dict[str, int] = {}
     for target, members in enumerate(classes.values()):
         target_of_label |= dict.fromkeys(members, target)
     targets = labels.map(target_of_label)

@@ -187,7 +187,7 @@ def _into_slots(hours: Array, dndlogdp: Float32Array, step_h: float) -> Float32A
     sums = np.add.reduceat(np.nan_to_num(dndlogdp), starts)
     counts = np.add.reduceat(np.isfinite(dndlogdp).astype(np.float32), starts)
     with np.errstate(invalid="ignore"):
-        means = sums / counts
+        means = np.divide(sums, counts, dtype=np.float32)
     mean_hours = np.add.reduceat(hours, starts) / scans
 
     slots = _interpolated(mean_hours, means, step_h)
