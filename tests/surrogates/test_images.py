@@ -11,7 +11,8 @@ from tyndall.surrogates.cnn import CNN, fit_cnn, in_batches
 from tyndall.surrogates.resnet import ResNet, fit_resnet, read_weights
 from tyndall.surrogates.training import checkpoint
 from tyndall.surrogates.training.schedule import Schedule
-from tyndall.workflows.npf.job import TrainSettings, imagenet_weights
+from tyndall.workflows.npf.job.prepare import imagenet_weights
+from tyndall.workflows.npf.job.settings import TrainSettings
 
 
 @pytest.fixture(scope="module")

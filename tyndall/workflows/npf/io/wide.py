@@ -11,7 +11,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import parse_times
-from tyndall.io.frames import Header, find_header, read_slices
+from tyndall.io.frames import Header, NoHeaderError, find_header, read_slices
 from tyndall.workflows.npf.science.scans import Scans, scans_of
 from tyndall.workflows.npf.science.settings import DATE_REMEDY, ReadSettings
 
@@ -77,9 +77,8 @@ def _find_header(path: Path) -> Header:
     """The line that names the time, or else a line of sizes whose first cell is empty."""
     try:
         return find_header(path, _any_time_name)
-    except UserError as error:
-        if "no header" not in str(error):
-            raise
+    except NoHeaderError:
+        pass
     header = find_header(path, _numeric_name)
     if header.cells[0]:
         raise UserError(

@@ -4,11 +4,8 @@ from pathlib import Path
 
 from tyndall.core.lazy import deferred
 from tyndall.workflows.npf.job import blocks, finalize, prepare
-from tyndall.workflows.npf.job.prepare import imagenet_weights
 from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings
 from tyndall.workflows.workflow import Workflow
-
-__all__ = ["WORKFLOW", "TrainSettings", "imagenet_weights"]
 
 WORKFLOW = Workflow(
     physics_version=2,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.jobs.file import Job
+from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.npf.io.labels import read_labels
 from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings
 from tyndall.workflows.workflow import Prepared
