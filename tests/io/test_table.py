@@ -100,6 +100,12 @@ def test_a_doubtful_row_is_refused_and_never_dropped(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("last", ["Paris,May,", "\nParis,May,", "Mean,May,3"])
+def test_a_last_row_that_starts_with_words_is_no_footer(tmp_path, last):
+    (tmp_path / "a.csv").write_text(f"site,month,size\nOslo,June,2\n{last}\n")
+    assert len(read_whole(tmp_path / "a.csv", NAMES.get)) == 2
+
+
 def test_a_unit_that_the_column_cannot_have_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("size,count\num,-\n0.2,350\n")
     with pytest.raises(UserError, match='"size" is in "um"'):

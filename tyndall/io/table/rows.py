@@ -123,23 +123,32 @@ class Body:
 
     def _fills_a_row(self, cells: list[str]) -> bool:
         """Whether the other cells are as in a row of data, so that the first is more likely a typing error."""
-        others = (self._number_columns or [])[1:]
-        if not others or _TOTAL.fullmatch(cells[0]) or cells[0].endswith((":", "=")):
+        if _TOTAL.fullmatch(cells[0]) or cells[0].endswith((":", "=")):
             return False
+        others = (self._number_columns or [])[1:]
+        if not others:
+            return self._has_digits_in_place(cells)
         return all(place < len(cells) and is_meant_as_number(cells[place]) for place in others)
+
+    def _has_digits_in_place(self, cells: list[str]) -> bool:
+        """Whether this has several cells, with a digit wherever the first row has a number."""
+        columns = self._number_columns or []
+        if sum(map(bool, cells)) < 2 or len(cells) <= max(columns, default=0):
+            return False
+        return all(re.search(r"\d", cells[place]) for place in columns)
 
     def _is_no_data(self, line: str, cells: list[str]) -> bool:
         if line.strip(self._blank) in self._title:
             return True
         columns = self._number_columns or []
-        first_filled = next((cell for cell in cells if cell), "")
+        filled = [cell for cell in cells if cell]
         lacks_a_number = any(place >= len(cells) or not is_meant_as_number(cells[place]) for place in columns)
-        if _TOTAL.fullmatch(first_filled) and lacks_a_number:
+        if filled and _TOTAL.fullmatch(filled[0]) and lacks_a_number:
             return True
-        has_a_digit_in_each = len(cells) > max(columns, default=0) > 0 and all(
-            re.search(r"\d", cells[place]) for place in columns
-        )
-        return bool(columns) and not self._has_numbers(cells) and not has_a_digit_in_each
+        if not columns or self._has_numbers(cells) or self._has_digits_in_place(cells):
+            return False
+        # Where rows start with words, one that only lacks its numbers is still a row.
+        return 0 in columns or len(filled) <= max(len(self._header.cells) // 3, 1)
 
 
 def split_rows(lines: Lines, separator: str, path: Path, **options: Any) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.dates import DateOrder, parse_times
-from tyndall.io.table import find_header, read_whole
+from tyndall.io.table import Header, NoHeaderError, find_header, read_whole
 from tyndall.io.text import read_text
 from tyndall.workflows.npf.io.helsinki import MATLAB_DAY_OF_1970
 from tyndall.workflows.npf.science import classes
@@ -18,10 +19,17 @@ from tyndall.workflows.npf.science.settings import DATE_REMEDY
 
 _MAX_MEGABYTES = 20
 _HEADINGS = {
-    "date": "date|day",
-    "label": r"label|class(ification)?|(day[ ._]?)?type",
+    "date": r"(date|datum|date[ _]?time)( ?[(\[].*)?",
+    "day": "day",
+    "month": "month",
+    "year": "year",
+    "label": r"((day|event|npf)[ ._]?)?(labels?|class(ification)?|type|category)|(event|npf)[ ._]?flag",
     "source": "source",
 }
+_DATE_LIKE = re.compile(r"([a-z]+,? )?(\d{1,4}[./ -]\w{1,9}[./ -]\d{1,4}([ t]00:00(:00)?)?|\d{5}|\d{8})", re.IGNORECASE)
+_NO_LABEL = ("", "na", "nan", "n/a", "-")
+_MARKED = ("1", "1.0", "x", "true", "yes")
+_UNMARKED = ("0", "0.0", "false", "no", *_NO_LABEL)
 _HYYTIALA_ROW = re.compile(r"^\s*7\d{5}(\s+[01]){11}\s+\d+\s*$", re.MULTILINE)
 _HYYTIALA_COLUMNS = {
     classes.CLASS_1: 1,
@@ -38,10 +46,12 @@ def read_labels(path: str | Path, date_order: DateOrder | None = None) -> pd.Ser
 
     The usual spellings become the classes of Joutsensaari et al. (2018): Ia, Ib and II of
     Dal Maso et al. (2005) become `class_1`, `class_2` and `class_3`, and NE becomes `nonevent`.
+    Their class I becomes `event`. In a list of 0 and 1 alone, 0 is `nonevent` and 1 is `event`.
     Any other label is kept, in lower case.
 
     Args:
-        path: a table with the columns `date` and `label`, or a list in Hyytiala's layout.
+        path: a table with the columns `date` and `label`, or those two without a header, or with
+            a column of 0 and 1 for each class; or a list in Hyytiala's layout.
         date_order: "day-first", "month-first" or "year-first", for dates that read either way.
 
     Returns:
@@ -71,27 +81,107 @@ def read_labels(path: str | Path, date_order: DateOrder | None = None) -> pd.Ser
     return table.set_index("date")["label"].sort_index()
 
 
-def _column_name(heading: str) -> str | None:
+def _known_heading(heading: str) -> str | None:
     for name, spellings in _HEADINGS.items():
         if re.fullmatch(spellings, heading.lower()):
             return name
     return None
 
 
+def _column_name(heading: str) -> str | None:
+    """One of `_HEADINGS`, or the class that a column of a one-hot list marks."""
+    if classes.is_known(heading):
+        return classes.canonical(heading)
+    return _known_heading(heading)
+
+
 def _read_table(path: Path, date_order: DateOrder | None) -> pd.DataFrame:
     """`date` and `label` by line number."""
-    header = find_header(path, _column_name)
-    table = read_whole(path, lambda _: None, words=_column_name, header=header)
-    if "date" not in table or "label" not in table:
-        raise UserError(f"{path} needs the columns date and label.")
-    table = table[table["label"].fillna("").str.strip() != ""]
+    header = _find_header(path)
+    has_label_column = "label" in map(_column_name, header.cells)
+
+    def wanted(heading: str) -> str | None:
+        name = _column_name(heading)
+        return None if has_label_column and name not in _HEADINGS else name
+
+    table = read_whole(path, lambda _: None, words=wanted, header=header).fillna("")
+    table = table.apply(lambda column: column.str.strip())
+    if not has_label_column:
+        table["label"] = _labels_from_marks(table, path)
+    table = table[~table["label"].str.lower().isin(_NO_LABEL)]
     if "source" in table:
-        table = table[table["source"].fillna("").str.lower() != classes.MODEL_LABELLED]
+        table = table[table["source"].str.lower() != classes.MODEL_LABELLED]
     if table.empty:
         return table
-    times = parse_times(table["date"], path, date_order, DATE_REMEDY)
-    dates = times.dt.tz_localize(None).dt.floor("D")
-    return table.assign(date=dates, label=table["label"].map(classes.canonical))
+
+    times = parse_times(_dates(table, path), path, date_order, DATE_REMEDY)
+    try:
+        names = classes.canonical_in_list(set(table["label"]))
+    except ValueError as doubt:
+        raise UserError(f"{path}: {doubt}. Write nonevent or undefined in its place.") from None
+    return pd.DataFrame({"date": times.dt.tz_localize(None).dt.floor("D"), "label": table["label"].map(names)})
+
+
+def _find_header(path: Path) -> Header:
+    """The line that names the dates. Without one, the list is of dates and labels from its first row on."""
+    with suppress(NoHeaderError):
+        header = find_header(path, _known_heading)
+        if any(map(_names_the_date, header.cells)):
+            return header
+    try:
+        first_row = find_header(path, _date_like)
+    except NoHeaderError:
+        raise UserError(f"{path} needs the columns date and label.") from None
+    filled = [place for place, cell in enumerate(first_row.cells) if cell]
+    if len(filled) != 2 or not _date_like(first_row.cells[filled[0]]):
+        raise UserError(f"{path} needs the columns date and label. Head them so.")
+    headings = [""] * len(first_row.cells)
+    headings[filled[0]] = "date"
+    headings[filled[1]] = "label"
+    return Header(first_row.separator, 0, headings, first_row.above, first_row=first_row.line)
+
+
+def _names_the_date(heading: str) -> bool:
+    return _column_name(heading) in ("date", "day")
+
+
+def _date_like(cell: str) -> str | None:
+    return "date" if _DATE_LIKE.fullmatch(cell) else None
+
+
+def _dates(table: pd.DataFrame, path: Path) -> pd.Series:
+    if "date" in table:
+        return table["date"]
+    if "day" not in table:
+        raise UserError(f"{path} needs the columns date and label.")
+    if "year" in table and "month" in table:
+        return table["year"] + "/" + table["month"] + "/" + table["day"]
+    return table["day"]
+
+
+def _labels_from_marks(table: pd.DataFrame, path: Path) -> pd.Series:
+    """The labels of a one-hot list, which has a column for each class. A lone column holds labels itself."""
+    columns = table.drop(columns=list(_HEADINGS), errors="ignore")
+    if list(columns) == [classes.EVENT]:
+        return columns[classes.EVENT]
+    if columns.shape[1] < 2:
+        raise UserError(f"{path} needs the columns date and label.")
+
+    cells = columns.apply(lambda column: column.str.lower())
+    marked = cells.isin(_MARKED)
+    is_clear = (marked | cells.isin(_UNMARKED)).all(axis=1)
+    if not is_clear.all():
+        raise UserError(f"{path}, line {is_clear.idxmin()}: a column of a class must hold 0 or 1.")
+    if classes.EVENT in marked:  # A graded event may be marked as an event too.
+        marked[classes.EVENT] &= ~marked.filter(classes.GRADED_EVENTS).any(axis=1)
+
+    labels = marked.idxmax(axis=1).where(marked.sum(axis=1) == 1, "")
+    if classes.BAD in marked:
+        labels[marked[classes.BAD]] = classes.BAD
+    contradicts = marked.any(axis=1) & (labels == "")
+    if contradicts.any():
+        raise UserError(f"{path}, line {contradicts.idxmax()}: the day is marked as two classes. Keep one.")
+    return labels
 
 
 def _read_hyytiala(text: str, path: Path) -> pd.DataFrame:

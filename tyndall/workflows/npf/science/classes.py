@@ -5,7 +5,7 @@ pair roughly with classes 1, 2 and 3.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -32,24 +32,65 @@ Classes = dict[str, list[str]]
 _SPELLINGS = {
     CLASS_1: "0?1|ia|1a",
     CLASS_2: "0?2|ib|1b",
-    CLASS_3: "0?3|ii",
-    NONEVENT: "ne|non?event|nonnpf",
-    UNDEFINED: "0?0|undef(ined)?|undecided",
-    BAD: "bd|bad(data)?",
-    EVENT: "event|npf",
+    CLASS_3: "0?3|ii|iii",
+    NONEVENT: "n|ne|no|false|(non?|not)(event|npf|npfevent)",
+    UNDEFINED: "0?0|u|ud|undef(ined)?|undecided|unclear",
+    BAD: "b|bd|bad(data)?|nodata|missing(data)?",
+    EVENT: "e|i|y|yes|true|event|npf(event)?",
 }
-_SEPARATORS = re.compile(r"[\s_-]")
-_AFFIXES = re.compile(r"^(class|event)(?=[0-9ineb])|\.0$")  # As in "Class Ia", and in "1.0".
+_SEPARATORS = re.compile(r"[\s_\N{EN DASH}()-]|\.(?!0$)")
+_AFFIXES = re.compile(
+    r"""^(event|npf)?(class|type|event|npf)(?=[0-9i]|ne$|bd$)  # as in "Class Ia"
+    | (?<=[0-9iab])events?(days?)?$                             # as in "Ia event"
+    | (?<=.)days?$ | (?<=event)s$ | \.0$""",
+    re.VERBOSE,
+)
 _TIE_BREAK = 1e-6
 
 
 def canonical(label: str) -> str:
     """Our name for one of the known classes. Any other label is kept, in lower case."""
-    word = _AFFIXES.sub("", _SEPARATORS.sub("", label.lower()))
+    word = _bare(label)
     for name, spellings in _SPELLINGS.items():
         if re.fullmatch(spellings, word):
             return name
     return label.strip().lower()
+
+
+def is_known(label: str) -> bool:
+    """Whether a label is a spelling of one of the known classes."""
+    return canonical(label) in _SPELLINGS
+
+
+def canonical_in_list(labels: Collection[str]) -> dict[str, str]:
+    """Our name for each label of one list. What a number means depends on the labels beside it.
+
+    Raises:
+        ValueError: if nothing tells what 0 means.
+    """
+    names = {label: canonical(label) for label in labels}
+    words = {label: _bare(label) for label in labels}
+    numbers = {word for word in words.values() if word.isdecimal()}
+    meanings = {}
+    if {"1a", "1b"} & set(words.values()):  # Dal Maso's classes, in Arabic numerals.
+        meanings = {"1": EVENT, "2": CLASS_3}
+    if NONEVENT not in names.values():  # Only the paper's lists have both a class 0 and non-events.
+        if numbers <= {"0", "1"} and _are_plain_numbers(words, numbers):
+            meanings = {"0": NONEVENT, "1": EVENT}
+        elif "0" in numbers and _are_plain_numbers(words, numbers):
+            raise ValueError("0 could be a non-event, or the undefined class 0")
+    for label, word in words.items():
+        names[label] = meanings.get(word, names[label])
+    return names
+
+
+def _are_plain_numbers(words: Mapping[str, str], numbers: set[str]) -> bool:
+    """Whether they are typed as 1 or 1.0, and not as "class 1"."""
+    return all(label.strip()[0].isdecimal() for label, word in words.items() if word in numbers)
+
+
+def _bare(label: str) -> str:
+    return _AFFIXES.sub("", _SEPARATORS.sub("", label.lower()))
 
 
 def class_set(

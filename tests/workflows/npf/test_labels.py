@@ -1,0 +1,77 @@
+"""Lists of labelled days, as people keep them."""
+
+import pytest
+
+from tyndall import UserError
+from tyndall.workflows import npf
+
+
+def labels_of(tmp_path, text):
+    (tmp_path / "labels.csv").write_text(text)
+    return npf.read_labels(tmp_path / "labels.csv")
+
+
+def listed(words):
+    rows = [f"2024-03-{day},{word}" for day, word in enumerate(words.split(","), start=14)]
+    return "\n".join(["date,label", *rows])
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("1,0,0", "event nonevent nonevent"),
+        ("1.0,0.0,bad", "event nonevent bad"),
+        ("Yes,No,TRUE", "event nonevent event"),
+        ("Class I,Class II,Non-event", "event class_3 nonevent"),
+        ("Type Ia,Ib event,event class II,Undefined day,no data", "class_1 class_2 class_3 undefined bad"),
+        ("1a,1b,2,NE", "class_1 class_2 class_3 nonevent"),
+        ("NPF,non-NPF,Non event days,No NPF", "event nonevent nonevent nonevent"),
+        ("1,2,3,0,NE,BD", "class_1 class_2 class_3 undefined nonevent bad"),
+        ("class_1,class_0,Apple", "class_1 undefined apple"),
+    ],
+)
+def test_a_spelling(tmp_path, words, meant):
+    assert labels_of(tmp_path, listed(words)).tolist() == meant.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "14.03.2024;e\n15.03.2024;n\n",
+        "Year,Month,Day,NPF\n2024,3,14,1\n2024,3,15,0\n",
+        "Date,Event,Non-event,Undefined\n45365,x,,\n45366,,x,\n45367,,,\nTotal,1,1,0\n",
+        "Date,Event type,Growth rate\nThu 14/03/2024,event,3.1\nFri 15/03/2024,NE,\n",
+    ],
+)
+def test_a_layout(tmp_path, text):
+    found = labels_of(tmp_path, text)
+    assert found.index.strftime("%Y-%m-%d").tolist() == ["2024-03-14", "2024-03-15"]
+    assert found.tolist() == ["event", "nonevent"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (listed("0,1,2"), "0 could be a non-event"),
+        ("date,Ia,II\n2024-03-14,1,1\n", "line 2: the day is marked as two"),
+        ("date,Ia,II\n2024-03-14,1,7\n", "line 2: .* 0 or 1"),
+        ("date,weather\n2024-03-14,sunny\n", "needs the columns date and label"),
+        ("2024-03-14,e,n\n", "Head them so"),
+    ],
+)
+def test_a_doubtful_list_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        labels_of(tmp_path, text)
+
+
+def test_a_real_workbook_without_a_header(real):
+    found = npf.read_labels(real / "raw/labels/SPG_2023_visClass.xlsx")
+    assert found.value_counts().to_dict() == {"nonevent": 112, "undefined": 94, "bad": 59, "event": 55}
+    assert found["2023-01-19"] == "event"
+
+
+def test_a_real_one_hot_list(real):
+    found = npf.read_labels(real / "raw/labels/chacaltaya_one_hot.csv")
+    days = ["2017-12-02", "2017-12-05", "2017-12-10", "2017-12-11", "2017-12-13"]
+    assert found[days].tolist() == ["bad", "nonevent", "class_3", "event", "undefined"]
+    assert "2018-01-06" not in found.index  # It has no class, only a note of nucleation.
