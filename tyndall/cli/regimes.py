@@ -23,12 +23,15 @@ app = typer.Typer(
 _REGIMES_HELP = "The output of `regimes cluster`, or a job's model/ folder."
 _FEATURES_HELP = "Such as ssa,real_index,angstrom. By default the paper's."
 _RUNS_HELP = "Of each stability test: 200, or fewer past 3,000 rows. 0 skips the tests."
-_LEVEL15_HELP = "Keep rows that Level 2.0 would not have."
+_LEVEL15_HELP = "Keep all of Level 1.5, also rows that Level 2.0 would not have."
+_HAZY_LEVEL15_HELP = "Keep such rows only where AOD at 440 nm is 0.4 or more."
 _OUTLIER_HELP = "Rows that reach this are outliers."
 _BANDS_HELP = "A model's bands, such as 442:625,625:778."
 _INDEX_HELP = "Outside 350-1100 nm: an index such as 2.57+0.5i, or a table of wavelength_nm, n and k."
 _MIN_AOD_HELP = "Mask cells with no more AOD than this at 550 nm."
 
+KeepLevel15 = Annotated[bool, typer.Option("--keep-level15", help=_LEVEL15_HELP)]
+KeepHazyLevel15 = Annotated[bool, typer.Option("--keep-hazy-level15", help=_HAZY_LEVEL15_HELP)]
 Index = Annotated[str | None, typer.Option(help=_INDEX_HELP)]
 MapOutput = Annotated[Path | None, typer.Option("--output", "-o", help="A .nc or .zarr file.")]
 Variables = Annotated[
@@ -49,7 +52,8 @@ def cluster_command(
     features: Annotated[str | None, typer.Option(help=_FEATURES_HELP)] = None,
     report: Annotated[Path | None, typer.Option(help="An .html file with tables and plots.")] = None,
     runs: Annotated[int | None, typer.Option(help=_RUNS_HELP)] = None,
-    keep_level15: Annotated[bool, typer.Option("--keep-level15", help=_LEVEL15_HELP)] = False,
+    keep_level15: KeepLevel15 = False,
+    keep_hazy_level15: KeepHazyLevel15 = False,
     max_imaginary_index: Annotated[float, typer.Option(help=_OUTLIER_HELP)] = 0.1,
     seed: int = 0,
     cluster: Cluster = None,
@@ -66,6 +70,7 @@ def cluster_command(
             report=report,
             runs=runs,
             keep_level15=keep_level15,
+            keep_hazy_level15=keep_hazy_level15,
             max_imaginary_index=max_imaginary_index,
             seed=seed,
             cluster=cluster,
@@ -81,6 +86,8 @@ def _print_regimes(clustering: "Clustering") -> None:
     print(f"{len(retrievals):,} rows from {retrievals['site'].nunique()} sites.")
     for reason, count in clustering.left_out.items():
         print(f"Left out {count:,}: {reason}.")
+    if clustering.mixed_days:
+        print(clustering.mixed_days)
     print()
     table = clustering.regimes.filter(_REGIME_COLUMNS).reset_index()
     print(table.to_string(index=False, float_format="{:.3f}".format))
@@ -98,12 +105,21 @@ def assign_command(
     files: Files,
     regimes: Annotated[Path, typer.Option(help=_REGIMES_HELP)],
     output: RequiredOutput,
+    keep_level15: KeepLevel15 = False,
+    keep_hazy_level15: KeepHazyLevel15 = False,
 ) -> None:
     """Give each retrieval the nearest of the saved regimes."""
     from tyndall.workflows.regimes import assign
 
     with progress_bars() as progress:
-        assigned = assign(files, regimes, output=output, progress=progress)
+        assigned = assign(
+            files,
+            regimes,
+            output=output,
+            progress=progress,
+            keep_level15=keep_level15,
+            keep_hazy_level15=keep_hazy_level15,
+        )
     outcomes = assigned["name"].mask(assigned["regime"] == 0, "left out: " + assigned["reason"])
     for outcome, count in outcomes.value_counts().items():
         print(f"{count:9,} {outcome}")

@@ -1,6 +1,7 @@
 """A user's refractive index by wavelength, for the aerosol workflows."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,18 +10,32 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from tyndall.core.errors import UserError
-from tyndall.io.table import read_whole
+from tyndall.io.table import NoHeaderError, read_whole
 
 VISIBLE_NM = (350.0, 1100.0)
 """Where an index that was measured in visible light is taken to hold."""
 
-_COLUMNS = {
-    "wavelengthnm": "wavelength_nm",
-    "wavelengthum": "wavelength_um",
-    "n": "n",
-    "k": "k",
-    "regime": "regime",
+_NM_PER_UNIT = {"wavelength_nm": 1.0, "wavelength_um": 1e3, "wavelength_angstrom": 0.1}
+# The wavelength in nm is this over the value. For a photon's energy it is hc / e.
+_NM_TIMES_UNIT = {"energy_ev": 1239.841984, "wavenumber_cm_1": 1e7}
+
+# The patterns are for headings without their spaces and punctuation.
+_WAVELENGTH = "(wavelength|wl|lambda|λ)"
+_HEADINGS = {
+    "wavelength_nm": rf"{_WAVELENGTH}(nm|nanomet(er|re)s?)",
+    "wavelength_um": rf"{_WAVELENGTH}(um|microns?|micromet(er|re)s?)",
+    "wavelength_angstrom": rf"{_WAVELENGTH}(å|angstroms?)",
+    "energy_ev": r"(photon)?energyev",
+    "wavenumber_cm_1": r"wavenumber(cm1|1cm)",
+    "n": r"(refractiveindex)?n|n?real(part|index)?",
+    "k": r"(extinctioncoefficient)?k|[nk]?imag(inary)?(part|index)?",
+    "regime": r"regime(number|no|id)?",
 }
+_PUNCTUATION = r"[\s_,.:/^#()\[\]\N{MINUS SIGN}-]"
+_NEEDED_COLUMNS = (
+    "the columns n and k, and either wavelength_nm or wavelength_um. "
+    "In their place it may have wavelength_angstrom, energy_ev or wavenumber_cm-1"
+)
 
 
 def is_visible(wavelength_nm: ArrayLike) -> NDArray[np.bool_]:
@@ -43,29 +58,54 @@ class IndexTable:
 
 
 def _column_name(heading: str) -> str | None:
-    plain = heading.casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
-    return _COLUMNS.get(re.sub(r"[^a-z]", "", plain))
+    """A heading with anything more, such as "k*1000" or "k (%)", is another quantity."""
+    plain = unicodedata.normalize("NFKC", heading).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+    plain = re.sub(_PUNCTUATION, "", plain)
+    for name, pattern in _HEADINGS.items():
+        if re.fullmatch(pattern, plain):
+            return name
+    return None
 
 
 def read_index_tables(path: Path) -> dict[int | None, IndexTable]:
     """A file's tables, by its column `regime`. Without that column there is one table, under None.
 
-    The other columns are `wavelength_nm` or `wavelength_um`, `n` and `k`.
+    The other columns are `n`, `k`, and a wavelength, photon energy or wavenumber. Its unit must be in its heading or
+    in a units row.
     """
-    rows = read_whole(path, _column_name)
-    if not {"n", "k"} <= set(rows) or ("wavelength_nm" in rows) == ("wavelength_um" in rows):
-        raise UserError(f"{path} needs the columns n and k, and either wavelength_nm or wavelength_um.")
-    if "wavelength_um" in rows:
-        rows["wavelength_nm"] = (1e3 * rows["wavelength_um"]).round(6)
-    valid = (rows["wavelength_nm"] > 0) & (rows["n"] > 0) & (rows["k"] >= 0)
+    try:
+        rows = read_whole(path, _column_name, unit_fits=_unit_fits)
+    except NoHeaderError:
+        raise UserError(f"{path} needs a header with {_NEEDED_COLUMNS}.") from None
+    axes = [name for name in _NM_PER_UNIT if name in rows]
+    if not axes:
+        axes = [name for name in _NM_TIMES_UNIT if name in rows]
+    if not {"n", "k"} <= set(rows) or len(axes) != 1:
+        raise UserError(f"{path} needs {_NEEDED_COLUMNS}.")
+
+    [axis] = axes
+    valid = (rows[axis] > 0) & (rows["n"] > 0) & (rows["k"] >= 0)
     if not valid.all():
-        raise UserError(f"{path}, line {valid.idxmin()}: the wavelength and n must be above 0, and k at least 0.")
+        raise UserError(f"{path}, line {valid.idxmin()}: {axis} and n must be above 0, and k at least 0.")
+    rows["wavelength_nm"] = _wavelength_nm(rows[axis], axis)
     if "regime" not in rows:
         return {None: _table(rows, path)}
     whole = rows["regime"] % 1 == 0
     if not whole.all():
         raise UserError(f"{path}, line {whole.idxmin()}: the regime must be given by its number.")
     return {int(regime): _table(rows[rows["regime"] == regime], path) for regime in rows["regime"].unique()}
+
+
+def _unit_fits(name: str, unit: str) -> bool:
+    """Whether a units row repeats the unit that a heading already has."""
+    quantity = name.partition("_")[0]
+    return _column_name(f"{quantity} ({unit})") == name
+
+
+def _wavelength_nm(values: pd.Series, axis: str) -> pd.Series:
+    if axis in _NM_PER_UNIT:
+        return (_NM_PER_UNIT[axis] * values).round(6)
+    return (_NM_TIMES_UNIT[axis] / values).round(6)
 
 
 def _table(rows: pd.DataFrame, path: Path) -> IndexTable:

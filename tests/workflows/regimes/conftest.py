@@ -1,5 +1,6 @@
 import pytest
 
+from tests.reference import ROOT
 from tyndall.workflows import pipeline, regimes
 from tyndall.workflows.regimes.job.example import write_inputs
 
@@ -53,3 +54,9 @@ def example(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example_model(example):
     return example / "runs" / "regimes" / "model"
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """Small made-up files, each of a kind that was once misread or refused."""
+    return ROOT / "tests" / "data" / "cases" / "regimes"

@@ -35,6 +35,18 @@ def test_assign(simulated, tmp_path):
     assert f"{counts['pure dust']} pure dust" in printed
 
 
+@pytest.mark.filterwarnings("ignore:The regime .* has only:tyndall.ResultWarning")
+def test_hazy_level15(cases, tmp_path):
+    recent = cases / "aeronet" / "recent.ssa"
+    options = ["-k", 2, "--runs", 0, "--features", "ssa"]
+    assert "6 rows from 1 sites" in tyndall_regimes("cluster", recent, *options, "--keep-hazy-level15")
+
+    saved = tmp_path / "regimes.csv"
+    tyndall_regimes("cluster", cases / "aeronet" / "downloads", *options, "-o", saved)
+    printed = tyndall_regimes("assign", recent, "--regimes", saved, "-o", tmp_path / "a.csv", "--keep-hazy-level15")
+    assert "2 left out: Level 1.5 with AOD" in printed
+
+
 def test_optics_at_wavelengths(simulated, tmp_path):
     saved = simulated / "regimes.csv"
     output = tmp_path / "optics.nc"

@@ -8,10 +8,12 @@ import pytest
 import xarray as xr
 from pvlib.solarposition import get_solarposition
 
+from tests.workflows.regimes.saving import write_text, write_workbook, write_zip
 from tyndall import RunError, UserError
 from tyndall.workflows import regimes
 from tyndall.workflows.regimes.job.example import write_merra2
 from tyndall.workflows.regimes.job.pairing import NO_TIME, OUTSIDE, collocate
+from tyndall.workflows.regimes.science.collocation import cell_of
 from tyndall.workflows.regimes.science.variables import parse_sums
 
 DAY = pd.Timestamp("2021-07-01")
@@ -157,6 +159,54 @@ def test_a_series_of_several_sites(tmp_path):
     found = collocate(asked, [path], DUST)
     assert found["DUCMASS"][:2].tolist() == [2, 1]
     assert found["gap"].tolist() == ["", "", OUTSIDE]
+
+
+def test_series_in_a_zip_file_and_a_workbook(tmp_path):
+    members = {"Evora.csv": "time,DUCMASS\n2021-07-01 12:30,1\n", "Taihu.csv": "time,DUCMASS\n2021-07-01 12:30,2\n"}
+    paths = [
+        write_zip(tmp_path / "series.zip", members),
+        write_workbook(tmp_path / "Mongu.xlsx", Sheet1=[["time", "DUCMASS"], ["2021-07-01 12:30", 3]]),
+    ]
+    asked = table(*(retrieval((0, 0), "2021-07-01 12:10", site=site) for site in ("Evora", "Taihu", "Mongu")))
+    assert collocate(asked, paths, DUST, scratch=tmp_path)["DUCMASS"].tolist() == [1, 2, 3]
+
+
+def test_a_series_is_not_paired_by_its_name_with_a_site_far_from_its_point(tmp_path):
+    title = "param_short_name,DUCMASS\nlat,38.5\nlon,8.125\n\n"
+    path = write_text(tmp_path / "Evora.csv", title, "Timestamp (UTC),Data\n2021-07-01 12:30,1\n")
+    assert collocate(table(retrieval(EVORA, "2021-07-01 12:10")), [path], DUST)["gap"].tolist() == [OUTSIDE]
+
+
+def test_a_packed_grid_is_to_be_unpacked(cases, tmp_path):
+    path = write_zip(tmp_path / "cams.zip", {"data.nc": (cases / "grid_gap" / "control.nc").read_bytes()})
+    with pytest.raises(UserError, match="Unpack it"):
+        collocate(table(retrieval(EVORA, "2020-06-01 12:10")), [path], DUST)
+
+
+@pytest.mark.parametrize("name", ["control.nc", "sorted_0_360.nc"])
+def test_a_subset_across_greenwich_holds_only_its_own_sites(cases, name):
+    asked = pd.read_csv(cases / "grid_gap" / "sites.csv").astype({"time": "datetime64[ns]"})
+    found = collocate(asked, [cases / "grid_gap" / name], DUST)
+    with xr.open_dataset(cases / "grid_gap" / "control.nc") as control:
+        granada = control["DUCMASS"].sel(time="2020-06-01 12:00", lat=37.5, lon=-3.75).item()
+    assert found["gap"].tolist() == ["", OUTSIDE, OUTSIDE]
+    assert found["DUCMASS"][0] == granada
+
+
+@pytest.mark.parametrize(
+    ("centres", "positions", "cells"),
+    [
+        pytest.param([-180, -179, 178, 179], [179.7, -178.6, -178.4, 0], [0, 1, -1, -1], id="date line"),
+        pytest.param([0, 1, 2, 4, 5], [2.4, 3, 3.6], [2, -1, 3], id="a missing column"),
+        pytest.param([0, 1, 2, 8, 14, 15], [8.2, 9, 6], [3, -1, -1], id="an island"),
+        pytest.param([-8, 120], [-7.8, 30, 120.2], [0, -1, 1], id="two far cells"),
+        pytest.param([0, 1, 2.2, 3.6, 5.2], [1.55, 2.95, 4.35, 6.1], [1, 3, 3, -1], id="stretched"),
+        pytest.param(range(0, 361, 5), [0, 357.4, 182], [0, 71, 36], id="0 again as 360"),
+    ],
+)
+def test_the_cells_of_an_uneven_axis(centres, positions, cells):
+    found = cell_of(np.array(centres), np.array(positions), lone_width=0.625, periodic=True)
+    assert found.tolist() == cells
 
 
 def test_real_monthly_means_are_refused(data):

@@ -66,6 +66,8 @@ def test_direct_sun_aods_predict_the_saved_regimes(aeronet, iberia, iberia_folde
     assert notes.accuracy["majority"] == pytest.approx(0.3, abs=0.01)
     assert np.sum(notes.confusion, axis=1) == pytest.approx(iberia.regimes["count"].values, abs=3)
 
+    assert "644 of the 1,195 daily means" in (tmp_path / "out" / "report.html").read_text()
+
     error_at_675 = {name: errors[1] for name, errors in notes.ssa_rms.items()}
     assert error_at_675["The likeliest regime"] < error_at_675["One mean for all"]
     assert error_at_675["Weighted by probability"] < error_at_675["The likeliest regime"]

@@ -9,6 +9,7 @@ from tyndall import ResultWarning, UserError
 from tyndall.workflows import regimes
 from tyndall.workflows.regimes.commands import map as map_command
 from tyndall.workflows.regimes.job.example import LAT, LON, write_merra2
+from tyndall.workflows.regimes.plots import map_figure
 from tyndall.workflows.regimes.science.variables import MASSES
 
 pytestmark = pytest.mark.slow
@@ -116,6 +117,12 @@ def test_a_map_masks_what_it_does_not_know(example_model, tmp_path):
     assert means.share_out_of_range == 1
     assert means.share_no_fields == 1 / 24
     assert means["ssa"].isnull().all()
+
+
+def test_a_region_across_greenwich_is_drawn_in_one_piece(mapped):
+    _, means = mapped
+    from_0_to_360 = means.assign_coords(lon=means["lon"] % 360)
+    assert map_figure(from_0_to_360).axes[0].get_xlim() == map_figure(means).axes[0].get_xlim()
 
 
 def test_a_map_in_the_infrared_needs_an_index(days, example_model, tmp_path):

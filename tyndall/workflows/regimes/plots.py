@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from tyndall.workflows.regimes.predictor import ClassifierNotes
 from tyndall.workflows.regimes.science.clustering import STABLE_RAND_INDEX, TESTS, Clustering
+from tyndall.workflows.regimes.science.collocation import wrapped_longitude
 from tyndall.workflows.regimes.science.quantities import (
     RADII_UM,
     VOLUMES,
@@ -28,6 +29,7 @@ _MAX_FEATURES = 20
 _SPECTRA = ("ssa", "asymmetry", "real_index", "imaginary_index", "lidar_ratio")
 _STAGGER_NM = 6  # Between regimes, so that their error bars do not hide each other.
 _MAPPED = {"ssa": "SSA at 550 nm", "angstrom": "Angstrom exponent"}
+_LEAST_HOLE_DEGREES = 20
 _MIN_COS_LATITUDE = 0.3  # Keeps a map of a polar region from becoming a sliver.
 
 
@@ -118,7 +120,7 @@ def classifier_figure(notes: ClassifierNotes, names: list[str]) -> Figure:
 
 def map_figure(means: xr.Dataset) -> Figure:
     """A map's means over time, and their differences from the model's own optics."""
-    means = means.sortby(["lat", "lon"])
+    means = _in_one_piece(means).sortby(["lat", "lon"])
     figure = Figure((11, 9.5), layout="constrained")
     panels = figure.add_gridspec(3, 2)
 
@@ -153,6 +155,17 @@ def map_figure(means: xr.Dataset) -> Figure:
             draw((row, 1), comparison, means[f"{name}_minus_own"], "RdBu_r", CenteredNorm())
     figure.suptitle(f"Means over unmasked times, {means.start} to {means.end}")
     return figure
+
+
+def _in_one_piece(means: xr.Dataset) -> xr.Dataset:
+    """With longitudes that do not part a region across Greenwich or the date line."""
+    lon = means["lon"].to_numpy()
+    conventions = [lon, wrapped_longitude(lon), lon % 360]
+    spans = [round(float(np.ptp(degrees))) for degrees in conventions]
+    narrowest = int(np.argmin(spans))
+    if spans[0] - spans[narrowest] < _LEAST_HOLE_DEGREES:
+        return means
+    return means.assign_coords(lon=conventions[narrowest])
 
 
 def _regime_colours(count: int) -> ListedColormap:

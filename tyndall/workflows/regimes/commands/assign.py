@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from tyndall.core.errors import ResultWarning
 from tyndall.core.progress import Progress, silent
 from tyndall.io import write
 from tyndall.io.find import Files, find_files
 from tyndall.io.write import write_slices
 from tyndall.workflows.regimes.io import aeronet
 from tyndall.workflows.regimes.io.saved_regimes import Regimes, input_files, load_regimes
-from tyndall.workflows.regimes.science.catalogue import nearest_regime
+from tyndall.workflows.regimes.science.catalogue import features_of, nearest_regime, screening_of
+from tyndall.workflows.regimes.science.screening import explain
 
 
 def assign(
@@ -20,6 +24,9 @@ def assign(
     regimes: Regimes,
     output: str | Path | None = None,
     progress: Progress = silent,
+    *,
+    keep_level15: bool = False,
+    keep_hazy_level15: bool = False,
 ) -> pd.DataFrame:
     """Give each AERONET retrieval the regime whose centroid is nearest.
 
@@ -31,11 +38,14 @@ def assign(
         regimes: the table that `cluster` returns or writes, or a job's model folder.
         output: a .csv, .nc or .zarr file for the result.
         progress: called with a title, the number of files done and the number in all.
+        keep_level15: keep all of Level 1.5, even if the regimes were made without it.
+        keep_hazy_level15: likewise, but only where the AOD at 440 nm is 0.4 or more.
 
     Returns:
         A row for each retrieval: its `site`, `time` (UTC), `latitude` and `longitude` (degrees),
         its `regime` and that regime's `name`, and its `distance` from the centroid in standard
-        deviations. One that fails the screening has regime 0, and the `reason`.
+        deviations. One that fails the screening has regime 0, and the `reason`. If all do, a
+        warning names the remedy.
 
     Example:
         >>> from tyndall.workflows import pipeline, regimes
@@ -49,8 +59,17 @@ def assign(
     table = load_regimes(regimes)
     write.check_output(output, inputs=paths + input_files(regimes))
 
+    screening = screening_of(table)
+    if keep_level15:
+        screening = replace(screening, keep_level15=True)
+    if keep_hazy_level15:
+        screening = replace(screening, keep_hazy_level15=True)
+
     retrievals = aeronet.read_files(paths, map, progress)
-    nearest = nearest_regime(retrievals, table)
+    nearest = nearest_regime(retrievals, table, screening)
+    if (nearest["regime"] == 0).all():
+        explanation = explain(retrievals, features_of(table), screening)
+        warnings.warn(f"No retrieval got a regime. {explanation}", ResultWarning, stacklevel=2)
     assigned = retrievals[["site", "time", "latitude", "longitude"]].assign(
         regime=nearest["regime"],
         name=nearest["regime"].map(table["name"]).fillna(""),

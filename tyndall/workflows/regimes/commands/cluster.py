@@ -27,6 +27,7 @@ def cluster(
     report: str | Path | None = None,
     runs: int | None = None,
     keep_level15: bool = False,
+    keep_hazy_level15: bool = False,
     max_imaginary_index: float = screening.MAX_IMAGINARY_INDEX,
     seed: int = 0,
     cluster: Cluster = None,
@@ -47,7 +48,9 @@ def cluster(
         report: an .html file for tables and plots.
         runs: how often each stability test is run. By default 200, and fewer past 3,000 rows.
             With 0, only the chosen k is fitted.
-        keep_level15: keep Level 1.5 retrievals that Level 2.0 would not have.
+        keep_level15: keep all Level 1.5 retrievals, also those that Level 2.0 would not have.
+        keep_hazy_level15: of those, keep only the ones whose AOD at 440 nm is 0.4 or more, which
+            Level 2.0 asks of absorption. Recent data need this, as they fail its other checks.
         max_imaginary_index: leave out a retrieval whose imaginary index reaches this.
         seed: the seed of k-means and of the tests.
         cluster: a profile file or a `[cluster]` table, to spread the work over workers.
@@ -56,7 +59,8 @@ def cluster(
     Returns:
         A `Clustering`. Its `regimes` has a row for each regime, numbered from 1 by rising Angstrom
         exponent, with the mean and `_std` of each property. `retrievals` are those that were kept,
-        `left_out` counts the others by reason, and `scan` has the scores of each k.
+        `left_out` counts the others by reason, and `scan` has the scores of each k. For daily
+        means, `mixed_days` says how many have features that average different retrievals.
 
     Example:
         >>> from tyndall.workflows import pipeline, regimes
@@ -83,8 +87,7 @@ def cluster(
             retrievals,
             k,
             columns,
-            keep_level15=keep_level15,
-            max_imaginary_index=max_imaginary_index,
+            screening=screening.Screening(keep_level15, keep_hazy_level15, max_imaginary_index),
             runs=runs,
             seed=seed,
             spread=threads.map if in_this_process else spread,

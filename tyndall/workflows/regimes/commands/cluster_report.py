@@ -27,6 +27,8 @@ def write_report(clustering: Clustering, path: Path) -> None:
         _left_out_section(clustering),
         _occurrence_section(clustering),
     ]
+    if clustering.mixed_days:
+        sections.append(daily_means_section(clustering.mixed_days))
     if clustering.tests:
         sections.append(_stability_section(clustering))
     write_text(path, render("Aerosol regimes", sections))
@@ -42,6 +44,16 @@ def regimes_section(regimes: pd.DataFrame, text: str) -> Section:
             cells = [f"{mean:.{decimals}f}±{deviation:.{decimals}f}" for mean, deviation in pairs]
             table[name.replace("_", " ")] = cells
     return Section("Regimes", text, table, plots.properties_figure(regimes))
+
+
+def daily_means_section(mixed_days: str) -> Section:
+    """The sentence on how mixed the days are, with its cause. A job's report has this too."""
+    cause = (
+        "AERONET averages each column over the retrievals that have it, and Level 2.0 has "
+        "absorption only for the hazy ones. So a day's SSA and its Angstrom exponent may describe "
+        'different air. A download of "All Points" has no such mixing.'
+    )
+    return Section("Daily means", f"{mixed_days} {cause}")
 
 
 def _description(clustering: Clustering) -> str:

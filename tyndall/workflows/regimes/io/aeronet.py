@@ -11,24 +11,37 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
-from tyndall.io.dates import parse_times
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.io.table import Header, NoHeaderError, find_header, read_whole
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.jobs.spread import Spread
 from tyndall.workflows.regimes.io.aeronet_headings import numeric_column, text_column
-from tyndall.workflows.regimes.science.quantities import QUANTITIES, WAVELENGTHS_NM
+from tyndall.workflows.regimes.io.joined import read_downloads
+from tyndall.workflows.regimes.io.times import combined_times
+from tyndall.workflows.regimes.io.units import fits_quantity
+from tyndall.workflows.regimes.science.quantities import (
+    COUNTS,
+    QUANTITIES,
+    WAVELENGTHS_NM,
+    count_column,
+)
 
 _PRODUCTS = "all|cad|aod|ssa|tab|rin|asy|lid|siz|vol|pfn"
-FILE_NAMES = rf"\.({_PRODUCTS}|dubovik|txt|csv|lev\d\d)(\.gz|\.zip)?$"
+FILE_NAMES = rf"\.({_PRODUCTS}|dubovik|dubovikday|txt|csv|xlsx|lev\d\d)(\.gz|\.zip)?$"
 
 KEYS = ["site", "time", "daily"]
 """The columns that identify a retrieval."""
 
 _MISSING = -999
 _CHANNEL_TOLERANCE_NM = 10
-_LEVEL = r"^lev(?:el_)?(?P<units>[12])\.?(?P<tenths>[05])$"  # "lev20", or Version 2's "level_2.0".
-_VERSION2_SITE = r"Locations=(?P<site>[^,]+),long=(?P<lon>[-\d.]+),lat=(?P<lat>[-\d.]+)"
+# "lev20". Version 2 has "level_2.0" for single retrievals, and "level 2.0" for daily means.
+_LEVEL = r"^lev(?:el[_ ])?(?P<units>[12])[.,]?(?P<tenths>[05])$"
+_VERSION2_SITE = re.compile(
+    r"""Locations=(?P<site>[^,;\t|"]+) [,;\t|"]+
+    long=(?P<lon>[-\d.]+) [,;\t|"]+
+    lat=(?P<lat>[-\d.]+)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def read_aeronet(files: Files, progress: Progress = silent) -> pd.DataFrame:
@@ -39,14 +52,15 @@ def read_aeronet(files: Files, progress: Progress = silent) -> pd.DataFrame:
     and King (2000).
 
     Args:
-        files: files, folders or patterns. Of several, one that cannot be read is left out with a
-            warning.
+        files: files, zip files, folders or patterns. A file may be several downloads joined. Of
+            several files, one that cannot be read is left out with a warning.
         progress: called with a title, the number of files done and the number in all.
 
     Returns:
         A row for each retrieval, with `site`, `time` (UTC), `daily` (whether it is a daily mean)
         and `level`. Spectral columns are named like `ssa_440`, and those of dV/dln r (µm³/µm²)
-        like `volume_0.050`, by the radius in µm. What the files lack is NaN.
+        like `volume_0.050`, by the radius in µm. What the files lack is NaN. Daily means add
+        their N[...] columns: `n_ssa_440` is the number of retrievals that `ssa_440` is a mean of.
 
     Example:
         >>> from pathlib import Path
@@ -70,9 +84,22 @@ def read_files(paths: list[Path], spread: Spread, progress: Progress) -> pd.Data
 
 def read_file(path: Path) -> pd.DataFrame:
     """The rows of one file, with the columns that it has."""
-    header = _inversion_header(path)
-    table = read_whole(path, numeric_column, words=text_column, gaps="marked", header=header)
-    table = _with_version2_site(table, header)
+    downloads = read_downloads(path, _first_header(path), _time_column, _read_download)
+    return pd.concat(downloads, ignore_index=True)
+
+
+def _read_download(path: Path) -> pd.DataFrame:
+    header = _first_header(path)
+    _check_is_inversion(header, path)
+    table = read_whole(
+        path,
+        numeric_column,
+        words=text_column,
+        gaps="marked",
+        header=header,
+        unit_fits=_unit_fits,
+    )
+    table = _with_site(table, header)
     for name in ("site", "level", "latitude", "longitude"):
         if name not in table:
             raise UserError(f"{path} has no column of the {name}.")
@@ -82,10 +109,9 @@ def read_file(path: Path) -> pd.DataFrame:
     if "mode" in table:  # A file of phase functions also has rows for the fine and coarse modes.
         table = table[table["mode"].str.lower() == "total"]
 
-    date_and_time = table["date"].fillna("") + " " + table["clock"].fillna("")
     columns = {
         "site": table["site"].str.strip(),
-        "time": parse_times(date_and_time, path, "day-first"),
+        "time": combined_times(table["date"], table["clock"], path, "day-first"),
         "daily": _holds_daily_means(header),
         "level": level[table.index],
         **_at_nominal_channels(_numbers(table)),
@@ -93,16 +119,29 @@ def read_file(path: Path) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _inversion_header(path: Path) -> Header:
+def _first_header(path: Path) -> Header:
     try:
         header = find_header(path, _date_or_time)
     except NoHeaderError:
-        problem = f"{path} is not an AERONET file: no line has Date( and Time(."
-        raise UserError(f"{problem} From the web service, add if_no_html=1.") from None
-
-    text_columns = set(map(text_column, header.cells))
-    if not {"date", "clock"} <= text_columns:
+        raise UserError(
+            f"{path} is not an AERONET file of retrievals or daily means: no line has Date( and "
+            "Time(. From the web service, add if_no_html=1."
+        ) from None
+    if _time_column(header.cells) is None:
         raise UserError(f"{path}, line {header.line}: the header needs both Date( and Time(.")
+    return header
+
+
+def _time_column(cells: list[str]) -> int | None:
+    names = [text_column(cell) for cell in cells]
+    if "date" in names and "clock" in names:
+        return names.index("clock")
+    return None
+
+
+def _check_is_inversion(header: Header, path: Path) -> None:
+    if "monthly av" in header.above.lower():
+        raise UserError(f'{path} holds monthly means. Download "All Points" or "Daily Averages".')
 
     numeric_columns = set(map(numeric_column, header.cells))
     is_direct_sun = re.search(r"(AOD|SDA).* Level", header.above)
@@ -112,7 +151,6 @@ def _inversion_header(path: Path) -> Header:
             "properties that --features can pick. "
             'Download the site\'s "Inversion" products, such as .all.'
         )
-    return header
 
 
 def _date_or_time(heading: str) -> str | None:
@@ -121,11 +159,18 @@ def _date_or_time(heading: str) -> str | None:
     return None
 
 
-def _with_version2_site(table: pd.DataFrame, header: Header) -> pd.DataFrame:
+def _unit_fits(name: str, unit: str) -> bool:
+    return fits_quantity(re.sub(r"@\d+", f"_{WAVELENGTHS_NM[0]}", name), unit)
+
+
+def _with_site(table: pd.DataFrame, header: Header) -> pd.DataFrame:
     """Version 2 names the site above the table, and not in its rows."""
-    location = re.search(_VERSION2_SITE, header.above)
-    if location is None:
+    if "site" not in table:
+        table = table.rename(columns={"site_name": "site"})
+    locations = list(_VERSION2_SITE.finditer(header.above))
+    if not locations:
         return table
+    location = locations[-1]
     return table.assign(
         site=location["site"],
         longitude=pd.to_numeric(location["lon"], "coerce"),
@@ -135,7 +180,7 @@ def _with_version2_site(table: pd.DataFrame, header: Header) -> pd.DataFrame:
 
 def _quality_level(cells: pd.Series) -> pd.Series:
     """The level as a number such as 1.5, or NaN where the cell holds something else."""
-    digits = cells.fillna("").str.lower().str.extract(_LEVEL).astype(float)
+    digits = cells.fillna("").str.strip().str.lower().str.extract(_LEVEL).astype(float)
     return digits["units"] + digits["tenths"] / 10
 
 
@@ -154,9 +199,14 @@ def _holds_daily_means(header: Header) -> bool:
 
 
 def _numbers(table: pd.DataFrame) -> dict[str, Array]:
+    """The numeric columns, with NaN for what is missing, and for the count of a missing mean."""
     numbers = table.select_dtypes("number")
     values = np.where(numbers <= _MISSING, np.nan, numbers)
-    return dict(zip(numbers.columns, values.T, strict=True))
+    columns = dict(zip(numbers.columns, values.T, strict=True))
+    for name, means in columns.items():
+        if count_column(name) in columns:
+            columns[count_column(name)][np.isnan(means)] = np.nan
+    return columns
 
 
 def _at_nominal_channels(numbers: dict[str, Array]) -> dict[str, Array]:
@@ -185,7 +235,10 @@ def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
     Level 2.0 replaces 1.5, and single retrievals replace their daily mean.
     """
-    table = pd.concat(tables, ignore_index=True).reindex(columns=[*KEYS, *QUANTITIES])
+    table = pd.concat(tables, ignore_index=True)
+    counts = COUNTS if table["daily"].any() else []
+    table = table.reindex(columns=[*KEYS, *QUANTITIES, *counts])
+    table = table.copy()  # This joins pandas' blocks of columns, or it warns that they are many.
     # A site's name varies in case between downloads, so one spelling stands for all.
     table["site"] = table["site"].groupby(table["site"].str.lower()).transform("min")
 
@@ -200,4 +253,6 @@ def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     site_and_day = [best["site"], best["time"].dt.floor("D")]
     day_has_points = (~best["daily"]).groupby(site_and_day).transform("any")
     superseded = best["daily"] & day_has_points
+    if not best["daily"][~superseded].any():
+        table = table.drop(columns=counts)
     return table.loc[best.index[~superseded]].reset_index(drop=True)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from tyndall.workflows.regimes.science.quantities import RADII_UM, VOLUMES
+from tyndall.workflows.regimes.science.quantities import RADII_UM, VOLUMES, count_column
 
 # The group is the wavelength in nm.
 _SPECTRAL = {
@@ -26,7 +26,7 @@ _SPECTRAL = {
 _SCALAR = {
     "angstrom": r"extinction_angstrom_exponent_.*|870-440angstromparam\.\[aotext\]-total",
     "sun_angstrom": r"angstrom_exponent_\S*_from_coincident_input_aod|alpha440-870",
-    "absorption_angstrom": r"absorption_angstrom_exponent_.*|870-440angstromparam\.\[aotabsp\]",
+    "absorption_angstrom": r"absorption_angstrom_exponent_.*|870-440angstromparam\.\[aotabsp\](-total)?",
     "median_radius_fine": r"vmr-f|volmedianrad-f",
     "median_radius_coarse": r"vmr-c|volmedianrad-c",
     "effective_radius_fine": r"reff-f|effrad-f",
@@ -40,12 +40,14 @@ _SCALAR = {
     "aod_is_level2": r"if_aod_is_l2|if_level2_aod",
 }
 _TEXT = {
-    "site": r"(aeronet_)*site(_name)?",
+    "site": r"(aeronet_)*site",
+    "site_name": r"(aeronet_)*site_name",
     "date": r"date\(.*",
     "clock": r"time\(.*",
     "level": r"inversion_data_quality_level|level|data_type",
     "mode": r"phase_function_mode",
 }
+_COUNT = r"n\[(?P<heading>.+)\]"
 _RADIUS = r"\d+[.,]\d+|15"  # A spreadsheet saves the last radius, 15.000000, as 15.
 _RADIUS_TOLERANCE = 1e-4
 _CACHED_HEADINGS = 2**14  # A network's thousand files repeat the same few hundred headings.
@@ -55,6 +57,14 @@ _CACHED_HEADINGS = 2**14  # A network's thousand files repeat the same few hundr
 def numeric_column(heading: str) -> str | None:
     """The name of a column of numbers. A spectral one has its true wavelength, as in "ssa@443"."""
     heading = heading.lower()
+    count = re.fullmatch(_COUNT, heading)
+    if count is None:
+        return _quantity_column(heading)
+    averaged = _quantity_column(count["heading"])
+    return count_column(averaged) if averaged else None
+
+
+def _quantity_column(heading: str) -> str | None:
     if re.fullmatch(_RADIUS, heading):
         return _volume_column(float(heading.replace(",", ".")))
     for name, pattern in _SPECTRAL.items():

@@ -1,6 +1,7 @@
 """Reading from one file of fields only the cells and times that the retrievals need."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +13,22 @@ import xarray as xr
 from tyndall.core import digest
 from tyndall.core.atomic import replacing
 from tyndall.core.errors import UserError
-from tyndall.kernels.arrays import Indices, Mask
+from tyndall.io.containers import inner_name, on_disk
+from tyndall.kernels.arrays import Array, Indices, Mask
 from tyndall.workflows.regimes.io import grids
 from tyndall.workflows.regimes.io.series import read_series
-from tyndall.workflows.regimes.science.collocation import Times, candidate_stamps, cell_of
+from tyndall.workflows.regimes.science.collocation import (
+    Times,
+    candidate_stamps,
+    cell_of,
+    wrapped_longitude,
+)
 from tyndall.workflows.regimes.science.variables import Field
 
 # MERRA-2's cell, in degrees. It stands in where a file does not show the size of its own.
 _CELL_HEIGHT = 0.5
 _CELL_WIDTH = 0.625
+_FURTHEST_NAMED_POINT_CELLS = 2
 
 
 class Extract(NamedTuple):
@@ -56,7 +64,7 @@ class Extractor:
     def __call__(self, path: Path) -> Extract:
         if self.cache is None:
             return self._read(path)
-        status = path.stat()
+        status = on_disk(path).stat()
         key = digest.of_value([str(path), status.st_size, status.st_mtime_ns])
         cached = self.cache / f"{key}.npz"
         if cached.exists():
@@ -66,7 +74,7 @@ class Extractor:
         return extract
 
     def _read(self, path: Path) -> Extract:
-        if re.search(grids.FILE_NAMES, path.name, re.IGNORECASE):
+        if re.search(grids.FILE_NAMES, inner_name(path), re.IGNORECASE):
             with grids.open_fields(path) as fields:
                 return self._from_grid(fields, path)
         return self._from_series(read_series(path, self.names), path)
@@ -114,17 +122,32 @@ class Extractor:
             by_site = table.groupby(table["site"].str.strip().str.lower())
             return [(sites == site, series) for site, series in by_site]
 
-        named = [site for site in sites if _has_word(path.name.lower(), site)]
+        cells_away = self._cells_from_point(table)
+        named = _site_in_name(sites, path)
         if named:
-            return [(sites == max(named, key=len), table)]
-
-        if "lat" in table.attrs and "lon" in table.attrs:
-            in_row = abs(self.places["latitude"] - table.attrs["lat"]) <= _CELL_HEIGHT / 2
-            in_column = abs(self.places["longitude"] - table.attrs["lon"]) <= _CELL_WIDTH / 2
-            return [((in_row & in_column).to_numpy(), table)]
+            # Giovanni gives the centre of a cell, which may be another product's and so larger.
+            is_elsewhere = cells_away > _FURTHEST_NAMED_POINT_CELLS
+            return [((sites == named) & ~is_elsewhere, table)]
+        if not np.isnan(cells_away).all():
+            return [(cells_away <= 0.5, table)]
 
         remedy = "Put the site in its name, or in a column site."
         raise UserError(f"{path} does not say which AERONET site it is for. {remedy}")
+
+    def _cells_from_point(self, table: pd.DataFrame) -> Array:
+        """How many cells each place is from the series' point, or NaN if it states none."""
+        north = self.places["latitude"].to_numpy() - table.attrs.get("lat", np.nan)
+        east = self.places["longitude"].to_numpy() - table.attrs.get("lon", np.nan)
+        return np.maximum(abs(north) / _CELL_HEIGHT, abs(wrapped_longitude(east)) / _CELL_WIDTH)
+
+
+def _site_in_name(sites: Iterable[str], path: Path) -> str | None:
+    """The longest site in the name of a file, or else in that of its zip file or workbook."""
+    for name in (inner_name(path), on_disk(path).name):
+        named = [site for site in sites if _has_word(name.lower(), site)]
+        if named:
+            return max(named, key=len)
+    return None
 
 
 def _read_cells(

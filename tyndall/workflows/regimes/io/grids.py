@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from tyndall.core.errors import RunError, UserError, passing_fault
+from tyndall.io.containers import on_disk
 from tyndall.workflows.regimes.science.variables import Field
 
 FILE_NAMES = r"\.(nc4?|cdf)$"
@@ -68,6 +69,9 @@ def open_fields(path: str | Path) -> xr.Dataset:
 
 
 def _open_netcdf(path: str | Path) -> xr.Dataset:
+    outer = on_disk(Path(path))
+    if outer.suffix.lower() in (".zip", ".gz"):
+        raise UserError(f"{outer} is packed, but NetCDF is read in slices from the disk. Unpack it.")
     try:
         # MERRA-2's time has a valid_range of the wrong type, which netCDF4 warns of.
         with warnings.catch_warnings(action="ignore"):

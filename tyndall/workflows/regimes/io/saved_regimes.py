@@ -9,6 +9,7 @@ import xarray as xr
 from tyndall.core.errors import UserError
 from tyndall.io.table import read_whole
 from tyndall.workflows.regimes.io.grids import raise_if_the_machine_failed
+from tyndall.workflows.regimes.io.units import fits_quantity
 from tyndall.workflows.regimes.science.catalogue import features_of
 from tyndall.workflows.regimes.science.quantities import QUANTITIES
 
@@ -19,6 +20,7 @@ REGIMES_FILE = "regimes.csv"
 """The table's name in a job's model folder."""
 
 _SCREENING_COLUMNS = ("keep_level15", "max_imaginary_index")
+_OPTIONAL_COLUMNS = ("count", "share", "keep_hazy_level15")
 
 
 def load_regimes(source: Regimes) -> pd.DataFrame:
@@ -29,7 +31,7 @@ def load_regimes(source: Regimes) -> pd.DataFrame:
     if path.suffix.lower() in (".nc", ".zarr") and path.exists():
         table = _read_dataset(path)
     else:
-        table = read_whole(path, _numeric_column).rename(columns=str.lower)
+        table = read_whole(path, _numeric_column, unit_fits=_unit_fits).rename(columns=str.lower)
 
     if not _is_whole(table):
         remedy = "`tyndall regimes cluster` writes one."
@@ -67,10 +69,17 @@ def _read_dataset(path: Path) -> pd.DataFrame:
 
 def _numeric_column(heading: str) -> str | None:
     name = heading.lower()
-    quantity = name.removeprefix("scale_").removesuffix("_std")
-    if quantity in QUANTITIES or name in ("regime", "count", "share", *_SCREENING_COLUMNS):
+    if _quantity_of(name) in QUANTITIES or name in ("regime", *_SCREENING_COLUMNS, *_OPTIONAL_COLUMNS):
         return name
     return None
+
+
+def _quantity_of(name: str) -> str:
+    return name.removeprefix("scale_").removesuffix("_std")
+
+
+def _unit_fits(name: str, unit: str) -> bool:
+    return fits_quantity(_quantity_of(name), unit)
 
 
 def _is_whole(table: pd.DataFrame) -> bool:

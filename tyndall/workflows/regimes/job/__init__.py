@@ -8,7 +8,7 @@ from tyndall.workflows.regimes.job.settings import RegimesSettings, TrainSetting
 from tyndall.workflows.workflow import Workflow
 
 WORKFLOW = Workflow(
-    physics_version=1,
+    physics_version=2,
     database_settings=RegimesSettings,
     train_settings=TrainSettings,
     example=Path(__file__).parents[1] / "example",

@@ -1,6 +1,7 @@
 """The finalize stage: join the products, and find each retrieval's regime and predictors."""
 
 import logging
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,27 +11,27 @@ from tyndall.core.errors import UserError
 from tyndall.workflows.jobs.spread import spread_over
 from tyndall.workflows.regimes.io.aeronet import KEYS, join_products
 from tyndall.workflows.regimes.io.saved_regimes import load_regimes
-from tyndall.workflows.regimes.job.blocks import VARIABLES
 from tyndall.workflows.regimes.job.pairing import collocate
-from tyndall.workflows.regimes.job.settings import RegimesSettings, RegimesStage, field_files
-from tyndall.workflows.regimes.science.catalogue import nearest_regime
+from tyndall.workflows.regimes.job.settings import RegimesJob, RegimesStage, field_files
+from tyndall.workflows.regimes.science.catalogue import features_of, nearest_regime, screening_of
 from tyndall.workflows.regimes.science.clustering import find_regimes
-from tyndall.workflows.regimes.science.quantities import channel_columns
+from tyndall.workflows.regimes.science.daily_means import averaged_share
+from tyndall.workflows.regimes.science.quantities import COUNTS, QUANTITIES, channel_columns
+from tyndall.workflows.regimes.science.screening import Screening, explain
 from tyndall.workflows.regimes.science.variables import parse_sums
 
 log = logging.getLogger(__name__)
 
 _KEPT_COLUMNS = [*KEYS, "latitude", "longitude", "regime", *channel_columns("ssa")]
+_OPTION = re.compile(r"--([a-z][a-z\d-]+)")
 
 
 def finalize(stage: RegimesStage) -> dict[str, xr.Dataset]:
     """`regimes`, and `pairs`: each retrieval with a regime, and its predictors or its `gap`."""
     retrievals = _retrievals(stage.rows)
-    regimes, labelled = _label(retrievals, stage.job.database)
-    if labelled.empty:
-        raise UserError(f"{stage.job.path}: no retrieval passes the screening of these regimes.")
-
-    pairs = pd.concat([labelled[_KEPT_COLUMNS], _predictors(labelled, stage)], axis=1)
+    regimes, labelled = _label(retrievals, stage.job)
+    shares = averaged_share(labelled, features_of(regimes))
+    pairs = pd.concat([labelled[_KEPT_COLUMNS], shares, _predictors(labelled, stage)], axis=1)
     pairs = pairs.reset_index(drop=True).rename_axis("row")
     for gap, unpaired in pairs[pairs["gap"] != ""].groupby("gap"):
         log.warning("%d of %d retrievals have no pair: %s.", len(unpaired), len(pairs), gap)
@@ -43,30 +44,61 @@ def finalize(stage: RegimesStage) -> dict[str, xr.Dataset]:
 
 
 def _retrievals(rows: xr.Dataset) -> pd.DataFrame:
-    loaded = rows[list(VARIABLES)].load()
-    products = pd.DataFrame({name: loaded[name].to_numpy() for name in VARIABLES})
+    names = [*KEYS, *QUANTITIES]
+    if rows["daily"].to_numpy().any():
+        names += [name for name in COUNTS if name in rows]  # Older databases lack them.
+    loaded = rows[names].load()
+    products = pd.DataFrame({name: loaded[name].to_numpy() for name in names})
     return join_products([products.astype({"site": object})])
 
 
-def _label(
-    retrievals: pd.DataFrame,
-    settings: RegimesSettings,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _label(retrievals: pd.DataFrame, job: RegimesJob) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The regimes, saved or new, and the retrievals that have one, with its number in `regime`."""
+    settings = job.database
     if settings.regimes:
         regimes = load_regimes(settings.regimes)
-        regime = nearest_regime(retrievals, regimes)["regime"]
-        return regimes, retrievals.assign(regime=regime)[regime > 0]
+        return regimes, _with_saved_regimes(retrievals, regimes, job)
 
-    clustering = find_regimes(
-        retrievals,
-        settings.k,
-        settings.features,
-        keep_level15=settings.keep_level15,
-        max_imaginary_index=settings.max_imaginary_index,
-        seed=settings.seed,
+    screening = Screening(
+        settings.keep_level15,
+        settings.keep_hazy_level15,
+        settings.max_imaginary_index,
     )
+    try:
+        clustering = find_regimes(
+            retrievals,
+            settings.k,
+            settings.features,
+            screening=screening,
+            seed=settings.seed,
+        )
+    except UserError as error:
+        raise UserError(f"{job.path}: {_with_keys_for_options(str(error))}") from None
     return clustering.regimes, clustering.retrievals
+
+
+def _with_keys_for_options(message: str) -> str:
+    """In a job, --keep-level15 is database.keep_level15, which holds for one `output`."""
+    if not _OPTION.search(message):
+        return message
+    message = _OPTION.sub(lambda option: "database." + option[1].replace("-", "_"), message)
+    return f"{message} A job with other keys needs another `output`."
+
+
+def _with_saved_regimes(
+    retrievals: pd.DataFrame,
+    regimes: pd.DataFrame,
+    job: RegimesJob,
+) -> pd.DataFrame:
+    screening = screening_of(regimes)
+    regime = nearest_regime(retrievals, regimes, screening)["regime"]
+    if (regime == 0).all():
+        raise UserError(
+            f"{job.path}: no retrieval passes the screening of these regimes. "
+            f"{explain(retrievals, features_of(regimes), screening)} "
+            "Give such options to `tyndall regimes cluster`, when it makes the regimes."
+        )
+    return retrievals.assign(regime=regime)[regime > 0]
 
 
 def _predictors(retrievals: pd.DataFrame, stage: RegimesStage) -> pd.DataFrame:

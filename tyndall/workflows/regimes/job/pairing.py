@@ -8,10 +8,10 @@ import pandas as pd
 from tyndall.core import digest
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
-from tyndall.io.find import read_each
+from tyndall.io.find import find_files, read_each
 from tyndall.workflows.jobs.spread import Spread
+from tyndall.workflows.regimes.io import grids, series
 from tyndall.workflows.regimes.io.extracts import Extract, Extractor
-from tyndall.workflows.regimes.io.grids import in_stream_order
 from tyndall.workflows.regimes.science.collocation import LONGEST_STEP, matched_means, time_step
 from tyndall.workflows.regimes.science.variables import Sums, evaluate_sums, source_variables
 
@@ -19,6 +19,7 @@ OUTSIDE = "the site is outside the fields"
 NO_TIME = "no fields at that time"
 
 _PLACE = ["site", "latitude", "longitude"]
+_FILE_NAMES = f"{grids.FILE_NAMES}|{series.FILE_NAMES}"
 
 
 def collocate(
@@ -41,7 +42,8 @@ def collocate(
 
     cache = _cache_folder(scratch, requests, names) if scratch else None
     extractor = Extractor(requests[["time", "daily", "place"]], places, names, cache)
-    extracts = list(read_each(extractor, in_stream_order(paths), spread, progress))
+    members = grids.in_stream_order(find_files(paths, _FILE_NAMES))
+    extracts = list(read_each(extractor, members, spread, progress))
     means = matched_means(requests, _candidates(extracts, names), _stamps(extracts))
     fields = pd.DataFrame(evaluate_sums(sums, means), retrievals.index)
 

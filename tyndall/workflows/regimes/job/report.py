@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pandas as pd
+import xarray as xr
 
-from tyndall.workflows.regimes.commands.cluster_report import regimes_section
+from tyndall.workflows.regimes.commands.cluster_report import daily_means_section, regimes_section
 from tyndall.workflows.regimes.io.saved_regimes import load_regimes
 from tyndall.workflows.regimes.job.settings import RegimesStage
 from tyndall.workflows.regimes.plots import classifier_figure
 from tyndall.workflows.regimes.predictor import ClassifierNotes, load_classifier
+from tyndall.workflows.regimes.science.daily_means import AVERAGED_SHARE, describe_mixing
 from tyndall.workflows.regimes.science.quantities import WAVELENGTHS_NM
 from tyndall.workflows.report import Section
 from tyndall.workflows.report.confusion import class_table
@@ -43,10 +45,19 @@ def sections(stage: RegimesStage, folder: Path) -> list[Section]:
         report.append(_ssa_section(notes))
     screening = f"{len(pairs):,} of the {retrievals_read:,} retrievals pass the screening."
     report.append(regimes_section(regimes, screening))
+    mixed_days = _mixed_days(stage.products["pairs"])
+    if mixed_days:
+        report.append(daily_means_section(mixed_days))
     unpaired = pairs[pairs["gap"] != ""]
     if not unpaired.empty:
         report.append(_unpaired_section(unpaired))
     return report
+
+
+def _mixed_days(pairs: xr.Dataset) -> str:
+    if AVERAGED_SHARE not in pairs:  # An earlier release made them.
+        return ""
+    return describe_mixing(pairs[AVERAGED_SHARE].to_series())
 
 
 def _accuracy_section(notes: ClassifierNotes, folds: int, sites: pd.Series) -> Section:

@@ -13,18 +13,19 @@ from tyndall.workflows.workflow import DatabaseSettings, Stage
 if TYPE_CHECKING:
     from tyndall.workflows.jobs.job import Job
 
-_CLUSTERING_KEYS = {"k", "features", "keep_level15", "max_imaginary_index"}
+_CLUSTERING_KEYS = {"k", "features", "keep_level15", "keep_hazy_level15", "max_imaginary_index"}
 
 
 class RegimesSettings(DatabaseSettings):
     """The `[database]` table. Its `files` are AERONET's inversions.
 
     Attributes:
-        fields: patterns of the model's files: NetCDF grids, or site series as CSV.
+        fields: patterns of the model's files: NetCDF grids, or site series as tables.
         predictors: variables of the fields, or "direct-sun" for the retrievals' own AODs.
         variables: formulas for predictors that the files hold under other names.
         regimes: the output of `regimes cluster`. Without it, the job clusters the retrievals by
-            `k`, `features`, `keep_level15` and `max_imaginary_index`, as that command does.
+            `k`, `features`, `keep_level15`, `keep_hazy_level15` and `max_imaginary_index`, as that
+            command does.
     """
 
     fields: list[str] = []
@@ -34,6 +35,7 @@ class RegimesSettings(DatabaseSettings):
     k: int = Field(5, ge=2, le=50)
     features: list[str] = Field(screening.PAPER_FEATURES, min_length=1)
     keep_level15: bool = False
+    keep_hazy_level15: bool = False
     max_imaginary_index: float = Field(screening.MAX_IMAGINARY_INDEX, gt=0)
 
     @property

@@ -1,36 +1,33 @@
 """A table of regimes: a row each, with all that is needed to assign new retrievals.
 
 A regime's centroid is the mean of its features. The `scale_*` columns name the features and
-standardise them, and `keep_level15` and `max_imaginary_index` say how retrievals were screened.
+standardise them, and a column for each field of `Screening` says how retrievals were screened.
 """
 
-from itertools import chain
+from dataclasses import asdict
 
 import pandas as pd
 
 from tyndall.surrogates.kmeans import nearest
 from tyndall.workflows.regimes.science.naming import regime_names
-from tyndall.workflows.regimes.science.quantities import TRUE_WAVELENGTHS
-from tyndall.workflows.regimes.science.screening import GROUPS, screen
-
-_PROPERTIES = list(chain.from_iterable(GROUPS.values()))
+from tyndall.workflows.regimes.science.quantities import PROPERTIES, TRUE_WAVELENGTHS
+from tyndall.workflows.regimes.science.screening import Screening, screen
 
 
 def tabulate(
     retrievals: pd.DataFrame,
     labels: pd.Series,
     scale: pd.Series,
-    keep_level15: bool,
-    max_imaginary_index: float,
+    screening: Screening,
 ) -> pd.DataFrame:
     """The table of the clusters in `labels`, numbered from 1 by rising Angstrom exponent.
 
     `scale` is each feature's standard deviation over all the retrievals.
     """
-    clusters = retrievals[_PROPERTIES + TRUE_WAVELENGTHS].groupby(labels)
+    clusters = retrievals[PROPERTIES + TRUE_WAVELENGTHS].groupby(labels)
     means = clusters.mean().sort_values(["angstrom", "sun_angstrom", *scale.index])
     means.insert(0, "angstrom", means.pop("angstrom"))
-    deviations = clusters[_PROPERTIES].std().add_suffix("_std")
+    deviations = clusters[PROPERTIES].std().add_suffix("_std")
 
     headline = {
         "name": regime_names(means),
@@ -39,8 +36,7 @@ def tabulate(
     }
     method = {
         **scale.add_prefix("scale_"),
-        "keep_level15": float(keep_level15),
-        "max_imaginary_index": max_imaginary_index,
+        **{name: float(choice) for name, choice in asdict(screening).items()},
     }
     parts = [pd.DataFrame(headline), means, deviations, pd.DataFrame(method, means.index)]
     table = pd.concat(parts, axis=1).loc[means.index].dropna(axis=1, how="all")
@@ -52,19 +48,31 @@ def features_of(regimes: pd.DataFrame) -> list[str]:
     return [name.removeprefix("scale_") for name in regimes if name.startswith("scale_")]
 
 
-def nearest_regime(retrievals: pd.DataFrame, regimes: pd.DataFrame) -> pd.DataFrame:
+def screening_of(regimes: pd.DataFrame) -> Screening:
+    """How the retrievals behind these regimes were screened."""
+    method = regimes.iloc[0]  # Every row repeats it.
+    return Screening(
+        keep_level15=bool(method["keep_level15"]),
+        keep_hazy_level15=bool(method.get("keep_hazy_level15") == 1),  # Older tables lack it.
+        max_imaginary_index=float(method["max_imaginary_index"]),
+    )
+
+
+def nearest_regime(
+    retrievals: pd.DataFrame,
+    regimes: pd.DataFrame,
+    screening: Screening,
+) -> pd.DataFrame:
     """Each retrieval's `regime`, and its `distance` from the centroid in standard deviations.
 
-    One that fails the regimes' screening gets regime 0, and the `reason`.
+    One that fails the screening gets regime 0, and the `reason`.
     """
     features = features_of(regimes)
-    method = regimes.iloc[0]  # Every row repeats the scales and the screening.
-    keep_level15 = bool(method["keep_level15"])
-    reason = screen(retrievals, features, keep_level15, method["max_imaginary_index"])
+    reason = screen(retrievals, features, screening)
     kept = retrievals.loc[reason == "", features]
 
     centroids = regimes[features].to_numpy()
-    scale = method.filter(like="scale_").to_numpy(float)
+    scale = regimes.iloc[0].filter(like="scale_").to_numpy(float)
     origin = centroids.mean(axis=0)  # Distances are taken in float32, which wants values near 0.
     labels, distance = nearest((kept.to_numpy() - origin) / scale, (centroids - origin) / scale)
 

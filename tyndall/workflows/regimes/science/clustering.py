@@ -19,7 +19,16 @@ from tyndall.kernels.arrays import Array
 from tyndall.surrogates.kmeans import nearest, optima
 from tyndall.surrogates.stability import Stability, stability
 from tyndall.workflows.jobs.spread import Spread
-from tyndall.workflows.regimes.science import catalogue, screening
+from tyndall.workflows.regimes.science import catalogue, daily_means
+from tyndall.workflows.regimes.science.screening import (
+    DEFAULT_SCREENING,
+    OUTLIER,
+    Screening,
+    explain,
+    feature_columns,
+    is_outlier,
+    screen,
+)
 
 SCANNED_K = range(2, 11)
 TESTS = {"noise_5": 0.05, "noise_10": 0.1, "noise_20": 0.2, "bootstrap": None}
@@ -60,6 +69,12 @@ class Clustering:
         return max((len(test.rand) for test in self.tests.values()), default=0)
 
     @property
+    def mixed_days(self) -> str:
+        """A sentence on how many daily means mix different retrievals, or "" if there are none."""
+        features = catalogue.features_of(self.regimes)
+        return daily_means.describe_mixing(daily_means.averaged_share(self.retrievals, features))
+
+    @property
     def elbow(self) -> int | None:
         """The k whose inertia lies furthest below the line between the scan's ends."""
         inertia = self.scan["inertia"]
@@ -83,19 +98,21 @@ def find_regimes(
     k: int,
     features: str | Sequence[str] | None = None,
     *,
-    keep_level15: bool = False,
-    max_imaginary_index: float = screening.MAX_IMAGINARY_INDEX,
+    screening: Screening = DEFAULT_SCREENING,
     runs: int | None = 0,
     seed: int = 0,
     spread: Spread = map,
     progress: Progress = silent,
 ) -> Clustering:
     """`cluster`, for a table of retrievals that is already in memory."""
-    columns = screening.feature_columns(features)
-    kept, left_out = _screened(table, columns, keep_level15, max_imaginary_index)
+    columns = feature_columns(features)
+    kept, left_out = _screened(table, columns, screening)
     values = kept[columns]
     distinct_rows = len(values.drop_duplicates())
-    _check_enough_rows(distinct_rows, k, left_out)
+    needed = _MIN_ROWS_PER_REGIME * k
+    if distinct_rows < needed:
+        problem = f"{k} regimes need at least {needed} retrievals, and {distinct_rows} are usable."
+        raise UserError(f"{problem} {explain(table, columns, screening)}".strip())
 
     mean = values.mean()
     varies = values.max() > values.min()
@@ -109,7 +126,7 @@ def find_regimes(
 
     labels, _ = nearest(x, fits[k].centres)
     clusters = pd.Series(labels, kept.index)
-    regimes = catalogue.tabulate(kept, clusters, scale, keep_level15, max_imaginary_index)
+    regimes = catalogue.tabulate(kept, clusters, scale, screening)
     _warn_of_tiny_regimes(regimes)
 
     # The same clusters again, in the order of the regimes. An empty cluster has no regime.
@@ -125,27 +142,16 @@ def find_regimes(
 def _screened(
     table: pd.DataFrame,
     columns: list[str],
-    keep_level15: bool,
-    max_imaginary_index: float,
+    screening: Screening,
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The retrievals to cluster, and the number of the others by reason."""
-    reason = screening.screen(table, columns, keep_level15, max_imaginary_index)
+    reason = screen(table, columns, screening)
     passed = table.loc[reason == "", columns]
     if not passed.empty:
-        is_outlier = screening.is_outlier(passed).reindex(table.index, fill_value=False)
-        reason[is_outlier] = screening.OUTLIER
+        outliers = is_outlier(passed).reindex(table.index, fill_value=False)
+        reason[outliers] = OUTLIER
     is_kept = reason == ""
     return table[is_kept], reason[~is_kept].value_counts().to_dict()
-
-
-def _check_enough_rows(distinct_rows: int, k: int, left_out: dict[str, int]) -> None:
-    needed = _MIN_ROWS_PER_REGIME * k
-    if distinct_rows >= needed:
-        return
-    message = f"{k} regimes need at least {needed} retrievals, and {distinct_rows} are usable."
-    for reason, count in left_out.items():
-        message += f" Left out {count:,}: {reason}."
-    raise UserError(message)
 
 
 def _default_runs(rows: int) -> int:

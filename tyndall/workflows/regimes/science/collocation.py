@@ -26,6 +26,8 @@ _OBLIQUITY = np.radians(23.44)
 _LOWEST_SUN = np.radians(10.0)  # AERONET retrieves nothing from a lower sun.
 _MIN_DAYTIME_SHARE = 0.75  # Of a day's daytime steps, a daily mean needs this many.
 _EDGE_TOLERANCE_DEGREES = 1e-6
+_WIDEST_CELL_DEGREES = 10.0  # As in the coarsest climate models.
+_MAX_STRETCH = 1.5  # Of one step along an axis over the next. A missing cell makes it 2.
 
 
 def time_step(stamps: pd.DatetimeIndex) -> pd.Timedelta:
@@ -40,23 +42,38 @@ def cell_of(centres: Array, positions: Array, lone_width: float, periodic: bool 
     """The cell of a grid's axis that holds each position, or -1 outside the grid.
 
     Args:
-        centres: the cells' centres in degrees, rising or falling.
+        centres: the cells' centres in degrees, in any order. The grid may have holes.
         positions: latitudes or longitudes, in degrees.
         lone_width: the width in degrees of a cell that has no neighbour to tell it.
         periodic: whether the axis wraps around, as longitude does.
     """
+    offsets = positions[:, None] - centres
+    if periodic:
+        offsets = wrapped_longitude(offsets)
+    distances = abs(offsets)
+    nearest = distances.argmin(axis=1)
+    half_width = _cell_widths(centres, lone_width, periodic)[nearest] / 2
+    inside = distances.min(axis=1) <= half_width + _EDGE_TOLERANCE_DEGREES
+    return np.where(inside, nearest, -1)
 
-    def distance(first: Array, second: Array) -> Array:
-        if periodic:
-            return abs(wrapped_longitude(first - second))
-        return abs(first - second)
 
-    width = lone_width
-    if len(centres) > 1:
-        width = distance(centres[1:], centres[:-1]).max()
-    distances = distance(positions[:, None], centres)
-    inside = distances.min(axis=1) <= width / 2 + _EDGE_TOLERANCE_DEGREES
-    return np.where(inside, distances.argmin(axis=1), -1)
+def _cell_widths(centres: Array, lone_width: float, periodic: bool) -> Array:
+    """Each cell's step to its neighbours. A step that is far longer than the next is a hole.
+
+    A subset across Greenwich has such a hole in its middle, if its longitudes run from 0 to 360.
+    """
+    degrees = centres.astype(float).round(9)
+    if periodic:
+        degrees = degrees % 360
+    rising, place = np.unique(degrees, return_inverse=True)
+    beyond_last = rising[0] + 360 if periodic else np.inf
+    steps = np.diff(rising, append=beyond_last)
+
+    next_steps = np.minimum(np.roll(steps, 1), np.roll(steps, -1))
+    is_hole = steps > np.minimum(_MAX_STRETCH * next_steps, _WIDEST_CELL_DEGREES)
+    steps[is_hole] = np.nan
+    widths = np.fmax(steps, np.roll(steps, 1))
+    return np.nan_to_num(widths, nan=lone_width)[place]
 
 
 def wrapped_longitude(degrees: Array) -> Array:

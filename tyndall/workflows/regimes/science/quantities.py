@@ -59,7 +59,24 @@ QUANTITIES = {
     **dict.fromkeys(VOLUMES, "um3 um-2"),
     "level": "1",
 }
-"""Every numeric column, with its unit."""
+"""The numeric columns that every table has, with their units."""
+
+PROPERTIES = [
+    *(column for name in SPECTRAL for column in channel_columns(name)),
+    *EXPONENTS,
+    *MODES,
+    *VOLUMES,
+]
+"""The columns that describe the aerosol."""
+
+
+def count_column(column: str) -> str:
+    """The column that says how many retrievals a daily mean is of, as `n_ssa_440` for `ssa_440`."""
+    return f"n_{column}"
+
+
+COUNTS = [count_column(column) for column in PROPERTIES]
+"""AERONET's N[...] columns, which only daily means have."""
 
 
 def channel_values(table: pd.DataFrame, quantity: str, suffix: str = "") -> Array:
