@@ -97,8 +97,9 @@ def test_real_downloads_joined_are_the_same_as_apart(aeronet, tmp_path):
         (version3("A"), version3("B").replace("0.82", "x"), "joined.all, line 13:"),
         (version3("A")[:-22] + "\n", version3("B"), "joined.all, line 7: the row is cut off"),
         (version3("A"), version3("B").replace("Almucantar", "AOD"), r"joined.all \(from line 8\) is a direct-sun"),
+        (version3("A", header=""), version3("B"), "joined.all, line 5: this row has no header"),
     ],
-    ids=["no number", "cut off", "direct sun"],
+    ids=["no number", "cut off", "direct sun", "first header lost"],
 )
 def test_a_fault_is_named_by_its_line_in_the_joined_file(tmp_path, first, second, message):
     with pytest.raises(UserError, match=message):

@@ -44,10 +44,20 @@ class _Download:
         cells = split_line(line, self.separator)
         if sum(map(is_meant_as_number, cells)) >= 2:
             return True
+        return is_meant_as_number(self._time(cells)) or self._has_clock(cells)
+
+    def is_surely_row(self, line: str) -> bool:
+        """Whether a line has both numbers and a time of day in its place, as no title has."""
+        cells = split_line(line, self.separator)
+        return sum(map(is_meant_as_number, cells)) >= 2 and self._has_clock(cells)
+
+    def _has_clock(self, cells: list[str]) -> bool:
+        return _CLOCK.search(self._time(cells)) is not None
+
+    def _time(self, cells: list[str]) -> str:
         if self.time_column is None or self.time_column >= len(cells):
-            return False
-        time = cells[self.time_column]
-        return is_meant_as_number(time) or _CLOCK.search(time) is not None
+            return ""
+        return cells[self.time_column]
 
 
 def read_downloads(
@@ -91,6 +101,7 @@ def _find_downloads(path: Path, header: Header, time_column: TimeColumn) -> list
     """Downloads with the same title and header count as one, which the table reader can join."""
     title = header.above.splitlines()
     downloads = [_Download(1, title, header.cells, header.separator, time_column(header.cells))]
+    _check_title_has_no_rows(downloads[0], path)
     # Spaces would split a title into words, of which one may be "time".
     separators = [mark for mark in SEPARATORS if mark != " " or header.separator == " "]
     recent: deque[str] = deque(maxlen=MAX_LINES_ABOVE)
@@ -112,6 +123,13 @@ def _find_downloads(path: Path, header: Header, time_column: TimeColumn) -> list
             downloads.append(_Download(first_line, title, headings, separator, time_column(headings)))
         recent.clear()
     return downloads
+
+
+def _check_title_has_no_rows(first: _Download, path: Path) -> None:
+    """If the first download has lost its header, all of it would pass for the second's title."""
+    for number, line in enumerate(first.title, start=1):
+        if first.is_surely_row(line):
+            raise UserError(f"{path}, line {number}: this row has no header above it. Restore that.")
 
 
 def _header_separator(line: str, separators: list[str], time_column: TimeColumn) -> str | None:
