@@ -238,14 +238,14 @@ def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     table = pd.concat(tables, ignore_index=True)
     counts = COUNTS if table["daily"].any() else []
     table = table.reindex(columns=[*KEYS, *QUANTITIES, *counts])
-    table = table.copy()  # This joins pandas' blocks of columns, or it warns that they are many.
+    table = table.copy()  # Each copy here joins pandas' blocks of columns, or it warns of them.
     # A site's name varies in case between downloads, so one spelling stands for all.
     table["site"] = table["site"].groupby(table["site"].str.lower()).transform("min")
 
     keys_and_level = [*KEYS, "level"]
     in_several_files = table.duplicated(keys_and_level, keep=False)
     if in_several_files.any():
-        merged = table[in_several_files].groupby(keys_and_level, as_index=False).first()
+        merged = table[in_several_files].groupby(keys_and_level).first().copy().reset_index()
         table = pd.concat([table[~in_several_files], merged], ignore_index=True)
 
     by_rising_level = table[keys_and_level].sort_values(keys_and_level)
