@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,10 @@ from tests import toy
 from tests.project import flip_a_bit, snapshot, tyndall
 from tyndall import RunError, UserError
 from tyndall.hpc import layout, parts, runner
+from tyndall.io.find import find_files
+from tyndall.io.text import read_text
 from tyndall.workflows import pipeline, submission
+from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.status import job_status
 
 
@@ -83,6 +87,21 @@ def test_a_file_can_leave_the_list_and_come_back_without_being_read_again(archiv
     assert_array_equal(archive.dataset().x, [*range(5), 40, 41, 42])
     assert pipeline.generate(archive.write(database={"files": ["raw/*.txt"]})) == 0
     archive.assert_as_if_undisturbed()
+
+
+def test_a_job_can_name_one_part_of_each_file(archive, monkeypatch):
+    def read(settings, prepared, path):
+        return toy.columns(settings, prepared, np.array(read_text(path, 1).split(), float))
+
+    monkeypatch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, read=read))
+    for year in (2020, 2021):
+        with zipfile.ZipFile(archive.folder / "raw" / f"{year}.zip", "w") as packed:
+            packed.writestr("wanted.txt", str(year))
+            packed.writestr("other.txt", "0")
+    assert pipeline.generate(archive.write(database={"files": ["raw/*.zip/wanted.txt"]})) == 2
+    assert_array_equal(archive.dataset().x, [2020, 2021])
+    assert pipeline.generate(archive.job) == 0
+    assert find_files(archive.folder / "raw/*.zip/wanted.txt", "") == [*load_job(archive.job).files().values()]
 
 
 def test_a_moved_project_is_not_read_again(archive):

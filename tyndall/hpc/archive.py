@@ -219,11 +219,18 @@ class ArchiveDatabase(Database):
         return [Packing(chunk, _tag(slices), slices) for chunk, slices in enumerate(chunks)]
 
 
+def _holder(path: Path) -> Path:
+    """The file on disk: `path` itself, or the file that it names a part of, as in book.xlsx/June."""
+    if path.exists():
+        return path
+    return next((parent for parent in path.parents if parent.is_file()), path)
+
+
 def _key(name: str, paths: list[Path]) -> str:
     """`<hash of the name>-<version>`. The version follows the sizes and times of `paths`."""
     sizes_and_times = []
     for path in paths:
-        status = path.stat()
+        status = _holder(path).stat()
         sizes_and_times += [status.st_size, status.st_mtime_ns]
     version = digest.of_value(sizes_and_times)[:_VERSION_DIGITS]
     return f"{digest.of_value(name)}-{version}"
@@ -254,7 +261,7 @@ def _read(compute: Read, path: Path, key: str, layout: Layout, parts: Parts) -> 
     try:
         arrays = layout.conform(compute(path))
     except UserError as error:
-        if passing_fault(error) or not path.exists():
+        if passing_fault(error) or not _holder(path).exists():
             raise  # The machine is at fault, so the block fails, and the file is not rejected.
         parts.folder.mkdir(exist_ok=True)
         write_text(parts.folder / f"{key}.rejected", str(error))

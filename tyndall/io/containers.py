@@ -1,5 +1,6 @@
 """Files inside files. `downloads.zip/site.csv` names a member of a zip file, and `book.xlsx/2024` a sheet."""
 
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -7,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from tyndall.core.errors import UserError, suggestion
 
 WORKBOOKS = (".xlsx", ".xlsm")
+_WITH_PART = re.compile(r"(?P<files>.*\.(zip|xls[xm]))/(?P<part>[^*?]+)", re.IGNORECASE)
 _PASSWORD_FLAG = 1
 _NAMES_SHOWN = 10
 
@@ -22,6 +24,14 @@ def locate(path: Path) -> tuple[Path, str | None]:
 def on_disk(path: Path) -> Path:
     """The file itself, or the zip file or workbook that it is part of."""
     return locate(path)[0]
+
+
+def split_pattern(pattern: str) -> tuple[str, str]:
+    """A pattern such as `raw/*.xlsx/June` as the pattern of its files, and the part that it names in each."""
+    match = _WITH_PART.fullmatch(pattern)
+    if match is None:
+        return pattern, ""
+    return match["files"], match["part"]
 
 
 def members(path: Path) -> list[Path]:

@@ -46,10 +46,11 @@ def _files_at(item: Path, names: str) -> list[Path]:
         return members if members == [item] else _of_this_kind(item, members, names)
     if containers.on_disk(item) != item:
         return [item]
-    matches = glob.glob(str(item), recursive=True)  # noqa: PTH207
+    outer_pattern, part = containers.split_pattern(str(item))
+    matches = glob.glob(outer_pattern, recursive=True)  # noqa: PTH207
     if not matches:
         raise UserError(f"{item}: No such file.")
-    return [member for match in matches for member in containers.members(Path(match))]
+    return [member for match in matches for member in containers.members(Path(match, part))]
 
 
 def _files_under(folder: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ _MEANT_AS_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d|(nan|n/a|-?inf|#[a-z/
 _UNIT = re.compile(
     r"""[(\[].*[)\]]             # anything in brackets
     | [nuµμmck]?m\^?[-⁻]?[23²³¹1]? | [fpnuµμmk]?g | å | ev | s | h | min | k | [hk]?pa | v | w | °c?
-    | % | %[rt] | - | abs | a\.?u\.? | counts? | deg(rees?)? | utc | percent | (nano|micro)(ns?|met\w+)
+    | % | %[rt] | - | abs | a\.?u\.? | counts? | deg(rees?)? | sr | utc | percent | (nano|micro)(ns?|met\w+)
     | [^\d\s]\S*/\S+ | 1/\S+ | \S*\ ?[cd]?m\^?-[123]
     | (yy|dd|mm|hh)[ymdhs./:\ -]+""",
     re.IGNORECASE | re.VERBOSE,
@@ -64,6 +64,8 @@ def is_meant_as_number(cell: str) -> bool:
 def is_units_row(cells: list[str]) -> bool:
     """Whether every filled cell is a unit, as in the row that some tables have under their header."""
     filled = [cell for cell in cells if cell]
+    if any(len(cell) > 1 for cell in filled):  # Beside a plain unit, a 1 is that of a pure number.
+        filled = [cell for cell in filled if cell != "1"]
     return bool(filled) and all(map(_UNIT.fullmatch, filled))
 
 

@@ -8,10 +8,17 @@ from pathlib import Path
 
 from fsspec.utils import glob_translate
 
+from tyndall.io.containers import split_pattern
+
 
 def files_matching(pattern: str, base: Path) -> dict[str, Path]:
     """The files on disk that match, by their names relative to `base`."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
+    outer_pattern, part = split_pattern(pattern)
+    if part:
+        holders = files_matching(outer_pattern, base)
+        if holders:
+            return {f"{name}/{part}": path / part for name, path in holders.items()}
     if (base / pattern).is_file():  # A file's own name may hold [ or *.
         names = [pattern]
     else:

@@ -7,6 +7,7 @@ from typing import Any
 from tyndall.core import digest, ownership
 from tyndall.core.atomic import write_text
 from tyndall.hpc.database import Database
+from tyndall.io.containers import on_disk
 from tyndall.workflows.jobs.job import Job
 
 FILE = "provenance.json"
@@ -58,7 +59,7 @@ def training_key(job: Job, database: Database) -> str:
 def vanished_further_files(job: Job) -> list[str]:
     """The files that the finalize stage read, and that are no longer there."""
     names = read(job.finalized_folder).get(_FURTHER_FILES, [])
-    return [name for name in names if not (job.folder / name).is_file()]
+    return [name for name in names if not on_disk(job.folder / name).is_file()]
 
 
 def forget_vanished_further_files(job: Job) -> None:
@@ -80,5 +81,8 @@ def _data_key(job: Job, database: Database) -> str:
     """A digest that changes with the rows, and with any further files."""
     if job.workflow.further_files is None:
         return database.fingerprint()
-    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in _further_files(job)]
+    stamps = []
+    for path in _further_files(job):
+        status = on_disk(path).stat()
+        stamps.append((path.name, status.st_size, status.st_mtime_ns))
     return digest.of_value([database.fingerprint(), stamps])
