@@ -1,5 +1,6 @@
 """A short check that the kernels give published values on this machine."""
 
+import math
 from dataclasses import dataclass
 
 import llvmlite.binding
@@ -8,9 +9,13 @@ import numba
 from tyndall.core.choices import Device
 from tyndall.kernels import mie, transport
 
+_SLAB_REFLECTANCE = 0.09739  # van de Hulst (1980), for tau = 2, albedo = 0.9 and g = 0.75.
+
 
 @dataclass(frozen=True)
 class Check:
+    """One result beside its published value."""
+
     name: str
     found: float
     expected: float
@@ -18,28 +23,53 @@ class Check:
 
     @property
     def passed(self) -> bool:
+        """Whether the two agree."""
         return abs(self.found - self.expected) <= self.tolerance
 
 
 def describe_cpu() -> str:
     """The CPU that numba compiles for, and its widest vectors."""
-    features = (numba.config.CPU_FEATURES or llvmlite.binding.get_host_cpu_features().flatten()).split(",")
-    widths = {"+avx512f": "512-bit vectors (AVX-512)", "+avx2": "256-bit vectors (AVX2)"}
-    width = next((text for feature, text in widths.items() if feature in features), "128-bit vectors")
-    return f"{numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()}, {width}"
+    name = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    listed = numba.config.CPU_FEATURES or llvmlite.binding.get_host_cpu_features().flatten()
+    features = listed.split(",")
+    if "+avx512f" in features:
+        return f"{name}, 512-bit vectors (AVX-512)"
+    if "+avx2" in features:
+        return f"{name}, 256-bit vectors (AVX2)"
+    return f"{name}, 128-bit vectors"
 
 
 def check_kernels(device: Device, photons: int = 10**7) -> list[Check]:
-    """Spheres of Wiscombe (1979) and of Bohren and Huffman (1983), and a slab of van de Hulst (1980)."""
-    slab, wavenumber = transport.Stack(1.0, 2.0, 0.9, 0.75), 2.0943951023931953  # per um, at 3 um
-    coated = mie.coated_sphere(1.59 + 0.66j, 1.409 + 0.1747j, 0.171 * wavenumber, 6.265 * wavenumber, device=device)
-    traced = transport.monte_carlo(slab, photons, device=device)
-    checks = [
-        Check("Mie sphere, Qext", float(mie.sphere(1.5 + 1j, 100.0, device=device).q_ext), 2.097502, 1e-6),
-        Check("Coated sphere, Qext", float(coated.q_ext), 2.3280286, 1e-6),
-        # Five standard errors at the most, whatever the kernel says that its own are.
-        Check("Monte Carlo, R", float(traced.reflectance), 0.09739, 5 * (0.09739 / photons) ** 0.5),
-    ]
+    """Check each kernel that runs on the device."""
+    slab = transport.Stack(n=1.0, tau=2.0, albedo=0.9, g=0.75)
+    checks = [_check_sphere(device), _check_coated_sphere(device), _check_monte_carlo(slab, photons, device)]
     if device == "cpu":
-        checks.append(Check("Adding-doubling, R", float(transport.adding_doubling(slab).reflectance), 0.09739, 2e-5))
+        reflectance = float(transport.adding_doubling(slab).reflectance)
+        checks.append(Check("Adding-doubling, R", reflectance, _SLAB_REFLECTANCE, tolerance=2e-5))
     return checks
+
+
+def _check_sphere(device: Device) -> Check:
+    """A test case of Wiscombe (1979)."""
+    result = mie.sphere(m=1.5 + 1j, x=100.0, device=device)
+    return Check("Mie sphere, Qext", float(result.q_ext), expected=2.097502, tolerance=1e-6)
+
+
+def _check_coated_sphere(device: Device) -> Check:
+    """Bohren and Huffman (1983), appendix B."""
+    wavenumber_per_um = 2.0 * math.pi / 3.0
+    result = mie.coated_sphere(
+        m_core=1.59 + 0.66j,
+        m_shell=1.409 + 0.1747j,
+        x_core=0.171 * wavenumber_per_um,
+        x_outer=6.265 * wavenumber_per_um,
+        device=device,
+    )
+    return Check("Coated sphere, Qext", float(result.q_ext), expected=2.3280286, tolerance=1e-6)
+
+
+def _check_monte_carlo(slab: transport.Stack, photons: int, device: Device) -> Check:
+    result = transport.monte_carlo(slab, photons, device=device)
+    # Five standard errors at the most, whatever the kernel says that its own are.
+    tolerance = 5 * math.sqrt(_SLAB_REFLECTANCE / photons)
+    return Check("Monte Carlo, R", float(result.reflectance), _SLAB_REFLECTANCE, tolerance)

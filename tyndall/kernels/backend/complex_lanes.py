@@ -5,17 +5,23 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, make_attribute_wrapper, models, overload, register_model, type_callable
 
 from tyndall.kernels.backend.jit import inline
-from tyndall.kernels.backend.lanes import Lanes, LanesType
+from tyndall.kernels.backend.lane_type import LanesType, Operands, Typer
+from tyndall.kernels.backend.lanes import Lanes
 
-_INLINED = {"forceinline": True, "error_model": "numpy"}
+_Formula = Callable[[Lanes, Lanes], Lanes]
 
 
 class ComplexLanesType(types.Type):
+    """A pair of lanes of the type `part`."""
+
     def __init__(self, part: LanesType) -> None:
         self.part = part
         super().__init__(f"complex({part})")
@@ -23,8 +29,8 @@ class ComplexLanesType(types.Type):
 
 @register_model(ComplexLanesType)
 class _ComplexLanesModel(models.StructModel):
-    def __init__(self, manager: Any, kind: ComplexLanesType) -> None:
-        super().__init__(manager, kind, [("real", kind.part), ("imag", kind.part)])
+    def __init__(self, manager: Any, lanes: ComplexLanesType) -> None:
+        super().__init__(manager, lanes, [("real", lanes.part), ("imag", lanes.part)])
 
 
 make_attribute_wrapper(ComplexLanesType, "real", "real")
@@ -37,12 +43,17 @@ def join(real: Lanes, imag: Lanes) -> Lanes:
 
 
 @type_callable(join)
-def _resolve_join(_: Any) -> Any:
-    return lambda real, imag: ComplexLanesType(real) if isinstance(real, LanesType) and real == imag else None
+def _type_join(_: Context) -> Typer:
+    def result_type(real: types.Type, imag: types.Type) -> ComplexLanesType | None:
+        if isinstance(real, LanesType) and real == imag:
+            return ComplexLanesType(real)
+        return None
+
+    return result_type
 
 
 @lower_builtin(join, LanesType, LanesType)
-def _lower_join(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _lower_join(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Operands) -> ir.Value:
     return cgutils.make_anonymous_struct(builder, args, context.get_value_type(signature.return_type))
 
 
@@ -64,32 +75,43 @@ def _inverse(z: Lanes) -> Lanes:
     return join(z.real * scale, -z.imag * scale)
 
 
-def _define(name: str, both: Callable[..., Any], left: Callable[..., Any], right: Callable[..., Any]) -> None:
+def _define_operator(function: _Formula, both: _Formula, left: _Formula, right: _Formula) -> None:
     """One operator: for two complex operands, for a complex one on the left only, and on the right only."""
 
+    @overload(function, jit_options={"forceinline": True, "error_model": "numpy"})
     def choose(a, b):  # type: ignore[no-untyped-def]
-        forms = {(True, True): both, (True, False): left, (False, True): right}
-        return forms.get((isinstance(a, ComplexLanesType), isinstance(b, ComplexLanesType)))
+        left_is_complex = isinstance(a, ComplexLanesType)
+        right_is_complex = isinstance(b, ComplexLanesType)
+        if left_is_complex and right_is_complex:
+            return both
+        if left_is_complex:
+            return left
+        if right_is_complex:
+            return right
+        return None
 
-    overload(getattr(operator, name), jit_options=_INLINED)(choose)
 
-
-_define(
-    "add",
-    lambda a, b: join(a.real + b.real, a.imag + b.imag),
-    lambda a, b: join(a.real + b, a.imag),
-    lambda a, b: join(a + b.real, b.imag),
+_define_operator(
+    operator.add,
+    both=lambda a, b: join(a.real + b.real, a.imag + b.imag),
+    left=lambda a, b: join(a.real + b, a.imag),
+    right=lambda a, b: join(a + b.real, b.imag),
 )
-_define(
-    "sub",
-    lambda a, b: join(a.real - b.real, a.imag - b.imag),
-    lambda a, b: join(a.real - b, a.imag),
-    lambda a, b: join(a - b.real, -b.imag),
+_define_operator(
+    operator.sub,
+    both=lambda a, b: join(a.real - b.real, a.imag - b.imag),
+    left=lambda a, b: join(a.real - b, a.imag),
+    right=lambda a, b: join(a - b.real, -b.imag),
 )
-_define(
-    "mul",
-    lambda a, b: join(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real),
-    lambda a, b: join(a.real * b, a.imag * b),
-    lambda a, b: join(a * b.real, a * b.imag),
+_define_operator(
+    operator.mul,
+    both=lambda a, b: join(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real),
+    left=lambda a, b: join(a.real * b, a.imag * b),
+    right=lambda a, b: join(a * b.real, a * b.imag),
 )
-_define("truediv", lambda a, b: a * _inverse(b), lambda a, b: a * (1.0 / b), lambda a, b: a * _inverse(b))
+_define_operator(
+    operator.truediv,
+    both=lambda a, b: a * _inverse(b),
+    left=lambda a, b: a * (1.0 / b),
+    right=lambda a, b: a * _inverse(b),
+)

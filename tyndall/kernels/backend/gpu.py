@@ -6,72 +6,108 @@ With NUMBA_ENABLE_CUDASIM=1 the same kernels run in Python, on NumPy arrays.
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numba import cuda
 
 from tyndall.kernels.backend import complex_lanes, lanes
+from tyndall.kernels.backend.cupy_gate import reveal_cupy
 
-if not hasattr(np, "row_stack"):
-    vars(np)["row_stack"] = np.vstack  # NumPy 2.5 dropped it, and numba-cuda compiles nothing without it.
-
-from numba import cuda
+Kernel: TypeAlias = Any
+"""What `cuda.jit` returns, on a card or in the simulator."""
+_Function: TypeAlias = Callable[..., Any]
+Swaps: TypeAlias = dict[_Function, _Function]
+"""For each of some functions, the one that a GPU thread calls instead."""
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0"
 BLOCK = 4 if SIMULATED else 128
+"""Threads in a block."""
+_THREADS_PER_MULTIPROCESSOR = 2048
 _MAX_BATCH_BYTES = 2**33
+_BATCHES_IN_MEMORY = 4
 
+reveal_cupy()
 xp: ModuleType = np if SIMULATED else import_module("cupy")
 """Where the kernels' arrays live."""
 
 
+def _import_array_support() -> None:
+    """numba-cuda's array module reads `np.row_stack` as it loads, and NumPy 2.5 dropped that name."""
+    vars(np)["row_stack"] = np.vstack
+    try:
+        import_module("numba.cuda.np.arrayobj")
+    finally:
+        del vars(np)["row_stack"]
+
+
+if not SIMULATED and not hasattr(np, "row_stack"):
+    _import_array_support()
+
+
 def available() -> bool:
     """Whether there is a GPU. This makes no context on it."""
-    return SIMULATED or (cuda.is_available() and xp.cuda.is_available())
+    if SIMULATED:
+        return True
+    return cuda.is_available() and xp.cuda.is_available()
 
 
 def names() -> list[str]:
+    """The name and the memory of each GPU."""
     if SIMULATED:
         return ["the CUDA simulator"]
-    properties = map(xp.cuda.runtime.getDeviceProperties, range(xp.cuda.runtime.getDeviceCount()))
-    return [f"{each['name'].decode()}, {each['totalGlobalMem'] / 2**30:.0f} GiB" for each in properties]
+    runtime = xp.cuda.runtime
+    cards = [runtime.getDeviceProperties(number) for number in range(runtime.getDeviceCount())]
+    return [f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB" for card in cards]
 
 
 def free_bytes() -> int:
-    return (
-        4 * _MAX_BATCH_BYTES if SIMULATED else xp.cuda.Device().mem_info[0] + xp.get_default_memory_pool().free_bytes()
-    )
+    """Free memory on the current GPU, with what CuPy holds for reuse."""
+    if SIMULATED:
+        return _BATCHES_IN_MEMORY * _MAX_BATCH_BYTES
+    free, _ = xp.cuda.Device().mem_info
+    return free + xp.get_default_memory_pool().free_bytes()
 
 
 def batch_bytes() -> int:
     """What one batch may take. The rest is for scratch, for CuPy's temporaries and for the caller."""
-    return min(free_bytes() // 4, _MAX_BATCH_BYTES)
+    return min(free_bytes() // _BATCHES_IN_MEMORY, _MAX_BATCH_BYTES)
 
 
 def full_grid() -> int:
     """Threads that fill the GPU. Kernels loop over their work, so any number gives the same result."""
-    return BLOCK if SIMULATED else 2048 * xp.cuda.Device().attributes["MultiProcessorCount"]
+    if SIMULATED:
+        return BLOCK
+    return _THREADS_PER_MULTIPROCESSOR * xp.cuda.Device().attributes["MultiProcessorCount"]
 
 
-def launch(kernel: Any, threads: int, *args: Any) -> None:
+def launch(kernel: Kernel, threads: int, *args: object) -> None:
     """Run a kernel on CuPy's current device, in order with CuPy's own work, and wait for it."""
-    grid = kernel[-(-threads // BLOCK), BLOCK]
+    blocks = math.ceil(threads / BLOCK)
+    run = kernel[blocks, BLOCK]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Grid size .* under-utilization")
         if SIMULATED:
-            warnings.filterwarnings("ignore", "overflow encountered")  # The generator's integers wrap on purpose.
-            grid(*args)
+            # The generator wraps on purpose.
+            warnings.filterwarnings("ignore", "overflow encountered")
+            run(*args)
             return
         xp.cuda.get_current_stream().synchronize()
         with cuda.gpus[xp.cuda.Device().id]:
-            grid(*(cuda.as_cuda_array(arg, sync=False) if isinstance(arg, xp.ndarray) else arg for arg in args))
+            run(*map(_as_numba_argument, args))
             cuda.synchronize()
 
 
-_ON_ONE_THREAD: Mapping[Any, Callable[..., Any]] = {
+def _as_numba_argument(value: object) -> object:
+    if isinstance(value, xp.ndarray):
+        return cuda.as_cuda_array(value, sync=False)
+    return value
+
+
+_SCALAR_FORMS: Swaps = {
     lanes.where: lambda mask, a, b: a if mask else b,
     lanes.sqrt: lambda a: np.float32(math.sqrt(a)),
     lanes.floor: lambda a: np.float32(math.floor(a)),
@@ -85,33 +121,60 @@ _ON_ONE_THREAD: Mapping[Any, Callable[..., Any]] = {
     lanes.full_like: lambda _, value: value,
     complex_lanes.join: lambda real, imag: complex(real, imag),
 }
+"""What each operation on lanes is on one GPU thread."""
 
 
-def compile_kernel(loop: Callable[..., Any], real: type, swaps: Mapping[Any, Any], **constants: Any) -> Any:
+def compile_kernel(loop: _Function, real: type, swaps: Swaps, **constants: object) -> Kernel:
     """A CUDA kernel from `loop`, and device functions from every formula of ours that it reaches.
 
-    Each is a copy of the CPU's function that sees other globals: scalar forms of the lane operations, `swaps`
-    for functions that know how the CPU lays out memory, and `constants` by name. Its float literals are made
-    `real`, because on scalars one Python literal would turn float32 arithmetic into float64.
+    Each is a copy of the CPU's function that sees other globals. So a formula must name the
+    functions and the floats that it uses as plain globals, not as attributes of a module.
+
+    Args:
+        loop: the kernel's body.
+        real: the type given to every float literal and float constant. On scalars, one Python float
+            would turn float32 arithmetic into float64.
+        swaps: the GPU's form of each function that knows how the CPU lays out memory.
+        **constants: globals that have a value of their own in this kernel.
     """
-    replacements, ported = {**_ON_ONE_THREAD, **swaps}, {}
-
-    def literal(value: Any) -> Any:
-        if type(value) is tuple:
-            return tuple(map(literal, value))
-        return real(value) if type(value) is float else value
-
-    def resolve(value: Any) -> Any:
-        ours = callable(value) and (value in replacements or isinstance(value, FunctionType))
-        if ours and value not in ported:
-            function = copy(replacements.get(value, value))
-            ported[value] = function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
-        return ported[value] if ours else literal(value)
-
-    def copy(function: Callable[..., Any]) -> FunctionType:
-        code, scope = function.__code__, function.__globals__ | constants
-        used = {name: resolve(scope[name]) for name in code.co_names if name in scope}
-        return FunctionType(code.replace(co_consts=tuple(map(literal, code.co_consts))), scope | used)
-
+    port = _Port(real, {**_SCALAR_FORMS, **swaps}, constants)
     # In float32, division and roots good to 2 units in the last place take a third of the instructions.
-    return cuda.jit(copy(loop), fastmath=real is np.float32)
+    return cuda.jit(port.copy(loop), fastmath=real is np.float32)
+
+
+class _Port:
+    """Copies the functions of one kernel, each of them once."""
+
+    def __init__(self, real: type, replacements: Swaps, constants: dict[str, object]) -> None:
+        self._real = real
+        self._replacements = replacements
+        self._constants = constants
+        self._device_functions: dict[_Function, _Function] = {}
+
+    def copy(self, function: _Function) -> FunctionType:
+        """The same code, with ported literals and globals."""
+        code = function.__code__
+        scope = function.__globals__ | self._constants
+        used = {name: self._global(scope[name]) for name in code.co_names if name in scope}
+        literals = tuple(map(self._literal, code.co_consts))
+        return FunctionType(code.replace(co_consts=literals), scope | used)
+
+    def _global(self, value: object) -> object:
+        if callable(value) and (value in self._replacements or isinstance(value, FunctionType)):
+            return self._device_function(value)
+        return self._literal(value)
+
+    def _device_function(self, function: _Function) -> _Function:
+        if function not in self._device_functions:
+            ported = self.copy(self._replacements.get(function, function))
+            if not SIMULATED:
+                ported = cuda.jit(device=True, forceinline=True)(ported)
+            self._device_functions[function] = ported
+        return self._device_functions[function]
+
+    def _literal(self, value: object) -> object:
+        if type(value) is tuple:
+            return tuple(map(self._literal, value))
+        if type(value) is float:
+            return self._real(value)
+        return value

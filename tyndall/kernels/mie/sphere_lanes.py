@@ -1,145 +1,197 @@
 """The CPU loop around the Mie sums: one sphere in each lane, spheres of like size together."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tyndall.kernels.arrays import Array, ComplexArray, Indices
 from tyndall.kernels.backend.complex_lanes import norm
+from tyndall.kernels.backend.complex_rows import ROW, WIDTH, get, get_lane, put, put_lane
+from tyndall.kernels.backend.dtypes import Int64Array, RealOrComplex
 from tyndall.kernels.backend.jit import in_threads, inline, kernel
-from tyndall.kernels.backend.lanes import store
+from tyndall.kernels.backend.lanes import Lanes, store
 from tyndall.kernels.mie.series import orders_reached, recurrence_start
-from tyndall.kernels.mie.sums import (
-    ROW,
-    SUMS,
-    WIDTH,
-    Core,
-    get,
-    like,
-    psi_slopes,
-    put,
-    sum_amplitudes,
-    sum_series,
-    through_shell,
-)
+from tyndall.kernels.mie.sums import SUMS, Core, like, psi_slopes, sum_amplitudes, sum_series, through_shell
 
 _ORDERS_PER_SLICE = 200_000  # About a millisecond: far more than a thread takes to pick a slice up.
+_ANGLES_PER_ORDER = 8  # An order's coefficients cost as much as its amplitudes at this many angles.
 
-Merged = tuple[NDArray, NDArray, NDArray]
-"""`strides`, `starts` and `terms`. From row `starts[i]`, `terms` has (2j + 1) a and (2j + 1) b of sphere i, summed over
-each `strides[i]` orders j."""
+# Rows of `staged`, through which the spheres' numbers pass into lanes.
+_M = 0
+_X = 1
+_WAVE = 2  # exp(i Re x)
+_NEEDED = 3
+_M_CORE = 4
+_X_CORE = 5
+_XI_RATIO = 6  # exp(i m (x - x_core))
+_STAGED_ROWS = 7
 
 
-@inline
-def _merge(coefficients: NDArray, lane: int, orders: int, stride: int, terms: NDArray) -> None:
-    """Row J - 1 gets the orders from J times `stride`. The first row also gets those below."""
-    for row in range(len(terms)):
-        a = b = 0j
-        for j in range((row + 1) * stride if row else 1, min((row + 2) * stride, orders + 1)):
-            a += (2.0 * j + 1.0) * complex(coefficients[2 * j, lane], coefficients[2 * j, WIDTH + lane])
-            b += (2.0 * j + 1.0) * complex(coefficients[2 * j + 1, lane], coefficients[2 * j + 1, WIDTH + lane])
-        terms[row, 0] = a
-        terms[row, 1] = b
+class MergedSeries(NamedTuple):
+    """The series of several spheres, each shortened by summing neighbouring orders.
+
+    From row `starts[i]`, `terms` has (2j + 1) a and (2j + 1) b of sphere i, summed over each
+    `strides[i]` orders j.
+    """
+
+    strides: Int64Array
+    starts: Int64Array
+    terms: ComplexArray
+
+
+def solve(
+    m: ComplexArray, x: RealOrComplex, core: Core, cosines: Array, threaded: bool = True
+) -> tuple[Array, ComplexArray]:
+    """The sums (SUMS, spheres) and amplitudes (2, spheres, angles) of 1-D arrays of spheres."""
+    needed = orders_reached(x)
+    work = needed + abs(m * x)
+    queue = _sorted_by(work)
+    sums = np.empty((SUMS, x.size))
+    amplitudes = np.empty((2, x.size, cosines.size), np.complex128)
+    angles = None
+    if cosines.size:
+        angles = (cosines, amplitudes)
+    no_series = MergedSeries(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2), np.complex128))
+
+    def solve_slice(start: int, stop: int) -> None:
+        _solve_queue(queue[start:stop], m, x, core, needed, sums, angles, no_series)
+
+    batch = x.size
+    if threaded:
+        total_work = work.sum() + needed.sum() * cosines.size / _ANGLES_PER_ORDER + 1.0
+        groups = int(_ORDERS_PER_SLICE * x.size / total_work / WIDTH) + 1
+        batch = WIDTH * groups
+    in_threads(solve_slice, x.size, batch)
+    return sums, amplitudes
+
+
+def merged_series(m: ComplexArray, x: RealOrComplex, core: Core, strides: Int64Array) -> MergedSeries:
+    """The series of 1-D arrays of spheres, on this thread. A stride of 1 keeps all of a sphere's orders."""
+    needed = orders_reached(x)
+    rows = np.maximum(needed.astype(np.int64) // strides, 1)
+    starts = np.concatenate([[0], np.cumsum(rows)])
+    merged = MergedSeries(strides, starts, np.empty((starts[-1], 2), np.complex128))
+    queue = _sorted_by(needed + abs(m * x))
+    _solve_queue(queue, m, x, core, needed, np.empty((SUMS, x.size)), None, merged)
+    return merged
+
+
+def _sorted_by(work: Array) -> Indices:
+    keys = np.minimum(work, 2**16 - 1).astype(np.uint16)
+    return np.argsort(keys, kind="stable")  # On 16 bits, this is a radix sort.
 
 
 @kernel
 def _solve_queue(
-    queue: NDArray,
-    m: NDArray,
-    x: NDArray,
-    core: tuple[NDArray, NDArray] | None,
-    needed: NDArray,
-    sums: NDArray,
-    amplitudes: tuple[NDArray, NDArray] | None,
-    merged: Merged,
+    queue: Indices,
+    m: ComplexArray,
+    x: RealOrComplex,
+    core: Core,
+    needed: Array,
+    sums: Array,
+    angles: tuple[Array, ComplexArray] | None,
+    merged: MergedSeries,
 ) -> None:
     """Fill `sums[:, i]` for each sphere i in `queue`, which should be sorted by size.
 
-    `core` is (m_core, x_core). `amplitudes` is (cosines, out), and `out[:, i]` gets S1 and S2. `merged` is
-    filled unless it is empty.
+    `angles` is (cosines, amplitudes), and `amplitudes[:, i]` gets S1 and S2. `merged` is filled
+    unless it is empty.
     """
-    most = 0
+    most_orders = 0
     for i in queue:
-        most = max(most, int(needed[i]))
-    outer = np.empty((2 * most + 2, ROW))
+        most_orders = max(most_orders, int(needed[i]))
+    outer = np.empty((2 * most_orders + 2, ROW))
     inner = np.empty((0 if core is None else len(outer), ROW))
-    given, totals = np.zeros((8, ROW)), np.empty((SUMS, WIDTH))
-    zero = get(given, 0)
+    staged = np.zeros((_STAGED_ROWS, ROW))
+    totals = np.empty((SUMS, WIDTH))
+    zero = get(staged, 0)
 
     for first in range(0, len(queue), WIDTH):
         group = queue[first : first + WIDTH]
-        orders, reach = 0, 0.0
-        for lane in range(WIDTH):
-            i = group[min(lane, len(group) - 1)]
-            orders = max(orders, int(needed[i]))
-            reach = max(reach, norm(x[i]) * max(norm(m[i]), 1.0))
-            wave = complex(math.cos(x[i].real), math.sin(x[i].real))
-            for row, z in enumerate((m[i], complex(x[i]), wave, complex(needed[i]))):
-                given[row, lane], given[row, WIDTH + lane] = z.real, z.imag
-            if core is not None:
-                reach = max(reach, norm(core[0][i] * core[1][i]))
-                phase = np.exp(1j * m[i] * (x[i] - core[1][i]))
-                for row, z in enumerate((core[0][i], complex(core[1][i]), phase)):
-                    given[4 + row, lane], given[4 + row, WIDTH + lane] = z.real, z.imag
+        orders, start = _stage(group, m, x, core, needed, staged)
 
-        index, size = get(given, 0), like(get(given, 1), x[0])
-        wave_lanes, needed_lanes = get(given, 2), get(given, 3).real
-        start = recurrence_start(orders, math.sqrt(reach))
+        index = get(staged, _M)
+        size = like(get(staged, _X), x[0])
+        wave = get(staged, _WAVE)
+        own_orders = get(staged, _NEEDED).real
         psi_slopes(index * size, size, start, orders, outer, zero)
-        if core is not None:
-            core_index, core_size = get(given, 4), get(given, 5)
-            psi_slopes(core_index * core_size, index * core_size, start, orders, inner, zero)
-            through_shell(index, core_index, size, core_size, get(given, 6), orders, outer, inner)
-            found = sum_series(index, size, wave_lanes, needed_lanes, orders, outer, inner)
+        if core is None:
+            found = sum_series(index, size, wave, own_orders, orders, outer, None)
         else:
-            found = sum_series(index, size, wave_lanes, needed_lanes, orders, outer, None)
-        for row, total in enumerate(found):
-            store(totals, row * WIDTH, total)
-        for lane, i in enumerate(group):
-            for row in range(SUMS):
-                sums[row, i] = totals[row, lane]
+            core_index = get(staged, _M_CORE)
+            core_size = get(staged, _X_CORE)
+            psi_slopes(core_index * core_size, index * core_size, start, orders, inner, zero)
+            through_shell(index, core_index, size, core_size, get(staged, _XI_RATIO), orders, outer, inner)
+            found = sum_series(index, size, wave, own_orders, orders, outer, inner)
 
-        strides, starts, terms = merged
-        if len(terms):
+        _write_sums(group, found, totals, sums)
+        if len(merged.terms):
             for lane, i in enumerate(group):
-                _merge(outer, lane, orders, strides[i], terms[starts[i] : starts[i + 1]])
-
-        if amplitudes is not None:
-            cosines, out = amplitudes
-            for angle, cosine in enumerate(cosines):
-                for row, amplitude in enumerate(sum_amplitudes(outer, orders, cosine, zero)):
-                    put(given, row, amplitude)
-                for lane, i in enumerate(group):
-                    for row in range(2):
-                        out[row, i, angle] = complex(given[row, lane], given[row, WIDTH + lane])
+                own_terms = merged.terms[merged.starts[i] : merged.starts[i + 1]]
+                _merge_orders(outer, lane, orders, merged.strides[i], own_terms)
+        if angles is not None:
+            cosines, amplitudes = angles
+            _write_amplitudes(group, outer, orders, cosines, zero, staged, amplitudes)
 
 
-def solve(m: NDArray, x: NDArray, core: Core, cosines: NDArray, threaded: bool = True) -> tuple[NDArray, NDArray]:
-    """The sums (SUMS, spheres) and amplitudes (2, spheres, angles) of 1-D arrays of spheres."""
-    needed = orders_reached(x)
-    work = needed + abs(m * x)
-    queue = _by_work(work)
-    unmerged = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2), np.complex128)
-    sums, amplitudes = np.empty((SUMS, x.size)), np.empty((2, x.size, cosines.size), np.complex128)
-    wanted = (cosines, amplitudes) if cosines.size else None
-    total = work.sum() + needed.sum() * cosines.size / 8 + 1.0
-    in_threads(
-        lambda start, stop: _solve_queue(queue[start:stop], m, x, core, needed, sums, wanted, unmerged),
-        x.size,
-        batch=WIDTH * (int(_ORDERS_PER_SLICE * x.size / total / WIDTH) + 1) if threaded else x.size,
-    )
-    return sums, amplitudes
+@inline
+def _stage(
+    group: Indices, m: ComplexArray, x: RealOrComplex, core: Core, needed: Array, staged: Array
+) -> tuple[int, int]:
+    """Copy a group of spheres into `staged`. Returns its most orders, and where its recurrences start."""
+    orders = 0
+    largest_norm = 0.0  # Of any argument of psi.
+    for lane in range(WIDTH):
+        i = group[min(lane, len(group) - 1)]  # Spare lanes repeat the last sphere.
+        orders = max(orders, int(needed[i]))
+        largest_norm = max(largest_norm, norm(x[i]) * max(norm(m[i]), 1.0))
+        put_lane(staged, _M, lane, m[i])
+        put_lane(staged, _X, lane, complex(x[i]))
+        put_lane(staged, _WAVE, lane, complex(math.cos(x[i].real), math.sin(x[i].real)))
+        put_lane(staged, _NEEDED, lane, complex(needed[i]))
+        if core is not None:
+            m_core, x_core = core
+            largest_norm = max(largest_norm, norm(m_core[i] * x_core[i]))
+            put_lane(staged, _M_CORE, lane, m_core[i])
+            put_lane(staged, _X_CORE, lane, complex(x_core[i]))
+            put_lane(staged, _XI_RATIO, lane, np.exp(1j * m[i] * (x[i] - x_core[i])))
+    return orders, recurrence_start(orders, math.sqrt(largest_norm))
 
 
-def merged_terms(m: NDArray, x: NDArray, core: Core, strides: NDArray) -> Merged:
-    """The series of 1-D arrays of spheres, on this thread. With a stride of 1, a sphere keeps all its orders."""
-    needed = orders_reached(x)
-    counts = np.maximum(needed.astype(np.int64) // strides, 1)
-    starts = np.concatenate([[0], np.cumsum(counts)])
-    merged = strides, starts, np.empty((starts[-1], 2), np.complex128)
-    _solve_queue(_by_work(needed + abs(m * x)), m, x, core, needed, np.empty((SUMS, x.size)), None, merged)
-    return merged
+@inline
+def _write_sums(group: Indices, found: tuple[Lanes, ...], scratch: Array, sums: Array) -> None:
+    for row, total in enumerate(found):
+        store(scratch, row * WIDTH, total)
+    for lane, i in enumerate(group):
+        for row in range(SUMS):
+            sums[row, i] = scratch[row, lane]
 
 
-def _by_work(work: NDArray) -> NDArray:
-    return np.argsort(np.minimum(work, 2**16 - 1).astype(np.uint16), kind="stable")  # A radix sort.
+@inline
+def _write_amplitudes(
+    group: Indices, coefficients: Array, orders: int, cosines: Array, zero: Lanes, scratch: Array, out: ComplexArray
+) -> None:
+    for angle, cosine in enumerate(cosines):
+        s1, s2 = sum_amplitudes(coefficients, orders, cosine, zero)
+        put(scratch, 0, s1)
+        put(scratch, 1, s2)
+        for lane, i in enumerate(group):
+            out[0, i, angle] = get_lane(scratch, 0, lane)
+            out[1, i, angle] = get_lane(scratch, 1, lane)
+
+
+@inline
+def _merge_orders(coefficients: Array, lane: int, orders: int, stride: int, terms: ComplexArray) -> None:
+    """Row J - 1 gets the orders from J times `stride`. The first row also gets those below."""
+    for row in range(len(terms)):
+        first = (row + 1) * stride
+        if row == 0:
+            first = 1
+        stop = min((row + 2) * stride, orders + 1)
+        a = b = 0j
+        for j in range(first, stop):
+            a += (2.0 * j + 1.0) * get_lane(coefficients, 2 * j, lane)
+            b += (2.0 * j + 1.0) * get_lane(coefficients, 2 * j + 1, lane)
+        terms[row, 0] = a
+        terms[row, 1] = b

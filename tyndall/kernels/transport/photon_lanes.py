@@ -1,24 +1,33 @@
-"""The CPU loop around the photon walk: a photon in each lane, one step a sweep, and a new one when it ends."""
+"""The CPU loop around the photon walk: a photon in each lane, and a new one when it ends.
+
+A sweep is one step of every lane. A task is one chunk of the photons of one case.
+"""
+
+import math
 
 import numpy as np
 from numba import types
 from numba.extending import overload
-from numpy.typing import NDArray
 
-from tyndall.kernels.backend.jit import in_threads, inline, kernel
+from tyndall.kernels.arrays import Array
+from tyndall.kernels.backend.dtypes import Complex64Array, Float32Array, Words
+from tyndall.kernels.backend.jit import in_threads, inline, inline_borrowing, kernel
 from tyndall.kernels.backend.lanes import Lanes, count, full_like, load, store, to_double, where, without_first
 from tyndall.kernels.transport.cases import Cases
-from tyndall.kernels.transport.fastmath import first_seed, next_word
+from tyndall.kernels.transport.fastmath import State, first_seed, next_word
 from tyndall.kernels.transport.walk import (
     MARGIN,
     RATIO_DOWN,
     RATIO_UP,
     ROUND,
+    SCORES,
     STARTED,
     TALLIES,
     UNFINISHED,
+    Photon,
+    Scores,
+    add_scores,
     cell_of,
-    fates,
     launch_cosine,
     pause,
     step,
@@ -29,164 +38,237 @@ WIDTH = 32
 CHUNK = 2**15
 """Photons that share one seed and one thread."""
 _TALLIES_AT_ONCE = 2**23
-_SWEEPS_TO_FINISH = 2**27  # What the photons in flight get after the last one has started: some seconds.
+# What the photons in flight get after the last one has started: some seconds.
+_SWEEPS_TO_FINISH = 2**27
+_FEWEST_SLICES = 256  # Enough to share out tasks of uneven cost.
+_MOST_TASKS_PER_SLICE = 16
 
 
-def _of_case(tables: NDArray | None, case: int) -> NDArray | None:
+def trace(cases: Cases, key: np.uint64, photons: int, max_steps: int) -> Array:
+    """The tallies of each case, with the columns that `walk` names."""
+    chunks = math.ceil(photons / CHUNK)
+    tasks = range(len(cases.tables) * chunks)
+    tasks_at_once = _TALLIES_AT_ONCE // cases.tallies
+    totals = np.zeros((len(cases.tables), cases.tallies))
+    for first in tasks[::tasks_at_once]:
+        some = tasks[first : first + tasks_at_once]
+        case_of_task = np.arange(some.start, some.stop) // chunks
+        np.add.at(totals, case_of_task, _trace_tasks(cases, key, photons, max_steps, some))
+    return totals
+
+
+def _trace_tasks(cases: Cases, key: np.uint64, photons: int, max_steps: int, tasks: range) -> Array:
+    """The tallies of each task."""
+    # Each None compiles a leaner loop.
+    layered = True if cases.layers > 1 else None
+    deflections = entry_cosines = None
+    if not cases.plain:
+        deflections = cases.deflections
+        entry_cosines = cases.entry_cosines
+    tallies = np.zeros((len(tasks), cases.tallies))
+
+    def trace_slice(start: int, stop: int) -> None:
+        _trace_chunks(
+            cases.tables,
+            layered,
+            cases.substrates,
+            deflections,
+            entry_cosines,
+            key,
+            photons,
+            max_steps,
+            tasks[start],
+            tallies[start:stop],
+        )
+
+    batch = min(max(len(tasks) // _FEWEST_SLICES, 1), _MOST_TASKS_PER_SLICE)
+    in_threads(trace_slice, len(tasks), batch)
+    return tallies
+
+
+@kernel
+def _trace_chunks(
+    tables: Float32Array,
+    layered: bool | None,
+    substrates: Complex64Array,
+    deflections: Float32Array | None,
+    entry_cosines: Float32Array | None,
+    key: np.uint64,
+    photons: int,
+    max_steps: int,
+    first_task: int,
+    tallies: Array,
+) -> None:
+    """Fill a row of `tallies` for each task from `first_task`."""
+    chunks = math.ceil(photons / CHUNK)
+    words = np.empty(4 * WIDTH, np.uint32)
+    for row in range(len(tallies)):
+        case, chunk = divmod(first_task + row, chunks)
+        _trace_chunk(
+            tables[case],
+            layered,
+            substrates[case],
+            _of_case(deflections, case),
+            _of_case(entry_cosines, case),
+            _seeded(first_seed(key, case, chunk), words),
+            min(CHUNK, photons - chunk * CHUNK),
+            max_steps,
+            tallies[row],
+        )
+
+
+def _of_case(tables: Float32Array | None, case: int) -> Float32Array | None:
     """`tables[case]`, or None for None. A conditional would leave numba unsure which of the two it has."""
     raise NotImplementedError("only for compiled code")
 
 
 @overload(_of_case, jit_options={"forceinline": True})
 def _compile_of_case(tables, case):  # type: ignore[no-untyped-def]
-    return (lambda tables, case: None) if tables == types.none else lambda tables, case: tables[case]
+    if tables == types.none:
+        return lambda tables, case: None
+    return lambda tables, case: tables[case]
 
 
 @inline
-def _deposit(profile: NDArray, scratch: NDArray, cell: Lanes, amount: Lanes) -> None:
-    store(scratch, 0, cell)
-    store(scratch, WIDTH, amount)
-    for lane in range(WIDTH):
-        profile[int(scratch[lane])] += scratch[WIDTH + lane]
-
-
-@inline
-def _trace(
-    table: NDArray,
-    layered: bool | None,
-    metal: complex,
-    turns: NDArray | None,
-    entries: NDArray | None,
-    words: NDArray,
-    photons: int,
-    max_steps: int,
-    tallies: NDArray,
-) -> None:
-    state = (
+def _seeded(seed: np.uint64, words: Words) -> State:
+    """A generator for each lane. `words` is scratch."""
+    for i in range(len(words)):
+        words[i], seed = next_word(seed)
+    return (
         load(words, 0, WIDTH),
         load(words, WIDTH, WIDTH),
         load(words, 2 * WIDTH, WIDTH),
         load(words, 3 * WIDTH, WIDTH),
     )
-    sums = np.zeros((6, WIDTH))
-    number = load(np.arange(WIDTH).astype(np.float32), 0, WIDTH)
-    zero = full_like(number, 0.0)
-    has_faces = metal.imag > 0.0 or (table[:, RATIO_UP : RATIO_DOWN + 1] != 1.0).any()
+
+
+@inline
+def _trace_chunk(
+    table: Float32Array,
+    layered: bool | None,
+    substrate: complex,
+    deflections: Float32Array | None,
+    entry_cosines: Float32Array | None,
+    state: State,
+    photons: int,
+    max_steps: int,
+    tallies: Array,
+) -> None:
+    """Trace one chunk. Only the loop that has `deflections`, which may be empty, can keep a depth profile."""
+    last = len(table) - 1
+    has_faces = substrate.imag > 0.0 or (table[:, RATIO_UP : RATIO_DOWN + 1] != 1.0).any()
     has_leaps = table[:, MARGIN].min() < 0.5
-
-    profile, scratch = tallies[TALLIES:], np.empty(2 * WIDTH, np.float32)
+    totals = np.zeros((SCORES, WIDTH))
+    profile = tallies[TALLIES:]
     bins = len(profile) // len(table)
+    scratch = np.empty(2 * WIDTH, np.float32)
 
-    cosine, state = launch_cosine(table, entries, state)
-    depth, weight, lost = zero, zero + 1.0, zero
-    cell = held = zero  # The light that a photon has left in its present cell is written down when it moves on.
+    lane = load(np.arange(WIDTH).astype(np.float32), 0, WIDTH)
+    zero = full_like(lane, 0.0)
+    cosine, state = launch_cosine(table, entry_cosines, state)
+    photon = Photon(zero, cosine, zero)
+    weight = zero + 1.0
     layer = None if layered is None else zero
-    flying = number < photons
-    started = count(flying)
-    last_start = max_steps * photons // WIDTH + ROUND
-    sweeps, period = 0, 1
-    while count(flying) and sweeps < last_start + _SWEEPS_TO_FINISH:
-        r = a = t = rr = aa = tt = zero
+    cell = held = zero  # Light absorbed in a photon's present cell is held until it moves on.
+    counted = lane < photons  # The other lanes fly too, but add to no tally.
+    started = count(counted)
+
+    budget = max_steps * photons // WIDTH + ROUND  # In sweeps.
+    sweeps = 0
+    period = 1
+    while count(counted) and sweeps < budget + _SWEEPS_TO_FINISH:
+        scores = (zero, zero, zero, zero, zero, zero)
         for _ in range(ROUND // period):
             gone = weight == 0.0
             for _ in range(period):
-                lost_before = lost
-                (depth, cosine, lost), layer, gone, state = step(
-                    table, len(table) - 1, metal, has_faces, turns, (depth, cosine, lost), layer, gone, state
+                lost_before = photon.lost
+                photon, layer, gone, state = step(
+                    table, last, substrate, has_faces, deflections, photon, layer, gone, state
                 )
-                if turns is not None:  # noqa: SIM102
+                if deflections is not None:  # noqa: SIM102 (numba drops a branch on None only if it stands alone)
                     if bins:
-                        reached, left = cell_of(depth, layer, bins), where(flying, weight * (lost - lost_before), 0.0)
-                        moved = (left > 0.0) & ~(reached == cell)
-                        if count(moved):
-                            _deposit(profile, scratch, cell, where(moved, held, 0.0))
-                        cell, held = where(moved, reached, cell), where(moved, left, held + left)
-            ended = gone & flying
-            reflected, absorbed, transmitted = fates((depth, cosine, lost), weight, ended)
-            r, a, t = r + reflected, a + absorbed, t + transmitted
-            rr, aa, tt = rr + reflected * reflected, aa + absorbed * absorbed, tt + transmitted * transmitted
-
-            fresh, state = launch_cosine(table, entries, state)
-            depth, cosine = where(gone, 0.0, depth), where(gone, fresh, cosine)
-            weight, lost = where(gone, 1.0, weight), where(gone, 0.0, lost)
+                        absorbed = where(counted, weight * (photon.lost - lost_before), 0.0)
+                        cell, held = _hold(profile, scratch, cell, held, cell_of(photon.depth, layer, bins), absorbed)
+            scores = add_scores(scores, photon, weight, gone & counted)
+            photon, weight, state = _relaunch(table, entry_cosines, photon, weight, gone, state)
             if layered is not None:
                 layer = where(gone, 0.0, layer)
-            if started + count(ended) > photons:
-                for _ in range(photons - started):
-                    ended = without_first(ended)
-                flying, started = flying & ~ended, photons
-            else:
-                started += count(ended)
+            counted, started = _count_launches(counted, gone, started, photons)
 
-        for row, tally in enumerate((r, a, t, rr, aa, tt)):
-            store(sums, row * WIDTH, load(sums, row * WIDTH, WIDTH) + to_double(tally))
-        (depth, cosine, lost), weight, leapt, state = pause(
-            table, has_leaps, (depth, cosine, lost), weight, layer, state
-        )
-        if turns is not None:  # noqa: SIM102
+        _add_to_totals(totals, scores)
+        photon, weight, absorbed_in_leap, state = pause(table, has_leaps, photon, weight, layer, state)
+        if deflections is not None:  # noqa: SIM102
             if bins:
                 _deposit(profile, scratch, cell, held)
-                _deposit(profile, scratch, cell_of(depth, layer, bins), where(flying, leapt, 0.0))
+                _deposit(profile, scratch, cell_of(photon.depth, layer, bins), where(counted, absorbed_in_leap, 0.0))
                 held = zero
 
         sweeps += ROUND
-        if sweeps >= last_start:
+        if sweeps >= budget:
             photons = started
-        # Refilling costs a fifth of a sweep, so the longer photons live, the more seldom it pays.
-        lifetime = sweeps * WIDTH / started
-        period = 1 if lifetime < 8 else 4 if lifetime < 150 else 16
+        period = _sweeps_between_launches(sweeps * WIDTH / started)
 
-    for row in range(6):
-        tallies[row] = sums[row].sum()
-    tallies[STARTED], tallies[UNFINISHED] = started, count(flying)
-
-
-@kernel
-def _trace_chunks(
-    tables: NDArray,
-    layered: bool | None,
-    metals: NDArray,
-    turns: NDArray | None,
-    entries: NDArray | None,
-    key: np.uint64,
-    photons: int,
-    max_steps: int,
-    first_task: int,
-    tallies: NDArray,
-) -> None:
-    """Fill a row of `tallies` for each task, which is one chunk of one case.
-
-    `layered` is None for one layer. `turns` and `entries` are None for a beam, Henyey-Greenstein and no profile.
-    Both compile a leaner loop.
-    """
-    words = np.empty(4 * WIDTH, np.uint32)
-    for row in range(len(tallies)):
-        case, chunk = divmod(first_task + row, -(-photons // CHUNK))
-        seed = first_seed(key, case, chunk)
-        for i in range(len(words)):
-            words[i], seed = next_word(seed)
-        share = min(CHUNK, photons - chunk * CHUNK)
-        own_turns, own_entries = _of_case(turns, case), _of_case(entries, case)
-        _trace(tables[case], layered, metals[case], own_turns, own_entries, words, share, max_steps, tallies[row])
+    for row in range(SCORES):
+        tallies[row] = totals[row].sum()
+    tallies[STARTED] = started
+    tallies[UNFINISHED] = count(counted)
 
 
-def trace(cases: Cases, key: np.uint64, photons: int, max_steps: int) -> NDArray[np.float64]:
-    """The tallies of each case."""
-    tables, metals, turns, entries = cases.arrays
-    layered = True if tables.shape[1] > 1 else None
-    problem = (tables, layered, metals, *((None, None) if cases.plain else (turns, entries)), key, photons, max_steps)
-    chunks, totals = -(-photons // CHUNK), np.zeros((len(tables), cases.tallies))
+@inline_borrowing
+def _relaunch(
+    table: Float32Array, entry_cosines: Float32Array | None, photon: Photon, weight: Lanes, gone: Lanes, state: State
+) -> tuple[Photon, Lanes, State]:
+    """Put a new photon, of weight 1, in each lane whose own has gone."""
+    new_cosine, state = launch_cosine(table, entry_cosines, state)
+    depth = where(gone, 0.0, photon.depth)
+    cosine = where(gone, new_cosine, photon.cosine)
+    lost = where(gone, 0.0, photon.lost)
+    return Photon(depth, cosine, lost), where(gone, 1.0, weight), state
 
-    def run(tasks: range) -> None:
-        tallies = np.zeros((len(tasks), cases.tallies))
-        in_threads(
-            lambda start, stop: _trace_chunks(*problem, tasks[start], tallies[start:stop]),
-            len(tasks),
-            batch=min(max(len(tasks) // 256, 1), 16),
-        )
-        np.add.at(totals, np.arange(tasks.start, tasks.stop) // chunks, tallies)
 
-    every, at_once = range(len(tables) * chunks), _TALLIES_AT_ONCE // cases.tallies
-    for first in every[::at_once]:
-        run(every[first : first + at_once])
-    return totals
+@inline
+def _count_launches(counted: Lanes, gone: Lanes, started: int, photons: int) -> tuple[Lanes, int]:
+    """`counted` and `started` after a relaunch. A lane whose new photon is one too many stops counting."""
+    launched = gone & counted
+    if started + count(launched) <= photons:
+        return counted, started + count(launched)
+    surplus = launched
+    for _ in range(photons - started):
+        surplus = without_first(surplus)
+    return counted & ~surplus, photons
+
+
+@inline
+def _sweeps_between_launches(steps_per_photon: float) -> int:
+    """A relaunch costs a fifth of a sweep, so the longer photons live, the more seldom it pays."""
+    if steps_per_photon < 8:
+        return 1
+    if steps_per_photon < 150:
+        return 4
+    return 16
+
+
+@inline_borrowing
+def _add_to_totals(totals: Array, scores: Scores) -> None:
+    """Move one round's float32 scores into float64, before they grow large enough to lose digits."""
+    for row, score in enumerate(scores):
+        store(totals, row * WIDTH, load(totals, row * WIDTH, WIDTH) + to_double(score))
+
+
+@inline_borrowing
+def _hold(
+    profile: Array, scratch: Float32Array, cell: Lanes, held: Lanes, reached: Lanes, absorbed: Lanes
+) -> tuple[Lanes, Lanes]:
+    """`cell` and `held` after light is `absorbed` in the cell `reached`. A photon that moved deposits first."""
+    moved = (absorbed > 0.0) & ~(reached == cell)
+    if count(moved):
+        _deposit(profile, scratch, cell, where(moved, held, 0.0))
+    return where(moved, reached, cell), where(moved, absorbed, held + absorbed)
+
+
+@inline_borrowing
+def _deposit(profile: Array, scratch: Float32Array, cell: Lanes, amount: Lanes) -> None:
+    store(scratch, 0, cell)
+    store(scratch, WIDTH, amount)
+    for lane in range(WIDTH):
+        profile[int(scratch[lane])] += scratch[WIDTH + lane]

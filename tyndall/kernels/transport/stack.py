@@ -1,40 +1,81 @@
 """What the transport solvers take and give."""
 
+from __future__ import annotations
+
 import copy
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tyndall.core.errors import UserError
-from tyndall.kernels.backend.checks import broadcast, finite, require
+from tyndall.kernels.arrays import Array, ComplexArray, Indices, Mask
+from tyndall.kernels.backend.checks import broadcast, finite, require, require_between
 from tyndall.kernels.backend.devices import namespace
-from tyndall.kernels.transport.phase import MAX_MOMENTS, ring_chances
+from tyndall.kernels.backend.dtypes import AnyArray, RealOrComplex
+from tyndall.kernels.transport.phase import MAX_MOMENTS, ring_probabilities
 
 MAX_LAYERS = 100
 MAX_TAU = 1e12
 MAX_INCIDENCE_DEG = 89.0
 INDEX_RANGE = (0.01, 100.0)
+_MAX_SUBSTRATE_MODULUS = 10_000
+_MAX_NEGATIVE_PROBABILITY = 1e-3  # What a truncated Legendre series may ring by.
+
+_Arguments = dict[str, RealOrComplex]
+
+
+@dataclass(frozen=True)
+class Response:
+    """Where the incident light goes, as fractions of it, by case.
+
+    Attributes:
+        reflectance: what comes back, with the specular part.
+        absorptance: what the layers absorb.
+        transmittance: what enters the substrate.
+    """
+
+    reflectance: Array
+    absorptance: Array
+    transmittance: Array
 
 
 class Stack:
     """Cases of flat, scattering layers between two clear half-spaces, lit from above.
 
-    Args:
-        n: real refractive index of each layer, top first.
-        tau: optical thickness, (mu_a + mu_s) * thickness.
-        albedo: mu_s / (mu_a + mu_s).
-        g: asymmetry of the phase function, which is Henyey and Greenstein's unless `higher_moments` are given.
-        n_above: real index of the medium that the light comes from, one value or one a case.
-        n_below: index n + ik of the substrate, one value or one a case. What enters it counts as transmitted.
-        incidence_deg: the beam's angle from the normal, one value or one a case. Or "diffuse": equal radiance from
-            the whole sky.
-        higher_moments: the phase function's means of the Legendre polynomials of order 2, 3 and so on. The orders
-            are on a last axis, after those of `g`.
+    The first four arguments broadcast to (cases, layers), with the top layer first. A 1-D array is
+    one layer a case. If any argument is a CuPy array, the stack lives on the GPU.
 
-    The first four broadcast to (cases, layers). A 1-D array is one layer a case. If any argument is a CuPy array,
-    the stack lives on the GPU.
+    Args:
+        n: real refractive index of each layer.
+        tau: optical thickness, (mu_a + mu_s) * thickness.
+        albedo: single-scattering albedo, mu_s / (mu_a + mu_s).
+        g: asymmetry parameter of the phase function. That is the function of Henyey and Greenstein
+            (1941), unless `higher_moments` are given.
+        n_above: real index of the medium that the light comes from, one value or one a case.
+        n_below: index n + ik of the substrate, one value or one a case. What enters it counts as
+            transmitted.
+        incidence_deg: the beam's angle from the normal in degrees, up to 89, one value or one a
+            case. Or "diffuse": equal radiance from the whole sky.
+        higher_moments: the phase function's means of the Legendre polynomials of order 2, 3 and so
+            on. The orders are on a last axis, after those of `g`.
+
+    Attributes:
+        diffuse: whether the light is diffuse. `incidence_deg` is then 0.
+        moments: the Legendre moments as (cases, layers, orders from 0), or None for
+            Henyey-Greenstein.
+        shape: the shape of each result: (cases,), or () if every argument was a number.
+
+    Example:
+        A clear coat over paints of three thicknesses, on aluminium:
+
+        >>> from tyndall.kernels import transport
+        >>> tau = [[0, 1], [0, 10], [0, 100]]
+        >>> stack = transport.Stack(n=[[1.4, 1.5]], tau=tau, albedo=0.999, g=0.6, n_below=1.2 + 7.2j)
+        >>> stack.cases, stack.layers
+        (3, 2)
     """
 
     def __init__(
@@ -51,82 +92,123 @@ class Stack:
     ) -> None:
         xp = namespace(n, tau, albedo, g, n_above, n_below, incidence_deg, higher_moments)
         self.diffuse = isinstance(incidence_deg, str) and incidence_deg == "diffuse"
-        angle = finite("incidence_deg", 0.0 if self.diffuse else incidence_deg, xp)
-        rule = f'lie between 0 and {MAX_INCIDENCE_DEG:g}, or be "diffuse"'
-        require("incidence_deg", angle, (angle >= 0) & (angle <= MAX_INCIDENCE_DEG), rule)
-        n, tau, albedo, g = finite("n", n, xp), finite("tau", tau, xp), finite("albedo", albedo, xp), finite("g", g, xp)
-        n_above, n_below = finite("n_above", n_above, xp), finite("n_below", n_below, xp, np.complex128)
-        low, high = INDEX_RANGE
-        for name, index in (("n", n), ("n_above", n_above)):
-            require(name, index, (index >= low) & (index <= high), f"lie between {low:g} and {high:g}")
-        require("tau", tau, (tau >= 0) & (tau <= MAX_TAU), f"lie between 0 and {MAX_TAU:g}")
-        require("albedo", albedo, (albedo >= 0) & (albedo <= 1), "lie between 0 and 1")
-        require("g", g, abs(g) <= 1, "lie between -1 and 1")
-        require("n_below", n_below, n_below.imag >= 0, "have k >= 0: an index is n + ik")
-        require("n_below", n_below, (n_below.real > 0) & (abs(n_below) <= 1e4), "have n > 0 and a modulus up to 10,000")
+        angle = _checked_angle(0.0 if self.diffuse else incidence_deg, xp)
+        by_layer = {
+            "n": finite("n", n, xp),
+            "tau": finite("tau", tau, xp),
+            "albedo": finite("albedo", albedo, xp),
+            "g": finite("g", g, xp),
+        }
+        by_case = {
+            "n_above": finite("n_above", n_above, xp),
+            "n_below": finite("n_below", n_below, xp, np.complex128),
+            "incidence_deg": angle,
+        }
+        given = by_layer | by_case
+        _check_ranges(given)
+        _check_dimensions(by_layer, by_case)
 
-        layers = {"n": n, "tau": tau, "albedo": albedo, "g": g}
-        media = {"n_above": n_above, "n_below": n_below, "incidence_deg": angle}
-        if max(array.ndim for array in layers.values()) > 2 or max(array.ndim for array in media.values()) > 1:
-            raise UserError("n, tau, albedo and g must be (cases, layers) or (cases,); the others (cases,).")
-        flat = [name for name, array in layers.items() if array.ndim == 1 and array.size > 1]
-        if flat and any(array.ndim == 2 and array.shape[1] > 1 for array in layers.values()):
-            raise UserError(f"{flat[0]} could run by case or by layer. With several layers, make it (cases, layers).")
-        given = layers | media
-        arrays = broadcast(**{name: a if a.ndim == 2 else a.reshape(-1, 1) for name, a in given.items()})
-        if not 1 <= arrays[0].shape[1] <= MAX_LAYERS:
-            raise UserError(f"A stack has 1 to {MAX_LAYERS} layers, not {arrays[0].shape[1]}. Use (cases, layers).")
-        self.n, self.tau, self.albedo, self.g = (array.copy() for array in arrays[:4])
-        self.n_above, self.n_below, self.incidence_deg = (array[:, 0].copy() for array in arrays[4:])
-        self.shape: tuple[int, ...] = (len(self.n),) if any(array.ndim for array in given.values()) else ()
-        """The shape of each result: (cases,), or () if every argument was a number."""
-        self.moments = (
-            None if higher_moments is None else _moments(self.g, finite("higher_moments", higher_moments, xp))
-        )
-        """(cases, layers, orders from 0), or None for Henyey-Greenstein."""
+        grids = _as_cases_by_layers(given)
+        self.n: Array = grids["n"].copy()
+        self.tau: Array = grids["tau"].copy()
+        self.albedo: Array = grids["albedo"].copy()
+        self.g: Array = grids["g"].copy()
+        self.n_above: Array = grids["n_above"][:, 0].copy()
+        self.n_below: ComplexArray = grids["n_below"][:, 0].copy()
+        self.incidence_deg: Array = grids["incidence_deg"][:, 0].copy()
+
+        only_numbers = all(array.ndim == 0 for array in given.values())
+        self.shape: tuple[int, ...] = () if only_numbers else (self.cases,)
+        self.moments: Array | None = None
+        if higher_moments is not None:
+            self.moments = _all_moments(self.g, finite("higher_moments", higher_moments, xp))
 
     @property
     def cases(self) -> int:
+        """The number of cases."""
         return self.n.shape[0]
 
     @property
     def layers(self) -> int:
+        """The number of layers in each case."""
         return self.n.shape[1]
 
-    def only(self, cases: NDArray) -> "Stack":
+    def only(self, cases: Mask | Indices) -> Stack:
         """Those cases, by a mask or by their numbers."""
+        array_type = namespace(self.n).ndarray
         part = copy.copy(self)
-        vars(part).update({name: values[cases] for name, values in vars(self).items() if hasattr(values, "ndim")})
+        for name, values in vars(self).items():
+            if isinstance(values, array_type):
+                setattr(part, name, values[cases])
         part.shape = (part.cases,)
         return part
 
-    def shaped(self, values: NDArray) -> NDArray:
+    def shaped(self, values: AnyArray) -> AnyArray:
         """Values with the cases on their first axis, in the shape that the caller's arguments had."""
+        # Indexing with () turns an array of no dimensions into a number.
         return values.reshape(self.shape + values.shape[1:])[()]
 
 
-def _moments(g: NDArray, higher: NDArray) -> NDArray[np.float64]:
+def _checked_angle(incidence_deg: ArrayLike, xp: ModuleType) -> Array:
+    angle = finite("incidence_deg", incidence_deg, xp)
+    rule = f'lie between 0 and {MAX_INCIDENCE_DEG:g}, or be "diffuse"'
+    require("incidence_deg", angle, (angle >= 0) & (angle <= MAX_INCIDENCE_DEG), rule)
+    return angle
+
+
+def _check_ranges(given: _Arguments) -> None:
+    require_between("n", given["n"], *INDEX_RANGE)
+    require_between("n_above", given["n_above"], *INDEX_RANGE)
+    require_between("tau", given["tau"], 0, MAX_TAU)
+    require_between("albedo", given["albedo"], 0, 1)
+    require_between("g", given["g"], -1, 1)
+    n_below = given["n_below"]
+    require("n_below", n_below, n_below.imag >= 0, "have k >= 0: an index is n + ik")
+    in_range = (n_below.real > 0) & (abs(n_below) <= _MAX_SUBSTRATE_MODULUS)
+    require("n_below", n_below, in_range, f"have n > 0 and a modulus up to {_MAX_SUBSTRATE_MODULUS:,}")
+
+
+def _check_dimensions(by_layer: _Arguments, by_case: _Arguments) -> None:
+    if any(array.ndim > 2 for array in by_layer.values()) or any(array.ndim > 1 for array in by_case.values()):
+        raise UserError("n, tau, albedo and g must be (cases, layers) or (cases,); the others (cases,).")
+    several_layers = any(array.ndim == 2 and array.shape[1] > 1 for array in by_layer.values())
+    for name, array in by_layer.items():
+        if several_layers and array.ndim == 1 and array.size > 1:
+            raise UserError(f"{name} could run by case or by layer. With several layers, make it (cases, layers).")
+
+
+def _as_cases_by_layers(given: _Arguments) -> _Arguments:
+    """Every argument, broadcast to (cases, layers)."""
+    matrices = dict(given)
+    for name, array in given.items():
+        if array.ndim < 2:
+            matrices[name] = array.reshape(-1, 1)
+    grids = broadcast(**matrices)
+    _, layers = grids[0].shape
+    if not 1 <= layers <= MAX_LAYERS:
+        raise UserError(f"A stack has 1 to {MAX_LAYERS} layers, not {layers}. Use (cases, layers).")
+    return dict(zip(matrices, grids, strict=True))
+
+
+def _all_moments(g: Array, higher: Array) -> Array:
+    """The moments from order 0, if they make a phase function that is hardly ever negative."""
     cases, layers = g.shape
     if higher.ndim == 2 and layers == 1:
         higher = higher[:, None]
-    fits = higher.ndim == 1 or (higher.ndim == 3 and higher.shape[0] in (1, cases) and higher.shape[1] in (1, layers))
-    if not fits or higher.shape[-1] + 2 > MAX_MOMENTS:
+    same_for_all = higher.ndim == 1
+    broadcasts = higher.ndim == 3 and higher.shape[0] in (1, cases) and higher.shape[1] in (1, layers)
+    if not (same_for_all or broadcasts) or higher.shape[-1] + 2 > MAX_MOMENTS:
         raise UserError(
             f"higher_moments has the shape {higher.shape}, but it must be ({cases}, {layers}, orders) or (orders,), "
             f"with orders up to {MAX_MOMENTS - 1}."
         )
     moments = namespace(g).empty((cases, layers, higher.shape[-1] + 2))
-    moments[..., 0], moments[..., 1], moments[..., 2:] = 1.0, g, higher
-    negative = -np.minimum(ring_chances(moments)[1], 0.0).sum(axis=-1)
-    rule = "stay under 0.001. Give more higher_moments, without the factor 2l + 1"
-    require("The phase function's negative share", negative, negative < 1e-3, rule)
+    moments[..., 0] = 1.0
+    moments[..., 1] = g
+    moments[..., 2:] = higher
+
+    _, probabilities = ring_probabilities(moments)
+    negative = -np.minimum(probabilities, 0.0).sum(axis=-1)
+    rule = f"stay under {_MAX_NEGATIVE_PROBABILITY:g}. Give more higher_moments, without the factor 2l + 1"
+    require("The phase function's negative share", negative, negative < _MAX_NEGATIVE_PROBABILITY, rule)
     return moments
-
-
-@dataclass(frozen=True)
-class Response:
-    """Where the incident light goes, by case. Reflectance includes the specular part."""
-
-    reflectance: NDArray[np.float64]
-    absorptance: NDArray[np.float64]
-    transmittance: NDArray[np.float64]
