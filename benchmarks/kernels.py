@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numba
@@ -10,58 +11,95 @@ import numpy as np
 from benchmarks.textbook import textbook
 from benchmarks.timing import race
 from tyndall.kernels import mie
+from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.selfcheck import describe_cpu
 from tyndall.kernels.transport import Stack, monte_carlo
 
-# n, tau, albedo and g by layer, and photons for about 50 ms.
-STACKS = {
-    "van_de_Hulst": ([1.0], [2.0], [0.9], [0.75], 10**7),
-    "glass_slab": ([1.5], [10.0], [0.99], [0.75], 10**6),
-    "thick_paint": ([1.5], [500.0], [0.99999], [0.85], 2**16),
-    "MCML_three_layer": ([1.37] * 3, [10.1, 1.1, 2.4], [100 / 101, 10 / 11, 10 / 12], [0.9, 0.0, 0.7], 10**6),
-    "three indices": ([1.4, 1.6, 1.5], [3.0, 4.0, 3.0], [0.99] * 3, [0.75] * 3, 10**6),
+
+@dataclass(frozen=True)
+class Case:
+    """The layers of one stack in air, and enough photons for about 50 ms."""
+
+    n: list[float]
+    tau: list[float]
+    albedo: list[float]
+    g: list[float]
+    photons: int
+
+    def stack(self) -> Stack:
+        """The case as the solvers take it."""
+        return Stack([self.n], [self.tau], [self.albedo], [self.g])
+
+
+CASES = {
+    "van_de_Hulst": Case(n=[1.0], tau=[2.0], albedo=[0.9], g=[0.75], photons=10**7),
+    "glass_slab": Case(n=[1.5], tau=[10.0], albedo=[0.99], g=[0.75], photons=10**6),
+    "thick_paint": Case(n=[1.5], tau=[500.0], albedo=[0.99999], g=[0.85], photons=2**16),
+    "MCML_three_layer": Case(
+        n=[1.37] * 3, tau=[10.1, 1.1, 2.4], albedo=[100 / 101, 10 / 11, 10 / 12], g=[0.9, 0.0, 0.7], photons=10**6
+    ),
+    "three indices": Case(n=[1.4, 1.6, 1.5], tau=[3.0, 4.0, 3.0], albedo=[0.99] * 3, g=[0.75] * 3, photons=10**6),
 }
-_PEER_SHARE = 50  # The baseline traces this many times fewer photons.
+_PHOTONS_PER_PEER_PHOTON = 50  # The baseline traces this many times fewer.
 
 
-def spheres(count: int) -> tuple[np.ndarray, np.ndarray]:
+def spheres(count: int) -> tuple[ComplexArray, Array]:
     """m and x: x log-uniform in 0.1-100, n in 1.1-3, and k log-uniform in 1e-4 to 1."""
     rng = np.random.default_rng(0)
-    return rng.uniform(1.1, 3, count) + 1j * 10 ** rng.uniform(-4, 0, count), 10 ** rng.uniform(-1, 2, count)
+    n = rng.uniform(1.1, 3, count)
+    k = 10 ** rng.uniform(-4, 0, count)
+    x = 10 ** rng.uniform(-1, 2, count)
+    return n + 1j * k, x
 
 
-def _row(name: str, rate: float, peer_rate: float, ratio: float, difference: float) -> None:
+def _print_row(name: str, rate: float, peer_rate: float, ratio: float, difference: float) -> None:
     print(f"{name:28}{rate:11.2e}{peer_rate:11.2e}{ratio:8.1f}x{difference:12.1e}", flush=True)
 
 
-def _mie() -> None:
+def _race_mie() -> None:
     os.environ["MIEPYTHON_USE_JIT"] = "1"
     import miepython
 
     assert miepython.USE_JIT
     print(f"\n{'Mie spheres/s, one core':28}{'tyndall':>11}{'miepython':>11}{'ratio':>9}{'Qext diff.':>12}")
-    m, x = spheres(20_000)
-    for name, size in (("x 0.1-100, log-uniform", x), ("x 0.1-100, uniform", np.linspace(0.1, 100, len(x)))):
-        ours, peer = partial(mie.sphere, m, size), partial(miepython.efficiencies_mx, m.conj(), size)
-        mine, theirs, ratio = race(ours, peer)
-        _row(name, len(x) / mine, len(x) / theirs, ratio, abs(ours().q_ext / peer()[0] - 1).max())
+    count = 20_000
+    m, log_uniform = spheres(count)
+    sizes = {"x 0.1-100, log-uniform": log_uniform, "x 0.1-100, uniform": np.linspace(0.1, 100, count)}
+    for name, x in sizes.items():
+        ours = partial(mie.sphere, m, x)
+        peer = partial(miepython.efficiencies_mx, m.conj(), x)  # Its indices are n - ik.
+        times = race(ours, peer)
+        peer_q_ext, *_ = peer()
+        difference = abs(ours().q_ext / peer_q_ext - 1).max()
+        _print_row(name, count / times.our_seconds, count / times.peer_seconds, times.speedup, difference)
 
 
-def _photons() -> None:
+def _race_photons() -> None:
     print(f"\n{'Photons/s, one core':28}{'tyndall':>11}{'textbook':>11}{'ratio':>9}{'R diff.':>12}")
-    for name, (*columns, photons) in STACKS.items():
-        layers = np.array(columns)
-        peer = partial(textbook, *layers, photons // _PEER_SHARE, 0)
-        for leaps in (True, False) if name == "thick_paint" else (True,):
-            ours = partial(monte_carlo, Stack(*layers[:, None]), photons, leaps=leaps)
-            mine, theirs, ratio = race(ours, peer)
-            difference = abs(ours().reflectance[0] - peer()[0])
-            label = name if leaps else f"{name}, no leaps"
-            _row(label, photons / mine, photons / _PEER_SHARE / theirs, _PEER_SHARE * ratio, difference)
+    for name, case in CASES.items():
+        _race_case(name, case, leaps=True)
+        if name == "thick_paint":
+            _race_case(f"{name}, no leaps", case, leaps=False)
 
 
-def _threads(cores: int) -> None:
-    def on(threads: int, work: Callable[[], object]) -> None:
+def _race_case(name: str, case: Case, leaps: bool) -> None:
+    peer_photons = case.photons // _PHOTONS_PER_PEER_PHOTON
+    layers = np.array([case.n, case.tau, case.albedo, case.g])
+    ours = partial(monte_carlo, case.stack(), case.photons, leaps=leaps)
+    peer = partial(textbook, *layers, peer_photons, 0)
+    times = race(ours, peer)
+    peer_reflectance, _ = peer()
+    _print_row(
+        name,
+        rate=case.photons / times.our_seconds,
+        peer_rate=peer_photons / times.peer_seconds,
+        ratio=_PHOTONS_PER_PEER_PHOTON * times.speedup,
+        difference=abs(ours().reflectance[0] - peer_reflectance),
+    )
+
+
+def _race_threads(cores: int) -> None:
+    def on_threads(threads: int, work: Callable[[], object]) -> None:
         numba.set_num_threads(threads)
         work()
 
@@ -71,16 +109,18 @@ def _threads(cores: int) -> None:
         "Photons": partial(monte_carlo, Stack(1.5, 10, 0.99, 0.75), cores * 10**6),
     }
     for name, work in jobs.items():
-        print(f"{name} on {cores} cores: {race(partial(on, cores, work), partial(on, 1, work))[2]:.2f}x one core")
+        times = race(partial(on_threads, cores, work), partial(on_threads, 1, work))
+        print(f"{name} on {cores} cores: {times.speedup:.2f}x one core")
 
 
 def main() -> None:
+    """Print the tables."""
     cores = numba.get_num_threads()
     print(f"CPU: {describe_cpu()}, {cores} cores")
     numba.set_num_threads(1)
-    _mie()
-    _photons()
-    _threads(cores)
+    _race_mie()
+    _race_photons()
+    _race_threads(cores)
     numba.set_num_threads(cores)
 
 

@@ -1,18 +1,25 @@
 """The baseline for photon Monte Carlo: the textbook algorithm as a scalar float64 numba loop.
 
-One photon at a time, with weights, roulette and library functions, as Wang, Jacques and Zheng (1995) describe
-it. It tracks only depth and direction cosine and scores only totals, so it does no more work than our kernel.
+One photon at a time, with weights, roulette and library functions, as Wang, Jacques and Zheng
+(1995) describe it. It tracks only optical depth `z` and direction cosine `mu`, and scores only
+totals, so it does no more work than our kernel.
 """
 
 import math
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+
+from tyndall.kernels.arrays import Array
+
+_ROULETTE_WEIGHT = 1e-4
+_SURVIVAL_PROBABILITY = 0.1
+_draw = np.random.random
 
 
 @njit(cache=True)
 def _fresnel(n_from: float, n_to: float, cosine: float) -> tuple[float, float]:
+    """The reflectance of a face, and the refracted cosine."""
     if n_from == n_to:
         return 0.0, cosine
     sine_squared = (n_from / n_to) ** 2 * (1.0 - cosine * cosine)
@@ -24,38 +31,60 @@ def _fresnel(n_from: float, n_to: float, cosine: float) -> tuple[float, float]:
     return 0.5 * (s * s + p * p), refracted
 
 
+@njit(inline="always")
+def _scattered(mu: float, g: float) -> float:
+    """The direction cosine after a Henyey-Greenstein collision."""
+    if g == 0.0:
+        cosine = 2.0 * _draw() - 1.0
+    else:
+        fraction = (1.0 - g * g) / (1.0 - g + 2.0 * g * _draw())
+        cosine = (1.0 + g * g - fraction**2) / (2.0 * g)
+    sines = math.sqrt(max((1.0 - mu * mu) * (1.0 - cosine * cosine), 0.0))
+    return mu * cosine + sines * math.cos(math.pi * _draw())
+
+
+@njit(inline="always")
+def _roulette(weight: float) -> float:
+    if weight >= _ROULETTE_WEIGHT:
+        return weight
+    if _draw() < _SURVIVAL_PROBABILITY:
+        return weight * (1.0 / _SURVIVAL_PROBABILITY)
+    return 0.0
+
+
 @njit(cache=True)
-def textbook(n: NDArray, tau: NDArray, albedo: NDArray, g: NDArray, photons: int, seed: int) -> tuple[float, float]:
+def textbook(n: Array, tau: Array, albedo: Array, g: Array, photons: int, seed: int) -> tuple[float, float]:
     """Reflectance and transmittance of one stack in air."""
     np.random.seed(seed)  # noqa: NPY002
-    draw = np.random.random
     specular = ((n[0] - 1.0) / (n[0] + 1.0)) ** 2
     reflected = transmitted = 0.0
     for _ in range(photons):
-        layer, z, mu, weight = 0, 0.0, 1.0, 1.0 - specular
+        layer = 0
+        z = 0.0
+        mu = 1.0
+        weight = 1.0 - specular
         while weight > 0.0:
-            z -= mu * math.log(1.0 - draw())
-            if z < 0.0 or z > tau[layer]:
-                beyond = layer + (1 if mu > 0.0 else -1)
-                inside = 0 <= beyond < len(n)
-                reflectance, refracted = _fresnel(n[layer], n[beyond] if inside else 1.0, abs(mu))
-                if draw() < reflectance:
-                    z, mu = (tau[layer] if mu > 0.0 else 0.0), -mu
-                elif inside:
-                    layer, z, mu = beyond, (0.0 if mu > 0.0 else tau[beyond]), math.copysign(refracted, mu)
-                elif mu > 0.0:
-                    transmitted, weight = transmitted + weight, 0.0
-                else:
-                    reflected, weight = reflected + weight, 0.0
+            z -= mu * math.log(1.0 - _draw())
+            if 0.0 <= z <= tau[layer]:
+                weight = _roulette(weight * albedo[layer])
+                mu = _scattered(mu, g[layer])
                 continue
-            weight *= albedo[layer]
-            if weight < 1e-4:
-                weight = weight * 10.0 if draw() < 0.1 else 0.0
-            h = g[layer]
-            if h == 0.0:
-                cosine = 2.0 * draw() - 1.0
+
+            downward = mu > 0.0
+            beyond = layer + 1 if downward else layer - 1
+            inside = 0 <= beyond < len(n)
+            reflectance, refracted = _fresnel(n[layer], n[beyond] if inside else 1.0, abs(mu))
+            if _draw() < reflectance:
+                z = tau[layer] if downward else 0.0
+                mu = -mu
+            elif inside:
+                layer = beyond
+                z = 0.0 if downward else tau[layer]
+                mu = math.copysign(refracted, mu)
+            elif downward:
+                transmitted += weight
+                break
             else:
-                cosine = (1.0 + h * h - ((1.0 - h * h) / (1.0 - h + 2.0 * h * draw())) ** 2) / (2.0 * h)
-            sines = math.sqrt(max((1.0 - mu * mu) * (1.0 - cosine * cosine), 0.0))
-            mu = mu * cosine + sines * math.cos(math.pi * draw())
+                reflected += weight
+                break
     return specular + reflected / photons, transmitted / photons

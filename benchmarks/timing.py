@@ -6,13 +6,22 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
+from statistics import median
+from typing import NamedTuple
 
 DATA = Path(os.environ.get("TYNDALL_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+class Race(NamedTuple):
+    """Medians over the rounds of a `race`. `speedup` is that of the peer's time over ours."""
+
+    our_seconds: float
+    peer_seconds: float
+    speedup: float
+
+
 def seconds(work: Callable[[], object]) -> float:
+    """The time that one call takes, by the wall clock."""
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -20,7 +29,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def command_cost(*args: object) -> tuple[float, float]:
     """The seconds and the peak megabytes of a tyndall command, with its start-up."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "tyndall", *map(str, args)]
+    command = [sys.executable, "-m", "tyndall", *map(str, args)]
+    start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -28,8 +38,15 @@ def command_cost(*args: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 15) -> tuple[float, float, float]:
-    """Median seconds of each, and the median of the peer's over ours. They take turns, so drift hits both."""
-    ours(), peer()
-    times = np.array([(seconds(ours), seconds(peer)) for _ in range(rounds)])
-    return float(np.median(times[:, 0])), float(np.median(times[:, 1])), float(np.median(times[:, 1] / times[:, 0]))
+def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 15) -> Race:
+    """Time two calls, after one run of each to compile it. They take turns, so drift hits both."""
+    ours()
+    peer()
+    our_times = []
+    peer_times = []
+    speedups = []
+    for _ in range(rounds):
+        our_times.append(seconds(ours))
+        peer_times.append(seconds(peer))
+        speedups.append(peer_times[-1] / our_times[-1])
+    return Race(median(our_times), median(peer_times), median(speedups))

@@ -37,14 +37,17 @@ def test_the_mie_tables():
     rows = table("mie_spheres")
     assert_allclose(mie.sphere(rows.n + 1j * rows.k, rows.x, device="cuda").q_ext, rows.Qext, rtol=1e-8)
     rows = table("mie_coated")
-    arguments = rows.n_core + 1j * rows.k_core, rows.n_shell + 1j * rows.k_shell, rows.x_core, rows.x_outer
-    assert_allclose(mie.coated_sphere(*arguments, device="cuda").q_sca, rows.Qsca, rtol=1e-8)
+    m_core = rows.n_core + 1j * rows.k_core
+    m_shell = rows.n_shell + 1j * rows.k_shell
+    found = mie.coated_sphere(m_core, m_shell, rows.x_core, rows.x_outer, device="cuda")
+    assert_allclose(found.q_sca, rows.Qsca, rtol=1e-8)
 
 
 @pytest.mark.parametrize("host", [1.0, 1.4 + 0.02j])
 @pytest.mark.parametrize("angles", [None, [0, 35, 180]])
 def test_mie_as_on_the_cpu(host, angles):
-    m, x = np.array([[1.5], [0.2 + 3j]]) / host, np.array([1e-4, 0.7, 9.99, 10.0, 58.0, 300.0]) * host
+    m = np.array([[1.5], [0.2 + 3j]]) / host
+    x = np.array([1e-4, 0.7, 9.99, 10.0, 58.0, 300.0]) * host
     assert_same(mie.sphere(m, x, angles_deg=angles, device="cuda"), mie.sphere(m, x, angles_deg=angles))
     arguments = 2 / host, m, x / 2, x
     assert_same(
@@ -59,9 +62,17 @@ def test_one_sphere_and_none():
 
 
 def test_mie_in_batches_with_bounded_scratch(monkeypatch):
-    x, scratches, launch = np.geomspace(0.1, 1500, 200), [], gpu.launch
+    x = np.geomspace(0.1, 1500, 200)
+    scratches = []
+    launch = gpu.launch
+
+    def launch_and_keep_scratch(*args):
+        *_, scratch, _sums, _amplitudes = args
+        scratches.append(scratch)
+        launch(*args)
+
     monkeypatch.setattr(gpu, "batch_bytes", lambda: 30_000)
-    monkeypatch.setattr(gpu, "launch", lambda *args: scratches.append(args[-3]) or launch(*args))
+    monkeypatch.setattr(gpu, "launch", launch_and_keep_scratch)
     assert_same(mie.sphere(1.33, x, device="cuda"), mie.sphere(1.33, x))
     assert all(scratch.nbytes <= 30_000 or scratch.shape[2] == 1 for scratch in scratches)
     assert sphere_threads.MAX_SCRATCH_BYTES > 2 * 16 * 2 * 4**9  # One thread's, at the largest x.
@@ -85,15 +96,14 @@ STACKS = {
 @pytest.mark.parametrize("name", STACKS)
 def test_photons_as_on_the_cpu(name):
     stack = STACKS[name]
-    found, cpu = monte_carlo(stack, PHOTONS, device="cuda"), monte_carlo(stack, 10**6)
+    found = monte_carlo(stack, PHOTONS, device="cuda")
+    cpu = monte_carlo(stack, 10**6)
     assert (abs(shares(found) - shares(adding_doubling(stack))) <= 4 * errors(found) + 1e-5).all()
     resolved = errors(cpu) > 5e-5
     assert_allclose(errors(found)[resolved] * np.sqrt(PHOTONS / 10**6), errors(cpu)[resolved], rtol=0.35)
-    assert (np.all(found.photons == PHOTONS), np.any(found.unfinished), type(found.reflectance)) == (
-        True,
-        False,
-        type(cpu.reflectance),
-    )
+    assert_array_equal(found.photons, PHOTONS)
+    assert_array_equal(found.unfinished, 0)
+    assert type(found.reflectance) is type(cpu.reflectance)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +111,8 @@ def test_photons_as_on_the_cpu(name):
 )
 def test_absorption_by_depth_as_on_the_cpu(tau, albedo, bins):
     stack = Stack(1.0, tau, albedo, 0.0)
-    found, cpu = monte_carlo(stack, PHOTONS, depth_bins=bins, device="cuda"), monte_carlo(stack, 10**6, depth_bins=bins)
+    found = monte_carlo(stack, PHOTONS, depth_bins=bins, device="cuda")
+    cpu = monte_carlo(stack, 10**6, depth_bins=bins)
     assert_allclose(found.depth_absorptance, cpu.depth_absorptance, rtol=20 / np.sqrt(PHOTONS))
 
 
@@ -127,51 +138,62 @@ def test_a_spent_budget_is_reported(monkeypatch):
     with pytest.warns(ResultWarning, match="budget"):
         found = monte_carlo(Stack(1.5, 1e4, 1.0, 0.9), 256, max_steps=2, device="cuda")
     photon_threads.kernel.cache_clear()
-    assert (found.photons < 256, found.unfinished > 0) == (True, True)
+    assert found.photons < 256
+    assert found.unfinished > 0
     assert shares(found).sum() + found.unfinished == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("monomers", "order"), [(1, None), (3, 2), (20, 3), (30, None)])
 def test_the_t_matrix_as_on_the_cpu(monomers, order):
     particle = tmatrix.Aggregate(20 * fractal(monomers, 1.8).centres, 20, 1.5, 15, 1.95 + 0.79j)
-    found, cpu = (
-        tmatrix.random_orientation(particle, 500, order, angles_deg=[0, 60], device=name) for name in ("cuda", "cpu")
-    )
+    found = tmatrix.random_orientation(particle, 500, order, angles_deg=[0, 60], device="cuda")
+    cpu = tmatrix.random_orientation(particle, 500, order, angles_deg=[0, 60], device="cpu")
     for name, values in vars(cpu).items():
         if values is not None:
-            assert_allclose(
-                getattr(found, name), values, rtol=3e-4, atol=2e-4 * (name == "matrix") + 1e-6, err_msg=name
-            )
+            atol = 2.01e-4 if name == "matrix" else 1e-6
+            assert_allclose(getattr(found, name), values, rtol=3e-4, atol=atol, err_msg=name)
+
+
+def spheres_in_an_absorbing_host(x):
+    return mie.sphere(1.5 + 0.1j, x * (1 + 0.01j), angles_deg=[0, 90], device="cuda")
+
+
+def coated_spheres(x):
+    return mie.coated_sphere(2.0, 1.5, np.array([0.25, 10.0]), x, device="cuda")
+
+
+def photons_in_a_beam(tau):
+    return monte_carlo(Stack(1.0, tau, 0.99, 0.0), 64, device="cuda")
+
+
+def photons_from_tables(tau):
+    stack = Stack(1.5, tau, 0.5, 0.0, incidence_deg="diffuse", higher_moments=[0.1])
+    return monte_carlo(stack, 64, depth_bins=2, device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("call", "argument"),
+    [
+        (spheres_in_an_absorbing_host, [0.5, 20.0]),
+        (coated_spheres, [0.5, 20.0]),
+        (photons_in_a_beam, [[1.0, 50.0], [2.0, 0.5]]),
+        (photons_from_tables, [0.5, 20.0]),
+    ],
+)
+def test_cupy_arrays_give_cupy_arrays(cupy, call, argument):
+    on_device = call(cupy.asarray(argument))
+    on_host = call(np.array(argument))
+    for name, values in vars(on_device).items():
+        if values is not None:
+            assert isinstance(values, cupy.ndarray), name
+            assert_allclose(values.get(), getattr(on_host, name), rtol=1e-9)
 
 
 def test_cupy_arrays_stay_on_the_device(cupy):
-    x, tau = np.array([0.5, 20.0]), np.array([[1.0, 50.0], [2.0, 0.5]])
-    pairs = [
-        [
-            mie.sphere(1.5 + 0.1j, size * (1 + 0.01j), angles_deg=[0, 90], device="cuda")
-            for size in (cupy.asarray(x), x)
-        ],
-        [mie.coated_sphere(2.0, 1.5, x / 2, size, device="cuda") for size in (cupy.asarray(x), x)],
-        [monte_carlo(Stack(1.0, depth, 0.99, 0.0), 64, device="cuda") for depth in (cupy.asarray(tau), tau)],
-        [
-            monte_carlo(
-                Stack(1.5, depth, 0.5, 0.0, incidence_deg="diffuse", higher_moments=[0.1]),
-                64,
-                depth_bins=2,
-                device="cuda",
-            )
-            for depth in (cupy.asarray(x), x)
-        ],
-    ]
-    strict_cupy.copies_to_host.clear()
-    mie.sphere(1.5, cupy.asarray(x), device="cuda")
-    monte_carlo(Stack(1.0, cupy.asarray(x), 0.5, 0.0), 32, device="cuda")
+    x = cupy.asarray([0.5, 20.0])
+    mie.sphere(1.5, x, device="cuda")
+    monte_carlo(Stack(1.0, x, 0.5, 0.0), 32, device="cuda")
     assert not strict_cupy.copies_to_host
-    for on_device, on_host in pairs:
-        for name, values in vars(on_device).items():
-            if values is not None:
-                assert isinstance(values, cupy.ndarray), name
-                assert_allclose(values.get(), getattr(on_host, name), rtol=1e-9)
 
 
 def test_cupy_arrays_are_checked_and_never_run_on_the_cpu(cupy):

@@ -1,7 +1,7 @@
 """A stand-in for CuPy under the CUDA simulator, as strict as the real one about what is on the device.
 
-An array refuses to meet a host array, and refuses a NumPy function that CuPy does not have. So a trip through
-the host either raises, or shows in the type of the result or in `copies_to_host`.
+An array refuses to meet a host array, and refuses a NumPy function that CuPy does not have. So a
+trip through the host either raises, or shows in the type of the result or in `copies_to_host`.
 """
 
 import sys
@@ -16,24 +16,33 @@ copies_to_host = []
 def _unwrapped(value):
     if isinstance(value, list | tuple):
         return type(value)(map(_unwrapped, value))
-    if isinstance(value, np.ndarray) and not isinstance(value, ndarray):
+    if isinstance(value, ndarray):
+        return value.view(np.ndarray)
+    if isinstance(value, np.ndarray):
         raise TypeError("a host array met a device array")
-    return value.view(np.ndarray) if isinstance(value, ndarray) else value
+    return value
 
 
 def _wrapped(value):
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_wrapped, value))
-    return np.asarray(value).view(ndarray) if isinstance(value, np.ndarray | np.number | np.bool_) else value
+    if isinstance(value, list):
+        return list(map(_wrapped, value))
+    if isinstance(value, tuple):
+        return tuple(map(_wrapped, value))
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return np.asarray(value).view(ndarray)
+    return value
 
 
 class ndarray(np.ndarray):
     def __array_ufunc__(self, ufunc, method, *args, **options):
-        assert method != "__call__" or hasattr(real_cupy, ufunc.__name__), ufunc
-        return _wrapped(getattr(ufunc, method)(*_unwrapped(args), **{k: _unwrapped(v) for k, v in options.items()}))
+        if method == "__call__":
+            assert hasattr(real_cupy, ufunc.__name__), ufunc
+        options = {name: _unwrapped(value) for name, value in options.items()}
+        return _wrapped(getattr(ufunc, method)(*_unwrapped(args), **options))
 
     def __array_function__(self, function, _, args, options):
-        assert hasattr(real_cupy.linalg if "linalg" in function.__module__ else real_cupy, function.__name__), function
+        module = real_cupy.linalg if "linalg" in function.__module__ else real_cupy
+        assert hasattr(module, function.__name__), function
         return _wrapped(function(*_unwrapped(args), **options))
 
     def __getitem__(self, key):
@@ -47,11 +56,17 @@ class ndarray(np.ndarray):
         return np.array(self)
 
 
+def _on_device(make_array):
+    return lambda *args, **options: _wrapped(make_array(*args, **options))
+
+
 def install(monkeypatch, gpu):
-    cupy, launch = ModuleType("cupy"), gpu.launch
+    cupy = ModuleType("cupy")
     cupy.ndarray = ndarray
-    for name in ("asarray", "empty", "zeros"):
-        setattr(cupy, name, lambda *args, name=name, **options: _wrapped(getattr(np, name)(*args, **options)))
+    cupy.asarray = _on_device(np.asarray)
+    cupy.empty = _on_device(np.empty)
+    cupy.zeros = _on_device(np.zeros)
+    launch = gpu.launch
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(gpu, "xp", cupy)
     monkeypatch.setattr(gpu, "launch", lambda *args: launch(*_unwrapped(args)))

@@ -21,14 +21,18 @@ def test_every_stack_of_the_table():
 
 def test_published_values():
     van_de_hulst = adding_doubling(Stack(n=1.0, tau=2.0, albedo=0.9, g=0.75))
-    assert (van_de_hulst.reflectance, van_de_hulst.transmittance) == pytest.approx((0.09739, 0.66096), abs=1e-5)
-    assert adding_doubling(Stack(1.5, 1e4, 0.9, 0.0)).reflectance == pytest.approx(0.26, abs=1e-4)  # Giovanelli
+    assert van_de_hulst.reflectance == pytest.approx(0.09739, abs=1e-5)
+    assert van_de_hulst.transmittance == pytest.approx(0.66096, abs=1e-5)
+    # Giovanelli
+    assert adding_doubling(Stack(1.5, 1e4, 0.9, 0.0)).reflectance == pytest.approx(0.26, abs=1e-4)
 
 
 @pytest.mark.parametrize("n_below", [1.0, 1.7, 0.1 + 3j])
 @pytest.mark.parametrize("tau", [0.0, 0.7])
 def test_a_layer_that_does_not_scatter_is_a_geometric_series(tau, n_below):
-    top, bottom, passing = ((1.5 - 1.2) / 2.7) ** 2, abs((1.5 - n_below) / (1.5 + n_below)) ** 2, np.exp(-tau)
+    top = ((1.5 - 1.2) / 2.7) ** 2
+    bottom = abs((1.5 - n_below) / (1.5 + n_below)) ** 2
+    passing = np.exp(-tau)
     bounces = (1 - top) / (1 - top * bottom * passing**2)
     result = adding_doubling(Stack(1.5, tau, 0.0, 0.5, n_above=1.2, n_below=n_below))
     assert result.reflectance == pytest.approx(top + bounces * bottom * passing**2 * (1 - top), abs=1e-6)
@@ -50,8 +54,9 @@ def test_almost_matched_indices_join_on_to_matched_ones(excess):
 @given(st.floats(0.5, 7), st.floats(-4, 4.5), st.floats(0, 1), st.floats(-0.9, 0.99), st.floats(0, 1))
 def test_cutting_a_layer_in_two_changes_nothing(n, exponent, albedo, g, cut):
     tau = 10**exponent
-    whole, halves = adding_doubling(Stack(n, tau, albedo, g)), Stack(n, [[cut * tau, (1 - cut) * tau]], albedo, g)
-    assert_allclose(shares(adding_doubling(halves))[0], shares(whole), atol=1e-4, rtol=0)
+    whole = adding_doubling(Stack(n, tau, albedo, g))
+    halves = adding_doubling(Stack(n, [[cut * tau, (1 - cut) * tau]], albedo, g))
+    assert_allclose(shares(halves)[0], shares(whole), atol=1e-4, rtol=0)
     assert shares(whole).min() >= 0
 
 

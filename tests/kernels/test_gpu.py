@@ -14,6 +14,8 @@ from tyndall import UserError
 from tyndall.kernels.backend.devices import check_device
 from tyndall.workflows.jobs.file import load_job
 
+pytestmark = pytest.mark.slow
+
 
 def has_gpu():
     try:
@@ -46,7 +48,8 @@ def test_the_benchmark_runs_without_the_rest_of_the_stack(device):
     absent = ["dask", "zarr", "xarray", "pandas", "pydantic", "typer", "jax", "miepython"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); from benchmarks import gpu; gpu.main()"
     printed = python("-c", code)
-    assert (printed.count("  ok") >= 7, "The paper's" in printed) == (True, True)
+    assert printed.count("  ok") >= 8
+    assert "The paper's" in printed
 
 
 def test_doctor_checks_both_devices(device):
@@ -71,15 +74,16 @@ def test_a_job_and_a_spectrum(device, job):
     particles = "[[layers.particles]]\nmaterial = 2\ndiameter_um = 0.2\nvolume_fraction = 0.01\n"
     recipe = job.with_name("paint.toml")
     recipe.write_text(f"wavelengths.step_um = 1\n[[layers]]\nthickness_um = 5\nhost = 1.1\n{particles}")
-    on_cpu, on_gpu = (tyndall("coating", "spectrum", recipe, "--device", name).stdout for name in ("cpu", "cuda"))
+    on_cpu = tyndall("coating", "spectrum", recipe, "--device", "cpu").stdout
+    on_gpu = tyndall("coating", "spectrum", recipe, "--device", "cuda").stdout
     assert on_gpu == on_cpu
     traced = tyndall("coating", "spectrum", recipe, "--device", "cuda", "--solver", "monte-carlo", "--photons", 500)
     assert float(traced.stdout.split()[2]) == pytest.approx(float(on_cpu.split()[2]), abs=0.02)
 
 
 def test_a_job_for_a_gpu_asks_slurm_for_one_and_never_runs_without(job):
-    cluster = load_job(job, database="cuda").cluster
-    assert (cluster.block_resources.gpus, load_job(job, train="cuda").cluster.train_resources.gpus) == (1, 1)
+    assert load_job(job, database="cuda").cluster.block_resources.gpus == 1
+    assert load_job(job, train="cuda").cluster.train_resources.gpus == 1
     if not has_gpu() and "NUMBA_ENABLE_CUDASIM" not in os.environ:
         assert '"cuda"' in tyndall("run", job, "--device", "cuda", status=2).stderr
         assert not (job.parent / "out").exists()

@@ -9,7 +9,7 @@ import pytest
 
 from tests.project import require
 from tests.reference import assert_unbiased, errors, shares
-from tyndall import UserError
+from tyndall import ResultWarning, UserError
 from tyndall.kernels import mie, transport
 from tyndall.kernels.backend import devices
 
@@ -35,23 +35,22 @@ def built(monkeypatch):
             assert linker.link("cubin").code.startswith(b"\x7fELF")
 
     monkeypatch.setattr(gpu.cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
-    for name, value in {
-        "xp": np,
-        "launch": build,
-        "available": lambda: True,
-        "batch_bytes": lambda: 10**8,
-        "full_grid": lambda: 128,
-    }.items():
-        monkeypatch.setattr(gpu, name, value)
+    monkeypatch.setattr(gpu, "xp", np)
+    monkeypatch.setattr(gpu, "launch", build)
+    monkeypatch.setattr(gpu, "available", lambda: True)
+    monkeypatch.setattr(gpu, "batch_bytes", lambda: 10**8)
+    monkeypatch.setattr(gpu, "full_grid", lambda: 128)
     with np.errstate(all="ignore"):  # Nothing ran, so the results are junk.
         yield programs.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 3])
 @pytest.mark.parametrize("bins", [0, 4])
-@pytest.mark.filterwarnings("ignore::tyndall.ResultWarning")
 def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers, bins):
-    transport.monte_carlo(transport.Stack(np.full((2, layers), 1.5), 2, 0.9, 0.5), 100, depth_bins=bins, device="cuda")
+    stack = transport.Stack(np.full((2, layers), 1.5), 2, 0.9, 0.5)
+    with pytest.warns(ResultWarning, match="budget"):  # Nothing runs, so no photon starts.
+        transport.monte_carlo(stack, 100, depth_bins=bins, device="cuda")
     [ptx] = built
     assert "fma.rn.ftz.f32" in ptx
     assert re.findall(r".*\bf64\b.*", ptx) == []
@@ -59,13 +58,17 @@ def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers, b
     assert not re.search(r"\bcall\b", ptx)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("x", [2.0, 2.0 + 0.1j])
 def test_mie_kernels(built, x):
     mie.sphere(1.5, [x, 50 * x], angles_deg=[0, 90], device="cuda")
     mie.coated_sphere(2.0, 1.5, x / 2, x, device="cuda")
-    assert ["fma.rn.f64" in ptx for ptx in built] == [True, True]
+    homogeneous, coated = built
+    assert "fma.rn.f64" in homogeneous
+    assert "fma.rn.f64" in coated
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 3])
 def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(built, monkeypatch, layers):
     """The simulator is too slow to see a small bias, and has Python's rules for integers instead of numba's."""
@@ -77,18 +80,27 @@ def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(buil
         array[index] += value
         return array[index] - value
 
+    def jit(function=None, **_):
+        return numba.njit(function) if function else numba.njit
+
     one_thread = ModuleType("cuda")
     one_thread.atomic = ModuleType("atomic")
-    one_thread.jit = lambda function=None, **_: numba.njit(function) if function else numba.njit
+    one_thread.jit = jit
     one_thread.atomic.add = add
     monkeypatch.setattr(gpu, "cuda", one_thread)
     monkeypatch.setattr(photon_threads, "cuda", one_thread)
     monkeypatch.setattr(photon_threads, "kernel", photon_threads.kernel.__wrapped__)
     monkeypatch.setattr(gpu, "launch", lambda kernel, _, *args: kernel(*args))
 
-    rng, size = np.random.default_rng(4), (60, layers)
-    properties = rng.uniform(1, 1.7, size), 10 ** rng.uniform(-1, 2, size), 1 - 10 ** rng.uniform(-4, -0.5, size)
-    stack = transport.Stack(*properties, rng.uniform(-0.3, 0.8, size), n_below=rng.choice([1, 1.5, 0.2 + 3j], 60))
+    rng = np.random.default_rng(4)
+    size = (60, layers)
+    stack = transport.Stack(
+        n=rng.uniform(1, 1.7, size),
+        tau=10 ** rng.uniform(-1, 2, size),
+        albedo=1 - 10 ** rng.uniform(-4, -0.5, size),
+        g=rng.uniform(-0.3, 0.8, size),
+        n_below=rng.choice([1, 1.5, 0.2 + 3j], 60),
+    )
     found = transport.monte_carlo(stack, 50_000, device="cuda")
     assert_unbiased(shares(found), errors(found), shares(transport.adding_doubling(stack)), 50_000)
 

@@ -13,7 +13,8 @@ PHOTONS = 100_000
 
 
 def random_layers(cases, layers, seed):
-    rng, size = np.random.default_rng(seed), (cases, layers)
+    rng = np.random.default_rng(seed)
+    size = (cases, layers)
     return {
         "n": rng.uniform(1, 1.8, size),
         "tau": 10 ** rng.uniform(-1, 2, size),
@@ -40,8 +41,10 @@ def test_diffuse_light_against_the_table():
 def test_an_oblique_beam_through_a_tinted_sheet(angle):
     outside = np.radians(angle)
     inside = np.arcsin(np.sin(outside) / 1.5)
-    s, p = (function(outside - inside) / function(outside + inside) for function in (np.sin, np.tan))
-    face, passing = (s**2 + p**2) / 2, np.exp(-0.3 / np.cos(inside))
+    s = np.sin(outside - inside) / np.sin(outside + inside)
+    p = np.tan(outside - inside) / np.tan(outside + inside)
+    face = (s**2 + p**2) / 2
+    passing = np.exp(-0.3 / np.cos(inside))
     expected = (1 - face) ** 2 * passing / (1 - (face * passing) ** 2)
     sheet = Stack(1.5, 0.3, 0, 0, incidence_deg=angle)
     assert adding_doubling(sheet).transmittance == pytest.approx(expected, abs=1e-6)
@@ -51,7 +54,8 @@ def test_an_oblique_beam_through_a_tinted_sheet(angle):
 
 def test_a_beam_past_the_critical_angle_never_enters():
     stack = Stack(1.0, 1.0, 0.5, 0.0, n_above=1.5, incidence_deg=60)
-    assert_allclose([shares(adding_doubling(stack)), shares(monte_carlo(stack))], [[1, 0, 0]] * 2, atol=1e-9)
+    assert_allclose(shares(adding_doubling(stack)), [1, 0, 0], atol=1e-9)
+    assert_allclose(shares(monte_carlo(stack)), [1, 0, 0], atol=1e-9)
 
 
 def test_diffuse_light_is_the_mean_of_beams():
@@ -63,6 +67,7 @@ def test_diffuse_light_is_the_mean_of_beams():
     assert_allclose(weight * cosine @ shares(beams), shares(diffuse)[0], atol=5e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 2])
 @pytest.mark.parametrize("incidence", ["diffuse", np.linspace(0, 89, 60)], ids=["diffuse", "oblique"])
 def test_the_solvers_agree_in_other_light(layers, incidence):
@@ -98,7 +103,9 @@ def test_absorption_by_layer_follows_beer():
 
 @pytest.mark.parametrize(("tau", "bins"), [([[3.0]], 5), ([[1.0, 30.0]], 3), ([[300.0, 2000.0]], 1)])
 def test_absorption_by_depth_is_that_of_the_same_stack_in_slices(tau, bins):
-    n, albedo = ([values[: len(tau[0])]] for values in ([1.5, 1.3], 1 - np.array([0.1, 0.3]) / np.sum(tau)))
+    layers = len(tau[0])
+    n = np.array([[1.5, 1.3]])[:, :layers]
+    albedo = 1 - np.array([[0.1, 0.3]])[:, :layers] / np.sum(tau)
     found = monte_carlo(Stack(n, tau, albedo, 0.5, incidence_deg="diffuse"), 10 * PHOTONS, depth_bins=bins)
     n, tau, albedo = (np.repeat(values, bins, axis=1) for values in (n, tau, albedo))
     sliced = adding_doubling(Stack(n, tau / bins, albedo, 0.5, incidence_deg="diffuse"))

@@ -14,42 +14,55 @@ from tyndall import UserError
 from tyndall.kernels import mie
 
 
+def riccati(bessel, j, z):
+    """A Riccati-Bessel function and its derivative."""
+    scale = mp.sqrt(mp.pi * z / 2)
+    value = scale * bessel(j + 0.5, z)
+    below = scale * bessel(j - 0.5, z)
+    return value, below - j * value / z
+
+
+def exact_coefficients(j, m, x, m_core, x_core):
+    """a and b of order j. Each matches the field and its slope at every radius."""
+    psi, psi_slope = riccati(mp.besselj, j, x)
+    eta, eta_slope = riccati(mp.bessely, j, x)
+    xi = psi + 1j * eta
+    xi_slope = psi_slope + 1j * eta_slope
+    pair = []
+    for power in (-1, 1):
+        field, slope = riccati(mp.besselj, j, m * x)
+        if m_core is not None:
+            core, core_slope = riccati(mp.besselj, j, m_core * mp.mpc(x_core))
+            h = (m_core / m) ** power * core_slope / core
+            regular, regular_slope = riccati(mp.besselj, j, m * x_core)
+            singular, singular_slope = riccati(mp.bessely, j, m * x_core)
+            mix = (h * regular - regular_slope) / (h * singular - singular_slope)
+            outer, outer_slope = riccati(mp.bessely, j, m * x)
+            field -= mix * outer
+            slope -= mix * outer_slope
+        h = m**power * slope / field
+        pair.append((h * psi - psi_slope) / (h * xi - xi_slope))
+    return pair
+
+
 def exact(m, x, m_core=None, x_core=None, digits=60):
     """Qext, Qsca, g and S1(0) from the textbook formulas and Bessel functions of many digits."""
-
-    def riccati(bessel, j, z):
-        value, below = (mp.sqrt(mp.pi * z / 2) * bessel(order + 0.5, z) for order in (j, j - 1))
-        return value, below - j * value / z
-
     with mp.workdps(digits):
-        m, x = mp.mpc(m), mp.mpc(x)
-        coefficients = []
-        for j in range(1, int(abs(x) + 4 * abs(x) ** (1 / 3) + 12)):
-            (psi, dpsi), (eta, deta) = riccati(mp.besselj, j, x), riccati(mp.bessely, j, x)
-            pair = []
-            for power in (-1, 1):
-                field, slope = riccati(mp.besselj, j, m * x)
-                if m_core is not None:
-                    core, dcore = riccati(mp.besselj, j, m_core * mp.mpc(x_core))
-                    h = (m_core / m) ** power * dcore / core
-                    (p, dp), (e, de) = riccati(mp.besselj, j, m * x_core), riccati(mp.bessely, j, m * x_core)
-                    outer, douter = riccati(mp.bessely, j, m * x)
-                    mix = (h * p - dp) / (h * e - de)
-                    field, slope = field - mix * outer, slope - mix * douter
-                h = m**power * slope / field
-                pair.append((h * psi - dpsi) / (h * (psi + 1j * eta) - dpsi - 1j * deta))
-            coefficients.append((j, *pair))
+        m = mp.mpc(m)
+        x = mp.mpc(x)
+        orders = range(1, int(abs(x) + 4 * abs(x) ** (1 / 3) + 12))
+        coefficients = [(j, *exact_coefficients(j, m, x, m_core, x_core)) for j in orders]
         total = sum((2 * j + 1) * (abs(a) ** 2 + abs(b) ** 2) for j, a, b in coefficients)
         forward = sum((2 * j + 1) * (a + b) for j, a, b in coefficients)
-        cosine = sum(
-            mp.mpf(j * (j + 2)) / (j + 1) * mp.re(a * mp.conj(a1) + b * mp.conj(b1))
-            + mp.mpf(2 * j + 1) / (j * (j + 1)) * mp.re(a * mp.conj(b))
-            for (j, a, b), (_, a1, b1) in pairwise(coefficients)
-        )
+        cosine = 0
+        for (j, a, b), (_, a_above, b_above) in pairwise(coefficients):
+            cosine += mp.mpf(j * (j + 2)) / (j + 1) * mp.re(a * mp.conj(a_above) + b * mp.conj(b_above))
+            cosine += mp.mpf(2 * j + 1) / (j * (j + 1)) * mp.re(a * mp.conj(b))
         alpha = 2 * x.imag
         gamma = 2 * (1 + (alpha - 1) * mp.exp(alpha)) / alpha**2 if alpha else 1
+        q_ext = 2 * mp.re(forward / x**2)
         q_sca = 2 * mp.exp(-alpha) * total / (gamma * abs(x) ** 2)
-        return float(2 * mp.re(forward / x**2)), float(q_sca), float(2 * cosine / total), complex(forward / 2)
+        return float(q_ext), float(q_sca), float(2 * cosine / total), complex(forward / 2)
 
 
 def assert_matches(result, q_ext, q_sca, g):
@@ -81,7 +94,8 @@ def test_bohren_and_huffman_appendices_with_backscatter():
 
 
 @pytest.mark.parametrize("m", [1.5, 1.0001, 1.33 + 1e-12j, 0.05 + 4j, 30 + 90j])
-@pytest.mark.parametrize("x", [1e-4, 1e-2, np.pi, 4.493409457909064])  # The last two are zeros of psi_0 and psi_1.
+# The last two are zeros of psi_0 and psi_1.
+@pytest.mark.parametrize("x", [1e-4, 1e-2, np.pi, 4.493409457909064])
 def test_tiny_spheres_metals_and_bessel_zeros(m, x):
     assert_matches(mie.sphere(m, x), *exact(m, x)[:3])
 
@@ -101,8 +115,10 @@ def test_absorbing_host(k_host, m_particle):
 @pytest.mark.parametrize("size", [0.3, 4.0])
 def test_inherent_absorption_is_the_heat_of_the_inner_field(particle, size):
     """Joule's heat summed over the volume, from Bohren and Huffman's c and d (4.52). `size` is the radius times k0."""
-    host, j = 1.4 + 0.2j, np.arange(1, 25)[:, None]
-    m, x = particle / host, size * host
+    host = 1.4 + 0.2j
+    j = np.arange(1, 25)[:, None]
+    m = particle / host
+    x = size * host
 
     def psi(z, kind=special.spherical_jn):
         return z * kind(j, z), kind(j, z) + z * kind(j, z, derivative=True)
@@ -161,7 +177,9 @@ def test_amplitudes_integrate_to_the_efficiencies():
 
 
 def test_s1_is_the_perpendicular_amplitude_of_a_dipole():
-    m, x, angles = 1.5 + 0.1j, 1e-3, np.array([0, 60, 90, 180])
+    m = 1.5 + 0.1j
+    x = 1e-3
+    angles = np.array([0, 60, 90, 180])
     dipole = -1j * x**3 * (m**2 - 1) / (m**2 + 2)
     result = mie.sphere(m, x, angles_deg=angles)
     assert_allclose(result.s1, dipole, rtol=1e-5)
@@ -170,7 +188,8 @@ def test_s1_is_the_perpendicular_amplitude_of_a_dipole():
 
 def test_a_sphere_does_not_depend_on_its_batch_or_on_threads():
     rng = np.random.default_rng(0)
-    x, m = 10 ** rng.uniform(-4, 3.5, 3000), rng.uniform(0.2, 4, 3000) + 1j * 10 ** rng.uniform(-6, 1, 3000)
+    x = 10 ** rng.uniform(-4, 3.5, 3000)
+    m = rng.uniform(0.2, 4, 3000) + 1j * 10 ** rng.uniform(-6, 1, 3000)
     threaded = mie.sphere(m, x)
     numba.set_num_threads(1)
     try:
@@ -183,7 +202,8 @@ def test_a_sphere_does_not_depend_on_its_batch_or_on_threads():
 
 def test_a_batch_large_enough_to_be_sliced():
     x = np.geomspace(0.1, 30, 70_001)
-    many, few = (mie.coated_sphere(2 + 1j, 1.4, size / 2, size, angles_deg=[40]) for size in (x, x[::1000]))
+    many = mie.coated_sphere(2 + 1j, 1.4, x / 2, x, angles_deg=[40])
+    few = mie.coated_sphere(2 + 1j, 1.4, x[::1000] / 2, x[::1000], angles_deg=[40])
     for name, values in vars(few).items():
         assert_allclose(getattr(many, name)[::1000], values, rtol=1e-9)
 

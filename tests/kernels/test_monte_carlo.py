@@ -10,9 +10,11 @@ from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo
 
 def test_matches_van_de_hulst():
     result = monte_carlo(Stack(n=1.0, tau=2.0, albedo=0.9, g=0.75), photons=10**8, seed=0)
-    assert (result.reflectance, result.transmittance) == pytest.approx((0.09739, 0.66096), abs=1.5e-4)
+    assert result.reflectance == pytest.approx(0.09739, abs=1.5e-4)
+    assert result.transmittance == pytest.approx(0.66096, abs=1.5e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("thick_and_white", "photons"), [(False, 10**6), (True, 200_000)])
 def test_no_bias_on_any_slab_of_the_table(thick_and_white, photons):
     rows = table("slabs_adding_doubling")
@@ -23,12 +25,20 @@ def test_no_bias_on_any_slab_of_the_table(thick_and_white, photons):
     assert (result.photons == photons).all()
 
 
+@pytest.mark.slow
 def test_no_bias_on_any_stack_of_the_table():
-    runs = [(monte_carlo(stack, 10**6, seed), [[r, 1 - r - t, t]]) for seed, (stack, r, t) in enumerate(stacks())]
-    measured, error, truth = map(np.vstack, zip(*[(shares(run), errors(run), row) for run, row in runs], strict=True))
-    assert_unbiased(measured, error, truth, 10**6)
+    measured = []
+    error = []
+    truth = []
+    for seed, (stack, r, t) in enumerate(stacks()):
+        result = monte_carlo(stack, 10**6, seed)
+        measured.append(shares(result))
+        error.append(errors(result))
+        truth.append([r, 1 - r - t, t])
+    assert_unbiased(np.vstack(measured), np.vstack(error), np.array(truth), 10**6)
 
 
+@pytest.mark.slow
 def test_agrees_with_adding_doubling_on_odd_stacks():
     """Clear gaps, equal indices, a dense medium above, backscatter, and metals whose n is below the host's."""
     rng = np.random.default_rng(2)
@@ -45,6 +55,7 @@ def test_agrees_with_adding_doubling_on_odd_stacks():
     assert_unbiased(shares(result), errors(result), shares(adding_doubling(stack)), 200_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaps", [True, False])
 def test_thick_white_layers_with_and_without_leaps(leaps):
     rng = np.random.default_rng(3)
@@ -67,7 +78,9 @@ def test_absorption_below_float32_resolution(loss):
 @pytest.mark.parametrize("tau", [41_000, 1e7, 1e12])
 def test_a_bottomless_white_layer_ends_with_every_photon(tau):
     result = monte_carlo(Stack(1.5, tau, 1.0, 0.5), 100_000)
-    assert (result.photons, result.unfinished, result.absorptance) == (100_000, 0, 0)
+    assert result.photons == 100_000
+    assert result.unfinished == 0
+    assert result.absorptance == 0
     assert result.reflectance == pytest.approx(1 - 13 / tau, abs=3e-4)
 
 
@@ -79,6 +92,7 @@ def test_a_spent_budget_is_reported_and_leaves_no_bias():
     assert (abs(shares(result) - shares(adding_doubling(stack))) < 4 * errors(result)).all()
 
 
+@pytest.mark.slow
 def test_photons_that_never_end_are_accounted_for():
     with pytest.warns(ResultWarning, match="budget"):
         result = monte_carlo(Stack(1.0, 1e12, 1.0, 0.5), 30_000, max_steps=10_000, leaps=False)

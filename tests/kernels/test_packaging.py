@@ -1,43 +1,133 @@
+"""How kernels are cached, and what a new process imports to run them."""
+
 import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
+import pytest
+
+from tests.project import require
 from tests.reference import ROOT
 
 
-def python(code, **options):
-    return subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True, **options).stdout
+def python(code, cwd=ROOT, **variables):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
-def test_a_kernel_is_cached_and_an_edit_to_its_formulas_is_noticed(tmp_path):
+@pytest.fixture
+def clone(tmp_path):
     shutil.copytree(ROOT / "tyndall", tmp_path / "tyndall", ignore=shutil.ignore_patterns("__pycache__"))
-    code = (
-        "from tyndall.kernels import mie; g = mie.sphere(1.5, 1.0).g;"
-        "print(g, len(mie.sphere_lanes._solve_queue.stats.cache_hits))"
-    )
-    options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
-    first, second = python(code, **options).split(), python(code, **options).split()
-    assert (first[1], second) == ("0", [first[0], "1"])
+    return tmp_path
 
-    series = tmp_path / "tyndall/kernels/mie/series.py"
+
+ASYMMETRY_AND_CACHE_HITS = """
+from tyndall.kernels import mie
+from tyndall.kernels.mie.sphere_lanes import _solve_queue
+
+print(mie.sphere(1.5, 1.0).g, len(_solve_queue.stats.cache_hits))
+"""
+
+
+@pytest.mark.slow
+def test_a_kernel_is_cached_and_an_edit_to_its_formulas_is_noticed(clone):
+    def run():
+        return python(ASYMMETRY_AND_CACHE_HITS, cwd=clone, NUMBA_CACHE_DIR=str(clone / "cache")).split()
+
+    g, hits = run()
+    assert hits == "0"
+    assert run() == [g, "1"]
+
+    series = clone / "tyndall/kernels/mie/series.py"
     series.write_text(series.read_text().replace("return pairs +", "return 2.0 * pairs +"))
-    assert python(code, **options).split()[0] != first[0]
+    edited_g, _ = run()
+    assert edited_g != g
 
 
-def test_an_edit_changes_the_cache_key_only_of_the_kernels_that_use_it(tmp_path):
-    shutil.copytree(ROOT / "tyndall", tmp_path / "tyndall", ignore=shutil.ignore_patterns("__pycache__"))
-    code = (
-        "from pathlib import Path; from tyndall.kernels.backend.sources import source_digest\n"
-        "for name in 'mie/sphere_lanes', 'transport/photon_lanes':\n"
-        "    print(source_digest(Path(f'tyndall/kernels/{name}.py').resolve()))"
-    )
-    mie_before, photons_before = python(code, cwd=tmp_path).split()
-    fresnel = tmp_path / "tyndall/kernels/transport/fresnel.py"
+CACHE_KEYS = """
+from pathlib import Path
+from tyndall.kernels.backend.sources import source_digest
+
+for name in "mie/sphere_lanes", "transport/photon_lanes":
+    print(source_digest(Path(f"tyndall/kernels/{name}.py").resolve()))
+"""
+
+
+def test_an_edit_changes_the_cache_key_only_of_the_kernels_that_use_it(clone):
+    mie_before, photons_before = python(CACHE_KEYS, cwd=clone).split()
+    fresnel = clone / "tyndall/kernels/transport/fresnel.py"
     fresnel.write_text(fresnel.read_text() + "# An edit.\n")
-    mie_after, photons_after = python(code, cwd=tmp_path).split()
+    mie_after, photons_after = python(CACHE_KEYS, cwd=clone).split()
     assert mie_after == mie_before
     assert photons_after != photons_before
+
+
+MODULES_AFTER_EACH_KERNEL = """
+import sys
+import numpy as np
+from tyndall.kernels import hard_spheres, mie, transport
+
+mie.sphere(1.5, 1.0)
+hard_spheres.coherent_intensity(np.ones(1), np.ones(1), np.ones(1), np.array([0.3]))
+transport.monte_carlo(transport.Stack(1.5, 1.0, 0.9, 0.5), photons=10)
+print(*sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_cached_kernels_load_without_the_compilers_imports():
+    python(MODULES_AFTER_EACH_KERNEL)  # Fills the cache.
+    imported = set(python(MODULES_AFTER_EACH_KERNEL).split())
+    assert imported & {"cupy", "numba.cuda", "sparse", "scipy.linalg", "scipy.special"} == set()
+
+
+CUPY_BEFORE_AND_AFTER_ASKING_FOR_A_GPU = """
+import sys
+from tyndall.kernels.backend.cupy_gate import hide_cupy
+
+hide_cupy()
+import dask.array, xarray, zarr
+
+xarray.DataArray(dask.array.ones(3)).fillna(0).to_numpy()
+print("cupy" in sys.modules)
+
+import tyndall.kernels.backend.gpu
+
+print("cupy" in sys.modules)
+"""
+
+
+@pytest.mark.slow
+def test_hidden_cupy_is_imported_only_for_a_gpu():
+    require(find_spec("numba_cuda") and find_spec("cupy"), "needs numba-cuda and CuPy")
+    printed = python(CUPY_BEFORE_AND_AFTER_ASKING_FOR_A_GPU, NUMBA_ENABLE_CUDASIM="0")
+    assert printed.split() == ["False", "True"]
+
+
+ROW_STACK_AFTER_A_CUDA_BUILD = """
+import numba
+import numpy as np
+
+numba.njit(lambda: 0)()  # Up to NumPy 2.4, numba's own CPU target reads the name too.
+vars(np).pop("row_stack", None)
+from tyndall.kernels.backend import gpu
+
+def fill(array):
+    array[0] = 1.0
+
+gpu.cuda.compile_ptx(fill, (numba.float32[:],), cc=(9, 0))
+print(hasattr(np, "row_stack"))
+"""
+
+
+@pytest.mark.slow
+def test_numba_cuda_compiles_on_a_numpy_without_row_stack_and_leaves_it_so():
+    require(find_spec("numba_cuda") and find_spec("cupy"), "needs numba-cuda and CuPy")
+    assert python(ROW_STACK_AFTER_A_CUDA_BUILD, NUMBA_ENABLE_CUDASIM="0") == "False\n"
 
 
 FIRST_CALL_ON_TWO_THREADS = """
@@ -57,4 +147,4 @@ print(len(transport.monte_carlo(stack, photons=20).reflectance))
 
 
 def test_the_first_call_of_a_kernel_may_come_from_several_threads():
-    assert python(FIRST_CALL_ON_TWO_THREADS, env=os.environ | {"NUMBA_NUM_THREADS": "2"}) == "64\n"
+    assert python(FIRST_CALL_ON_TWO_THREADS, NUMBA_NUM_THREADS="2") == "64\n"

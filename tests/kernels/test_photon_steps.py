@@ -23,6 +23,7 @@ def on_lanes(function):
     return apply
 
 
+@pytest.mark.slow
 def test_error_bounds_hold_for_every_possible_draw():
     u = EVERY_DRAW.astype(float)
     assert_allclose(on_lanes(fastmath.negative_log)(EVERY_DRAW), -np.log(u), rtol=1.5e-6)
@@ -55,7 +56,9 @@ def test_deflections_have_the_moments_of_henyey_greenstein_in_float32(g):
 def test_fresnel_against_the_amplitude_formulas(ratio):
     cosine = np.linspace(0.001, 1, 500)
     inner = np.sqrt(ratio**2 - 1 + cosine**2 + 0j)
-    expected = np.mean([abs((c - inner) / (c + inner)) ** 2 for c in (cosine, ratio**2 * cosine)], axis=0)
+    s = (cosine - inner) / (cosine + inner)
+    p = (ratio**2 * cosine - inner) / (ratio**2 * cosine + inner)
+    expected = (abs(s) ** 2 + abs(p) ** 2) / 2
     assert_allclose(fresnel.absorbing_face(cosine, (ratio**2).real, (ratio**2).imag), expected, atol=1e-9)
     if not ratio.imag:
         passing, whole, _ = fresnel.dielectric_face(cosine, ratio)
