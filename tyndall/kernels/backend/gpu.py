@@ -89,7 +89,7 @@ def launch(kernel: Kernel, threads: int, *args: object) -> None:
     blocks = math.ceil(threads / BLOCK)
     run = kernel[blocks, BLOCK]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Grid size .* under-utilization")
+        warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
         if SIMULATED:
             # The generator wraps on purpose.
             warnings.filterwarnings("ignore", "overflow encountered")

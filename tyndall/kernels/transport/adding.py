@@ -6,6 +6,7 @@ their first axis.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -97,8 +98,8 @@ def _face_reflectance(streams: Streams, ratio: Array) -> Array:
 
 def _under_face(below: _Below, face: Array, entering: Array) -> Array:
     """The flux that goes down under a face: what is `entering`, and all its bounces off that face."""
-    identity = np.eye(face.shape[1])
-    return np.linalg.solve(identity - face[:, :, None] * below.reflection, entering)
+    round_trip = face[:, :, None] * below.reflection
+    return cast(Array, np.linalg.solve(np.eye(face.shape[1]) - round_trip, entering))
 
 
 def _doubled(streams: Streams, tau: Array, albedo: Array, same: Array, opposite: Array) -> tuple[Array, Array]:

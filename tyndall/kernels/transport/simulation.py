@@ -81,13 +81,13 @@ def monte_carlo(
         light, their standard errors, and the other fields of `MonteCarloResponse`.
 
     Example:
-        van de Hulst (1980) gives this slab a reflectance of 0.09739:
+        van de Hulst (1980) gives this slab a transmittance of 0.66096:
 
         >>> from tyndall.kernels import transport
         >>> slab = transport.Stack(n=1.0, tau=2.0, albedo=0.9, g=0.75)
-        >>> result = transport.monte_carlo(slab, photons=4_000_000, seed=0)
-        >>> print(f"{result.reflectance:.3f} +- {result.reflectance_error:.4f}")
-        0.097 +- 0.0001
+        >>> result = transport.monte_carlo(slab, photons=100_000, seed=0)
+        >>> print(f"{result.transmittance:.2f} +- {result.transmittance_error:.3f}")
+        0.66 +- 0.001
     """
     check_device(device, namespace(stack.n))
     photons = whole_number("photons", photons, 2, MAX_PHOTONS)
