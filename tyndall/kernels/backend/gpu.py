@@ -87,9 +87,9 @@ def full_grid() -> int:
 def launch(kernel: Kernel, threads: int, *args: object) -> None:
     """Run a kernel on CuPy's current device, in order with CuPy's own work, and wait for it."""
     blocks = math.ceil(threads / BLOCK)
-    run = kernel[blocks, BLOCK]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+        warnings.filterwarnings("ignore", "Grid size .* under-utilization")
+        run = kernel[blocks, BLOCK]
         if SIMULATED:
             # The generator wraps on purpose.
             warnings.filterwarnings("ignore", "overflow encountered")
