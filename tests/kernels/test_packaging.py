@@ -90,9 +90,9 @@ def test_cached_kernels_load_without_the_compilers_imports():
 
 CUPY_BEFORE_AND_AFTER_ASKING_FOR_A_GPU = """
 import sys
-from tyndall.kernels.backend.cupy_gate import hide_cupy
+from tyndall.core.probes import hide_cupy_from_probes
 
-hide_cupy()
+hide_cupy_from_probes()
 import dask.array, xarray, zarr
 
 xarray.DataArray(dask.array.ones(3)).fillna(0).to_numpy()

@@ -1,6 +1,6 @@
 """Keeps CuPy out of our own processes until something asks for it by name.
 
-Dask, xarray and sparse each import CuPy if it is installed, only to recognise its arrays. That takes most of a
+Dask, xarray, Zarr and sparse each import CuPy if it is installed, only to recognise its arrays. That takes most of a
 second, and loads CUDA's libraries on nodes that have no GPU. tyndall never hands them such an array. A user's program
 might, so this is for the command line and its workers alone.
 """
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.abc import MetaPathFinder
 from types import ModuleType
 
-_PROBING_PACKAGES = {"dask", "distributed", "sparse", "xarray"}
+_PROBING_PACKAGES = {"dask", "distributed", "sparse", "xarray", "zarr"}
 
 
 class _HideCupyFromProbes(MetaPathFinder):

@@ -40,6 +40,7 @@ class Header:
 
 
 def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
     try:
         cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
     except csv.Error:  # A cell of over 128 kB.
@@ -81,6 +82,8 @@ def read_slices(
     """Slices whose index is the line in the file. Empty rows are left out.
 
     Args:
+        path: the file.
+        header: its header, if that has been found already.
         naming: names the numeric columns.
         words: names the text columns to read. Without it, all other columns are kept as text.
         gaps: which numeric cells are NaN: empty ones, also those marked as "NaN" or "N/A", or any that is no number.

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import dask
 from distributed import Client, Security
+from distributed.core import Status
 
 from tyndall.core.errors import RunError, UserError
 from tyndall.hpc.settings import ClusterSettings
@@ -183,6 +184,10 @@ def _job_class(jobqueue: ModuleType, settings: ClusterSettings, folder: Path, ke
             except (RunError, UserError) as error:
                 log.warning("%s", error)
                 return "0"  # No job has this id, so it counts as ended and is tried again.
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed  # dask-jobqueue leaves this out, and Dask checks it as it closes.
 
     return Job
 

@@ -15,7 +15,6 @@ import numpy as np
 from numba import cuda
 
 from tyndall.kernels.backend import complex_lanes, lanes
-from tyndall.kernels.backend.cupy_gate import reveal_cupy
 
 Kernel: TypeAlias = Any
 """What `cuda.jit` returns, on a card or in the simulator."""
@@ -30,7 +29,6 @@ _THREADS_PER_MULTIPROCESSOR = 2048
 _MAX_BATCH_BYTES = 2**33
 _BATCHES_IN_MEMORY = 4
 
-reveal_cupy()
 xp: ModuleType = np if SIMULATED else import_module("cupy")
 """Where the kernels' arrays live."""
 
