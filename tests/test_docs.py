@@ -16,6 +16,7 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", EXAMPLES)
 @pytest.mark.filterwarnings("error::tyndall.ResultWarning")
 def test_python_examples_run(code, tmp_path, monkeypatch):
@@ -29,6 +30,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.slow
 def test_a_workflow_is_added_as_the_architecture_page_says(tmp_path):
     files = {
         "line/job.py": next(example.values[0] for example in EXAMPLES if example.id == "architecture.md"),

@@ -82,6 +82,7 @@ EDITS = st.lists(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_a_garbled_file_gives_a_result_or_a_message(name, tmp_path):
     warnings.simplefilter("ignore", ResultWarning)

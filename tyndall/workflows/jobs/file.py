@@ -40,6 +40,14 @@ def load_job(
         cluster: a profile to use instead of its `[cluster]`.
         database: "cpu" or "cuda", to set the `device` of `[database]`.
         train: the same for `[train]`.
+
+    Returns:
+        The job, which every call in `pipeline` takes instead of a path.
+
+    Example:
+        >>> _ = Path("job.toml").write_text('workflow = "coating"\\n[database]\\nsamples = 1000')
+        >>> load_job("job.toml").database.solver
+        'monte-carlo'
     """
     profile = None if cluster is None else load_profile(Path(cluster))
     return job_from_table(read_toml(Path(path)), Path(path), profile, database, train)

@@ -88,7 +88,7 @@ def map(
     Example:
         >>> from tyndall.workflows import pipeline, regimes
         >>> _ = pipeline.init("regimes")  # Simulated retrievals and fields, and a job.
-        >>> pipeline.run("job.toml")
+        >>> _ = pipeline.run("job.toml")
         >>> means = regimes.map("merra2/*20210701*", "runs/regimes/model", output="map.nc")
         >>> round(means.attrs["share_low_aod"], 2)
         0.01
