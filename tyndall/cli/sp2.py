@@ -47,7 +47,7 @@ def process(
     m_core: CoreIndex = None,
     m_shell: ShellIndex = None,
 ) -> None:
-    """The kind, size and optics of each particle in .sp2b files."""
+    """The kind, size and optics of each particle in .sp2b files, or in an SP2-XR's PbP tables."""
     from tyndall.workflows import sp2
     from tyndall.workflows.sp2.science.closure import describe_closure
 
@@ -170,6 +170,16 @@ def watch(
 def calibrate(
     points: Annotated[list[Path], typer.Argument(help="Tables of PSL and Aquadag or fullerene points.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The calibration, a .json file.")],
+    material: Annotated[
+        str | None, typer.Option(help="psl, aquadag or fullerene, for tables that do not state it.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=HEADING",
+            help="Which column is diameter_nm, mass_fg, height_high_gain or height_low_gain, if that is in doubt.",
+        ),
+    ] = None,
     date: Annotated[str | None, typer.Option(help="Take the runs nearest this day. By default the latest.")] = None,
     density_g_per_cm3: Annotated[
         float | None, typer.Option(help="Effective density, for masses from diameters.")
@@ -181,8 +191,19 @@ def calibrate(
     from tyndall.workflows import sp2
     from tyndall.workflows.sp2.commands.calibrate import describe_fit
 
+    columns = {}
+    for choice in column or []:
+        name, _, heading = choice.partition("=")
+        columns[name.strip()] = heading
     fitted = sp2.calibrate(
-        points, output, date=date, density_g_per_cm3=density_g_per_cm3, instrument=instrument, plot=plot
+        points,
+        output,
+        material=material,
+        columns=columns,
+        date=date,
+        density_g_per_cm3=density_g_per_cm3,
+        instrument=instrument,
+        plot=plot,
     )
     print(describe_fit(fitted))
 

@@ -11,6 +11,7 @@ from tyndall import ResultWarning, UserError
 from tyndall.workflows import sp2
 from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.science.calibration import load_calibration
 
 
 def process_uncalibrated(files, also_warns_of="nominal", **options):
@@ -81,17 +82,15 @@ def test_a_short_file_borrows_the_beam(mosaic, tmp_path):
 
 def test_the_xr_with_its_own_tables(xr_folder, mosaic, tmp_path):
     points = sp2.calibrate(xr_folder.glob("*.csv"), tmp_path / "xr.json")
-    assert abs(points["error"][points["used"]]).max() < 0.15
-    assert points["used"].sum() >= 38
+    assert points["used"].sum() == 40
     table = sp2.process(xr_folder, calibration=tmp_path / "xr.json")
     known = pd.read_csv(next(xr_folder.glob("*Incan*")), header=None).dropna()
-    large = table[table["incandescence_height"] > 3e7]
-    height = large["incandescence_height"]
-    error = abs(large["core_mass_fg"] / np.interp(height, known[1], known[0]) - 1)
-    # One quadratic spans four decades of height, and passes 7.8% below the table's point at 3.3e7.
-    assert error.max() < 0.08
-    assert error[height > 4.3e7].max() < 0.06
-    assert error[height > 1e8].max() < 0.02
+    cores = table[table["core_mass_fg"].notna() & table["in_range"]]
+    assert len(cores) > 440
+    by_the_table = np.interp(cores["incandescence_height"], known[1], known[0])
+    assert cores["core_mass_fg"].values == pytest.approx(by_the_table, rel=1e-5)
+    mass_curve, _ = load_calibration(tmp_path / "xr.json").curves()
+    assert mass_curve(np.array([3.26e7])) == pytest.approx(5.20526)
     assert table["core_diameter_nm"].notna().sum() == 455
     assert table["leo_height"].isna().all()
     assert table["diameter_nm"][table["kind"] == "scattering"].between(100, 300).all()

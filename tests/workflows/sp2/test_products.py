@@ -155,6 +155,32 @@ def test_one_in_n_saving(report, station, skipped):
     assert_air(report(uncounted, skipped=skipped))
 
 
+@pytest.mark.parametrize("skipped", ["all", "scatterers"])
+def test_the_dead_time_is_that_of_all_triggers(report, station, skipped):
+    """Two particles a second, each with 25 samples of 0.4 us before its trigger, however many are saved."""
+
+    def saved(second, soot):
+        return (second % 10 < 1) | (soot & (skipped == "scatterers"))
+
+    found = report(station(saved, "1 of Every=10\n"), skipped=skipped, bin_minutes=1440)
+    assert found["dead_time_bias"].item() == pytest.approx(-2 * 25 * 0.4e-6, rel=0.003)
+
+
+@pytest.mark.parametrize("offset_h", [-12, -11, -10, 0, 5.75, 11, 12, 13, 14])
+def test_old_housekeeping_is_placed_in_any_time_zone(report, station, offset_h):
+    folder = station(Timestamp=None, **{"Time (sec)": np.arange(20_000)})
+    path = folder / "20240601x001.sp2b"
+    content = np.fromfile(path, records.Geometry(100, 8, 2).record)
+    utc_s = records.clock_s(content) - 3600 * offset_h
+    content["clock_units"], content["clock_remainder_s"] = np.divmod(utc_s, records.CLOCK_UNIT_S)
+    content[:1200].tofile(path)
+    found = report(folder)
+    assert found["time"].values[0] == pd.Timestamp("2024-06-01") - pd.Timedelta(
+        hours=offset_h, minutes=offset_h * 60 % 10
+    )
+    assert found["volume_cm3"].sum() == pytest.approx(1200, rel=0.002)
+
+
 def test_what_would_give_wrong_concentrations_is_refused(report, station):
     folder = station()
     copy = shutil.copy(folder / "20240601x001.sp2b", folder / "20240601x001 copy.sp2b")

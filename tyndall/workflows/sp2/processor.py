@@ -14,11 +14,13 @@ from tyndall.core.version import VERSION
 from tyndall.io.find import list_refused
 from tyndall.kernels.arrays import Mask
 from tyndall.workflows.sp2.io.dataset import loss_message
-from tyndall.workflows.sp2.io.ini import Acquisition
+from tyndall.workflows.sp2.io.ini import Acquisition, table_acquisition
+from tyndall.workflows.sp2.io.pbp import ParticleTable, is_table
 from tyndall.workflows.sp2.io.records import Segment
 from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING
 from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.closure import Closure
+from tyndall.workflows.sp2.science.firmware import size_rows
 from tyndall.workflows.sp2.science.particles import KINDS, Columns
 from tyndall.workflows.sp2.science.settings import ChainSettings
 
@@ -63,29 +65,55 @@ class Processor:
         if len(paths) > 1:
             self.chain.find_beam(paths)
         refused = {}
-        damaged = []
+        damaged: list[str] = []
         for done, path in enumerate(paths, start=1):
             kept = 0
-            lost = 0
+            rows_of = self._table_rows if is_table(path) else self._signal_rows
             try:
-                for segment, setup in self.chain.segments(path):
-                    yield self.table(path, segment, setup)
-                    kept += segment.records
-                    lost += segment.lost_records
-                    self.summary["lost_records"] += segment.lost_records
+                for rows in rows_of(path, damaged):
+                    yield rows
+                    kept += len(rows)
             except UserError as error:
                 if kept:
                     damaged.append(f"{error} Its first {kept:,} records are kept, but may be wrong.")
                 else:
                     refused[path] = str(error)
                     self.summary["files_left_out"] += 1
-            if lost:
-                damaged.append(loss_message(path, lost, kept))
             if len(paths) > 1:
                 progress("Files", done, len(paths))
         for message in damaged:
             self.warn_once(message)
         list_refused(refused, len(paths))
+
+    def _signal_rows(self, path: Path, notes: list[str]) -> Iterator[pd.DataFrame]:
+        """The rows of a .sp2b file. `notes` is told of its damage."""
+        kept = 0
+        lost = 0
+        for segment, setup in self.chain.segments(path):
+            yield self.table(path, segment, setup)
+            kept += segment.records
+            lost += segment.lost_records
+            self.summary["lost_records"] += segment.lost_records
+        if lost:
+            notes.append(loss_message(path, lost, kept))
+
+    def _table_rows(self, path: Path, notes: list[str]) -> Iterator[pd.DataFrame]:
+        """The rows of an SP2-XR's table. `notes` is told of what it lacks."""
+        if self.predictor:
+            raise UserError(f"{path} is a table, and a model needs the signals of .sp2b files. Leave out --model.")
+        settings = self.chain.settings
+        setup = table_acquisition(path, settings.ini, settings.sample_rate_hz)
+        table = ParticleTable(path)
+        for rows in table:
+            results = size_rows(rows, self.chain, setup)
+            self._add_to_summary(results.columns)
+            self.summary["calibration"] = results.calibration
+            self._warn_of_assumptions(path, setup, results.calibration)
+            yield results.table({}, path.name)
+        self.summary["lost_records"] += table.damaged + round(table.dropped)
+        notes += table.notes(setup.one_of_every)
+        if not table.has_times:
+            notes.append(f"{path} has no times in UTC. They need its session's housekeeping file beside it.")
 
     def table(
         self, path: Path, segment: Segment, setup: Acquisition, wanted: Mask | slice = _EVERY_ROW

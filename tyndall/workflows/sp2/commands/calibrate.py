@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,9 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io import write
-from tyndall.workflows.sp2.io.points import is_xr_table, read_points
+from tyndall.io.find import Files, find_files
+from tyndall.workflows.sp2.io.headings import MATERIALS, STANDARD_COLUMNS
+from tyndall.workflows.sp2.io.points import GREATEST_SP2_HEIGHT, NAMES, read_points
 from tyndall.workflows.sp2.science.calibration import Instrument
 from tyndall.workflows.sp2.science.calibration_fit import fit_points
 
@@ -18,9 +20,11 @@ _AFTER_EVERY_RUN = "2200-01-01"
 
 
 def calibrate(
-    points: str | Path | Iterable[str | Path],
+    points: Files,
     output: str | Path,
     *,
+    material: str | None = None,
+    columns: Mapping[str, str] | None = None,
     date: str | None = None,
     density_g_per_cm3: float | None = None,
     instrument: str | None = None,
@@ -31,16 +35,20 @@ def calibrate(
     Soot gives the mass from the incandescence (Moteki and Kondo 2007). Polystyrene latex (PSL)
     gives the detected cross-section from the scattering (Gao et al. 2007). Five heights or more
     give a quadratic, and fewer a line through zero. A point over 20% from the curve of the others
-    is left out.
+    is left out. An SP2-XR's own tables are not fitted, but followed from point to point.
 
     Args:
-        points: tables with the columns `material` (PSL, Aquadag or fullerene), `diameter_nm` or
-            `mass_fg`, `height_high_gain` or `height_low_gain` (counts), and perhaps `date`. An
-            SP2-XR's Incan and Scatt tables work as they are.
+        points: tables or sheets (`book.xlsx/SHEET`), or folders or zip files of them. Each has a
+            diameter or a mass, a pulse height at high or low gain (counts), and perhaps a material
+            and a date, under any usual headings. An SP2-XR's Incan and Scatt tables work as they are.
         output: the .json file to write, which other calls take as `calibration`.
+        material: "psl", "aquadag" or "fullerene", for tables with no such column. By default it is
+            the one that their headings, title or name state.
+        columns: where headings leave a doubt, the heading of `diameter_nm`, `mass_fg`,
+            `height_high_gain` or `height_low_gain`, by that name.
         date: of several runs, take the nearest to this day (YYYY-MM-DD). By default, the latest.
         density_g_per_cm3: the soot's effective density in g/cm3, for masses from mobility diameters.
-        instrument: "sp2" or "sp2-xr". By default it goes by the kind of table.
+        instrument: "sp2" or "sp2-xr". By default it goes by the tables and their heights.
         plot: a picture of both curves to write.
 
     Returns:
@@ -56,13 +64,16 @@ def calibrate(
         >>> points["error"].round(3).tolist()
         [0.016, -0.013, -0.003]
     """
-    if isinstance(points, str | Path):
-        points = [points]
-    paths = [Path(path) for path in points]
+    if material and material.lower() not in MATERIALS:
+        raise UserError("The material must be psl, aquadag or fullerene.")
+    material = material.lower() if material else None
+    if not set(columns or {}) <= set(STANDARD_COLUMNS):
+        raise UserError(f"--column takes NAME=HEADING, where the name is one of {', '.join(STANDARD_COLUMNS)}.")
+    paths = find_files(points, NAMES)
     write.check_output(output, (".json",), paths)
     write.check_output(plot, write.PICTURES)
-    table = pd.concat([read_points(path) for path in paths], ignore_index=True)
-    chosen_instrument = _instrument(instrument, paths)
+    table = pd.concat([read_points(path, material, columns) for path in paths], ignore_index=True)
+    chosen_instrument = _instrument(instrument, table)
     if density_g_per_cm3 is not None:
         table["mass_fg"] = _mass_fg(table["diameter_nm"], density_g_per_cm3).fillna(table["mass_fg"])
     if table.empty:
@@ -77,9 +88,10 @@ def calibrate(
     return fitted
 
 
-def _instrument(given: str | None, paths: list[Path]) -> Instrument:
+def _instrument(given: str | None, points: pd.DataFrame) -> Instrument:
     if not given:
-        return "sp2-xr" if any(is_xr_table(path) for path in paths) else "sp2"
+        is_xr = points["is_lookup"] | (points["height"] > GREATEST_SP2_HEIGHT)
+        return "sp2-xr" if is_xr.any() else "sp2"
     if given.lower() == "sp2":
         return "sp2"
     if given.lower() == "sp2-xr":

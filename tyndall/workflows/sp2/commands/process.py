@@ -12,6 +12,7 @@ from tyndall.core.progress import Progress, silent
 from tyndall.io.find import Files, find_files
 from tyndall.io.write import check_output, write_slices
 from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.io.pbp import find_particle_files
 from tyndall.workflows.sp2.processor import Processor
 from tyndall.workflows.sp2.science.particles import QUANTITIES
 from tyndall.workflows.sp2.science.settings import chain_settings
@@ -31,19 +32,21 @@ def process(
     m_shell: complex | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Find the kind, size and optics of each particle in .sp2b files.
+    """Find the kind, size and optics of each particle in .sp2b files, or in an SP2-XR's tables.
 
     Incandescence gives the core's mass, and its lag after the scattering gives the mixing state
     (Moteki and Kondo 2007). The leading-edge-only (LEO) fit gives the outer diameter (Gao et al.
     2007). The models are those of Tian et al. (2025).
 
     Args:
-        files: .sp2b files, folders or patterns. One that cannot be read is left out, with a warning.
+        files: .sp2b files or particle-by-particle (PbP) tables, or folders, zip files or patterns.
+            One that cannot be read is left out, with a warning.
         output: a .csv, .nc or .zarr file to write the table to. For more rows than fit in memory,
             use `process_to_file`.
         model: the model folder of an `sp2` job, whose estimates join the physical ones as
             `model_*`. It brings its own calibration and refractive indices, and refuses others.
-        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning. A PbP
+            table then keeps its own.
         ini: the instrument's settings. By default, the .ini file beside each particle file.
         sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
         profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
@@ -76,7 +79,7 @@ def process(
         m_shell=m_shell,
     )
     processor = Processor(settings, model)
-    paths = find_files(files, sp2b.NAMES)
+    paths = _particle_files(files, model)
     check_output(output, inputs=paths)
     tables = list(processor.tables(paths, progress))
     if output:
@@ -108,11 +111,13 @@ def process_to_file(
     """Write the table of `process` in bounded memory, for files of any size.
 
     Args:
-        files: .sp2b files, folders or patterns. One that cannot be read is left out, with a warning.
+        files: .sp2b files or particle-by-particle (PbP) tables, or folders, zip files or patterns.
+            One that cannot be read is left out, with a warning.
         output: the .csv, .nc or .zarr file to write.
         model: the model folder of an `sp2` job, whose estimates join the physical ones as
             `model_*`. It brings its own calibration and refractive indices, and refuses others.
-        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning. A PbP
+            table then keeps its own.
         ini: the instrument's settings. By default, the .ini file beside each particle file.
         sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
         profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
@@ -133,7 +138,7 @@ def process_to_file(
         >>> summary["particles"], summary["lost_records"]
         (200, 0)
     """
-    paths = find_files(files, sp2b.NAMES)
+    paths = _particle_files(files, model)
     settings = chain_settings(
         calibration=calibration,
         ini=ini,
@@ -147,6 +152,12 @@ def process_to_file(
     check_output(output, inputs=paths)
     _write(processor.tables(paths, progress), Path(output), processor.summary)
     return processor.summary
+
+
+def _particle_files(files: Files, model: str | Path | None) -> list[Path]:
+    if model is None:
+        return find_particle_files(files)
+    return find_files(files, sp2b.NAMES)  # A model needs signals.
 
 
 def _write(tables: Iterable[pd.DataFrame], output: Path, summary: dict[str, Any]) -> None:

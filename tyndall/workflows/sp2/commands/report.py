@@ -21,7 +21,7 @@ from tyndall.io import write
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.workflows.jobs.spread import Cluster, spreading
 from tyndall.workflows.sp2.io import hk as housekeeping
-from tyndall.workflows.sp2.io import sp2b
+from tyndall.workflows.sp2.io.pbp import find_particle_files
 from tyndall.workflows.sp2.science import coatings, products, thinning
 from tyndall.workflows.sp2.science.air import Sampling
 from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING
@@ -63,7 +63,8 @@ def report(
     recorded, with the laser on and a valid flow. A bin without such time is missing.
 
     Args:
-        files: .sp2b files, folders or patterns. They must not overlap in time.
+        files: .sp2b files or an SP2-XR's particle-by-particle (PbP) tables, or folders, zip files
+            or patterns. They must not overlap in time.
         output: a .csv, .nc or .zarr file to write.
         plot: a picture to write.
         hk: housekeeping files, folders or patterns. By default, those beside the particle files.
@@ -76,7 +77,8 @@ def report(
             highest steady reading.
         coating_cores_nm: the lowest and highest core diameter for the mean coating, in nm. By
             default they are 150 and 220, or higher if under 95% of those cores can be sized.
-        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning.
+        calibration: a file from `calibrate`. Without one, sizes are nominal, with a warning. A PbP
+            table then keeps its own.
         ini: the instrument's settings. By default, the .ini file beside each particle file.
         sample_rate_hz: the sample rate in Hz, to use instead of the .ini file's.
         profile: the beam's shape in the LEO fit: "measured" (the default) or "gaussian".
@@ -103,7 +105,7 @@ def report(
         >>> day["bc_mass_ng_per_m3"].values.round(2).tolist()
         [0.01, nan, 0.01]
     """
-    paths = find_files(files, sp2b.NAMES)
+    paths = find_particle_files(files)
     bin_s = _bin_seconds(bin_minutes)
     _check_options(skipped, utc_offset_h, least_laser_v)
     windows = coatings.candidates(coating_cores_nm)

@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tyndall.core.errors import UserError
+from tyndall.io.containers import on_disk
 from tyndall.io.text import read_text
-from tyndall.workflows.sp2.io.names import LONGEST_DAY, beside, by_stamp, listing, stamp
+from tyndall.workflows.sp2.io.names import LONGEST_DAY, beside, by_stamp, stamp
 from tyndall.workflows.sp2.io.records import Geometry, Segment
 
 _NAMES = r"^(?!desktop\.ini$).*\.ini$"
 _MAX_MEGABYTES = 5
 _SECTIONS = ("[acquisition]", "[raw options]", "[trigger settings]")
+_XR_THINNING = "save every nth particle"  # In a section whose other keys are not ours.
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 
 
@@ -35,6 +37,7 @@ _KEYS = {
     "leader sample count": _Key("pre_trigger", 0, 65535),
     "saturation": _Key("ceiling", 1, 2**31),
     "1 of every": _Key("one_of_every", 0, 10**6),
+    _XR_THINNING: _Key("one_of_every", 0, 10**6),
     "write data": _Key("minutes_on", 0, 10**6),
     "out of": _Key("minutes_of", 0, 10**6),
     "incand threshold min": _Key("least_incandescence", 0, 2**31),
@@ -70,6 +73,16 @@ class Acquisition:
     ini: Path | None = None
 
 
+_USUAL_XR = Acquisition(
+    samples=0,
+    sample_rate_hz=None,
+    pre_trigger=0,
+    ceiling=2**31 - 2**20,
+    least_scattering=2e4,
+    least_incandescence=5e4,
+)
+
+
 def read_ini(path: str | Path) -> dict[str, Any]:
     r"""Read the settings that bear on the records from the .ini file of an SP2 or SP2-XR.
 
@@ -90,8 +103,8 @@ def read_ini(path: str | Path) -> dict[str, Any]:
     """
     path = Path(path)
     version = None
-    if path.exists():
-        status = path.stat()
+    if on_disk(path).exists():
+        status = on_disk(path).stat()
         version = (status.st_ino, status.st_size, status.st_ctime_ns)
     return dict(_parse(path, version))
 
@@ -105,7 +118,7 @@ def _parse(path: Path, _version: object) -> dict[str, int]:
         key, _, value = (part.strip().strip('"').lower() for part in line.partition("="))
         if key.startswith("["):
             section = key
-        elif key in _KEYS and section in _SECTIONS:
+        elif key == _XR_THINNING or (key in _KEYS and section in _SECTIONS):
             settings[_KEYS[key].field] = _number(key, value, f"{path}, line {line_number}")
     if not settings:
         raise UserError(f"{path} has no [Acquisition] settings. Is it an SP2's .ini file?")
@@ -123,12 +136,12 @@ def _number(key: str, text: str, place: str) -> int:
 
 def possible_inis(path: Path) -> list[Path]:
     """The .ini files that may be a particle file's, by names alone. Those of later days are not."""
-    return _possible_inis(path.parent.absolute(), stamp(path), path.parent.stat().st_mtime_ns)
+    return _possible_inis(tuple(beside(path, _NAMES)), stamp(path))
 
 
 @lru_cache(maxsize=16)
-def _possible_inis(folder: Path, begun: datetime | None, modified_ns: int) -> list[Path]:
-    inis = listing(folder, _NAMES, modified_ns)
+def _possible_inis(neighbours: tuple[Path, ...], begun: datetime | None) -> list[Path]:
+    inis = list(neighbours)
     stamped = by_stamp(inis)
     if begun is None or len(stamped) < len(inis):
         return inis
@@ -155,14 +168,13 @@ def _first_particle_time(path: Path, first: Segment) -> datetime | None:
     return named
 
 
-def _find_ini(path: Path, first: Segment) -> Path | None:
-    """The last .ini that was written before the file's first particle."""
+def _find_ini(path: Path, begun: datetime | None) -> Path | None:
+    """The last .ini that was written before the file was `begun`."""
     inis = beside(path, _NAMES)
     if not inis:
         return None
     if len(inis) == 1:
         return inis[0]
-    begun = _first_particle_time(path, first)
     stamped = by_stamp(inis)
     if begun and len(stamped) == len(inis):
         earlier = [ini for written, ini in stamped if written <= begun]
@@ -177,14 +189,7 @@ def _find_ini(path: Path, first: Segment) -> Path | None:
 
 def _usual_acquisition(geometry: Geometry) -> Acquisition:
     if geometry.is_xr:
-        return Acquisition(
-            samples=geometry.samples,
-            sample_rate_hz=None,
-            pre_trigger=geometry.samples // 10,
-            ceiling=2**31 - 2**20,
-            least_scattering=2e4,
-            least_incandescence=5e4,
-        )
+        return replace(_USUAL_XR, samples=geometry.samples, pre_trigger=geometry.samples // 10)
     return Acquisition(
         samples=geometry.samples,
         sample_rate_hz=5e6 if geometry.channels <= 4 else 2.5e6,
@@ -204,7 +209,7 @@ def acquisition(
         raise UserError(f"{path} has one channel. Sizing needs scattering and incandescence.")
     setup = _usual_acquisition(geometry)
     if ini is None:
-        ini = _find_ini(path, first)
+        ini = _find_ini(path, _first_particle_time(path, first))
     if ini is not None:
         setup = replace(setup, ini=ini, **read_ini(ini))
     if setup.samples != geometry.samples or setup.pre_trigger >= geometry.samples:
@@ -214,3 +219,15 @@ def acquisition(
     if sample_rate_hz:
         setup = replace(setup, sample_rate_hz=sample_rate_hz)
     return replace(setup, one_of_every=max(setup.one_of_every, 1))
+
+
+def table_acquisition(path: Path, ini: Path | None, sample_rate_hz: float | None) -> Acquisition:
+    """The settings of an SP2-XR's table. It has no signals, and so no samples before a trigger."""
+    setup = _USUAL_XR
+    if ini is None:
+        ini = _find_ini(path, stamp(path))
+    if ini is not None:
+        setup = replace(setup, ini=ini, **read_ini(ini))
+    if setup.samples:
+        raise UserError(f"{ini} is an SP2's, and {path} is an SP2-XR's table. Give the right --ini.")
+    return replace(setup, sample_rate_hz=sample_rate_hz, pre_trigger=0, one_of_every=max(setup.one_of_every, 1))

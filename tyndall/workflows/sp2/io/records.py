@@ -9,6 +9,7 @@ A file has no header of its own. Its big-endian records follow each other, and e
 """
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,7 @@ TRAILER = np.dtype(
     ]
 )
 
+_ZONES_H = (-12, 14)
 _MAX_BUFFER_INDEX = 1e8
 _CLOCK_TOLERANCE_S = 2.0
 _CLOCK_NEIGHBOURS = 5
@@ -120,11 +122,21 @@ class Segment:
         fraction_ns = np.rint(fraction_s * 1e9).astype(np.int64)
         return (whole_ns + fraction_ns).view("M8[ns]")
 
-    def utc_offset_h(self) -> float:
-        """Local time minus UTC, from the first record's two clocks, to a quarter of an hour."""
-        ahead_s = float(self.local_s[0]) - self.buffer_s[0]
-        quarters = round((ahead_s + DAY_S / 2) % DAY_S / 900)
-        return quarters / 4 - 12
+    def utc_offset_h(self, local_day: datetime | None) -> float:
+        """Local time minus UTC, from the first record's two clocks, to a quarter of an hour.
+
+        The clocks read alike at UTC+13 and at UTC-11. The date in the file's name tells which it is.
+        Without one, the offset is taken to be above -11 hours and at most +13.
+        """
+        ahead_s = float(self.local_s[0]) - (float(self.buffer_s[0]) - EPOCH_S)
+        if not np.isfinite(ahead_s):
+            return 0.0
+        if local_day:
+            midnight = datetime(local_day.year, local_day.month, local_day.day, tzinfo=UTC)
+            offset_h = round((midnight.timestamp() + ahead_s) / 900) / 4
+            if _ZONES_H[0] <= offset_h <= _ZONES_H[1]:
+                return offset_h
+        return 13 - (13 - round(ahead_s / 900) / 4) % 24
 
 
 def clock_s(trailers: NDArray[np.void]) -> Array:

@@ -1,5 +1,6 @@
 """The rows of the job's database. A block is a file of an archive, or one that is simulated."""
 
+import itertools
 import logging
 from dataclasses import asdict
 from pathlib import Path
@@ -8,10 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tyndall.core.errors import UserError
 from tyndall.hpc.layout import Layout, Variable
+from tyndall.io import containers
 from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io import sp2b
 from tyndall.workflows.sp2.io.ini import possible_inis
+from tyndall.workflows.sp2.io.names import members_named
+from tyndall.workflows.sp2.io.pbp import is_table
 from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
 from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.particles import KINDS, QUANTITIES, Columns
@@ -62,11 +67,18 @@ def prepare(job: "Job[Sp2Settings, TrainSettings]") -> Prepared:
     settings = job.database
     chain = Chain(settings)
     if settings.files:
-        paths = list(job.files().values())
+        paths = [member for path in job.files().values() for member in _signal_files(path)]
         chain.find_beam(paths)
         if not settings.ini and not settings.sample_rate_hz:
             _warn_of_a_missing_ini(paths)
     return {"beams": chain.stored_beams()}
+
+
+def _signal_files(path: Path) -> list[Path]:
+    """The file itself, or the .sp2b files in a zip file with several members."""
+    if containers.members(path) == [path]:
+        return [path]
+    return members_named(path, sp2b.NAMES)
 
 
 def _warn_of_a_missing_ini(paths: list[Path]) -> None:
@@ -80,19 +92,24 @@ def companions(settings: Sp2Settings, path: Path) -> list[Path]:
     """The .ini files whose change makes a particle file be read again."""
     if settings.ini:
         return []  # That one is a setting of the job, and may not change.
-    return possible_inis(path)
+    inis = [ini for member in _signal_files(path) for ini in possible_inis(member)]
+    return list(dict.fromkeys(map(containers.on_disk, inis)))
 
 
 def read(settings: Sp2Settings, prepared: Prepared, path: Path) -> Columns:
-    """The rows of one file of an archive."""
+    """The rows of one file of an archive, or of all the .sp2b files in a zip file."""
+    paths = _signal_files(path)
+    if not paths or is_table(paths[0]):
+        raise UserError(f"{path} holds no .sp2b signals, which the models are trained on.")
     chain = Chain(settings)
     chain.restore_beams(prepared["beams"])
-    return _measure(chain, settings.window_offset, path)
+    return _measure(chain, settings.window_offset, paths)
 
 
-def _measure(chain: Chain, window_offset: int, path: Path) -> Columns:
+def _measure(chain: Chain, window_offset: int, paths: list[Path]) -> Columns:
     pieces: list[Columns] = []
-    for segment, setup in chain.segments(path):
+    segments = itertools.chain.from_iterable(map(chain.segments, paths))
+    for segment, setup in segments:
         if segment.records:
             particles = chain(segment, setup)
             piece = particles.columns | windows(particles, window_offset)
@@ -123,7 +140,7 @@ def simulate(settings: Sp2Settings, _: Prepared, rows: range, seed: np.random.Se
         path = Path(folder, "block.sp2b")
         path.write_bytes(sp2b.encode(counts, unix_s, instrument.SAMPLE_RATE_HZ, flags))
         path.with_suffix(".ini").write_text(instrument.INI)
-        columns = _measure(Chain(settings, instrument.calibration()), settings.window_offset, path)
+        columns = _measure(Chain(settings, instrument.calibration()), settings.window_offset, [path])
 
     columns["true_core_diameter_nm"] = core_nm
     columns["true_diameter_nm"] = diameter_nm

@@ -19,6 +19,9 @@ _ZERO_CELSIUS_K = 273.15
 # Rows this many usual steps apart have a gap between them.
 _GAP_STEPS = 5
 
+# A step within this fraction of the median is neither a stall nor part of the burst after one.
+_STEP_JITTER = 0.15
+
 # A monitor reads a few millivolts in the dark. With the laser on it reads some volts, and how many
 # differs between instruments.
 _DARK_V = 0.1
@@ -57,7 +60,7 @@ class Air:
         rows = _valid_rates(_joined(tables), sampling)
         ends = rows.index.to_numpy("M8[ns]").view(np.int64) / 1e9
         starts = np.append(-np.inf, ends[:-1])
-        usual_step_s = float(np.median(np.diff(ends))) if len(ends) > 1 else 1.0
+        usual_step_s = _usual_step_s(np.diff(ends))
 
         # A row of 300% accounts for three steps, and may come twice that late.
         longest_steps = np.maximum(_GAP_STEPS, rows["duty_percent"].to_numpy() / 50)
@@ -83,6 +86,15 @@ class Air:
             return np.zeros(len(starts))
         totals = self._totals[amount]
         return np.interp(ends, self._edges, totals) - np.interp(starts, self._edges, totals)
+
+
+def _usual_step_s(steps_s: Array) -> float:
+    """The mean of the steps near the median. An SP2-XR's rows come 1.011 s apart, and catch up now and then."""
+    if not len(steps_s):
+        return 1.0
+    median_s = np.quantile(steps_s, 0.5, method="lower")
+    is_usual = abs(steps_s / median_s - 1) <= _STEP_JITTER
+    return float(steps_s[is_usual].mean())
 
 
 def _totals_at_edges(amounts: Array) -> Array:

@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError
@@ -23,20 +23,28 @@ _CHECKED_HEIGHTS = 200
 
 
 class Curve(Settings):
-    """A polynomial in the pulse height. Beyond the fitted heights, it goes on in proportion.
+    """A polynomial in the pulse height, or straight lines between the points of a table.
+
+    Beyond the heights that it was made from, it goes on in proportion.
 
     Attributes:
-        coefficients: the constant comes first.
+        coefficients: those of a polynomial. The constant comes first.
+        points: the [height, value] of each point of a table.
         heights: the lowest and highest that were fitted, in high-gain counts.
         source: the points that it was fitted to.
     """
 
-    coefficients: list[float] = Field(min_length=2, max_length=3)
+    coefficients: list[float] | None = Field(None, min_length=2, max_length=3)
+    points: list[Annotated[list[float], Field(min_length=2, max_length=2)]] | None = Field(None, min_length=2)
     heights: Annotated[list[Annotated[float, Field(gt=0)]], RANGE]
     source: str = ""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
+        if (self.coefficients is None) == (self.points is None):
+            raise ValueError("the curve needs either coefficients or points")
+        if self.points and (np.diff(self.points, axis=0) <= 0).any():
+            raise ValueError("the points must rise in both height and value")
         lowest, highest = self.heights
         # A little past the highest, so that a curve from a single height has a span to rise over.
         values = self(np.geomspace(lowest, 1.001 * highest, _CHECKED_HEIGHTS))
@@ -44,10 +52,19 @@ class Curve(Settings):
             raise ValueError("the curve must be positive and rise with height")
         return self
 
+    @model_serializer(mode="wrap")
+    def _without_the_other_form(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A watch compares this with its record, where a polynomial has no key `points`."""
+        return {key: value for key, value in serialize(self).items() if value is not None}
+
     def __call__(self, height: Array) -> Array:
         lowest, highest = self.heights
         nearest_fitted = np.clip(height, lowest, highest)
-        value = np.polynomial.polynomial.polyval(nearest_fitted, self.coefficients)
+        if self.coefficients:
+            value = np.polynomial.polynomial.polyval(nearest_fitted, self.coefficients)
+        else:
+            known_heights, known_values = np.array(self.points).T
+            value = np.interp(nearest_fitted, known_heights, known_values)
         return value * (height / nearest_fitted)
 
     def covers(self, height: Array) -> Mask:

@@ -35,16 +35,16 @@ def fit_points(points: pd.DataFrame, name: str, instrument: Instrument = "sp2") 
 
     soot = points[points["material"] != "psl"]
     if len(soot):
-        mass_curve, soot = _fit_curve(soot, _mass_fg(soot), _QUADRATIC)
+        mass_curve, soot = _curve(soot, _mass_fg(soot), _QUADRATIC)
         fitted.append(soot)
 
     latex = points[points["material"] == "psl"]
     if len(latex):
-        detected_curve, latex = _fit_curve(latex, _detected_nm2(latex), _QUADRATIC_THROUGH_ZERO)
+        detected_curve, latex = _curve(latex, _detected_nm2(latex), _QUADRATIC_THROUGH_ZERO)
         fitted.append(latex)
 
     calibration = Calibration(name=name, instrument=instrument, mass_fg=mass_curve, detected_nm2=detected_curve)
-    return calibration, pd.concat(fitted, ignore_index=True)
+    return calibration, pd.concat(fitted, ignore_index=True).drop(columns="is_lookup", errors="ignore")
 
 
 def _source(points: pd.DataFrame) -> str:
@@ -66,6 +66,20 @@ def _detected_nm2(latex: pd.DataFrame) -> Array:
         raise UserError("Each PSL point needs a diameter_nm, from 50 to 1000.")
     cross_sections = optics.cross_sections_nm2(0, latex["diameter_nm"].to_numpy(), PSL_INDEX, PSL_INDEX)
     return cross_sections[optics.DETECTED]
+
+
+def _curve(points: pd.DataFrame, value: Array, powers: list[int]) -> tuple[Curve, pd.DataFrame]:
+    """An instrument's own table is followed from point to point. Measured points are fitted."""
+    if "is_lookup" not in points or not points["is_lookup"].all():
+        return _fit_curve(points, value, powers)
+    height = points["height"].to_numpy()
+    in_order = np.unique(np.column_stack([height, value]), axis=0)
+    source = _source(points)
+    try:
+        curve = Curve(points=in_order.tolist(), heights=[height.min(), height.max()], source=source)
+    except ValidationError:
+        raise UserError(f"The points of {source} do not rise with pulse height. Give one table of each kind.") from None
+    return curve, points.assign(ambient_height=height, value=value, error=0.0, used=True)
 
 
 def _fit_curve(points: pd.DataFrame, value: Array, powers: list[int]) -> tuple[Curve, pd.DataFrame]:

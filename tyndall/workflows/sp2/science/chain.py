@@ -16,6 +16,7 @@ from tyndall.kernels.sp2 import optics
 from tyndall.kernels.sp2.leo import Beam
 from tyndall.workflows.sp2.io.dataset import segments_with_setup
 from tyndall.workflows.sp2.io.ini import Acquisition
+from tyndall.workflows.sp2.io.pbp import is_table
 from tyndall.workflows.sp2.io.records import Segment
 from tyndall.workflows.sp2.science.calibration import NOMINAL, Calibration, Instrument, load_calibration
 from tyndall.workflows.sp2.science.classify import classify
@@ -64,7 +65,7 @@ class Chain:
         if edges.beam:
             self.beams[beam_key] = edges.beam
 
-        calibration = self._calibration_for(segment)
+        calibration = self.calibration_for("sp2-xr" if segment.geometry.is_xr else "sp2")
         tables = optics.tables(complex(*self.settings.m_core), complex(*self.settings.m_shell))
         sizes = size_particles(measured, edges, calibration, tables, reasons)
 
@@ -94,6 +95,8 @@ class Chain:
     def find_beam(self, paths: list[Path]) -> None:
         """Take a beam from the first files, for those that have too few scatterers of their own."""
         for path in paths[:_FILES_SEARCHED_FOR_A_BEAM]:
+            if is_table(path):
+                continue
             try:
                 segment, setup = next(self.segments(path))
                 self(segment, setup)
@@ -112,8 +115,8 @@ class Chain:
         """Replace the beams with what `stored_beams` gave."""
         self.beams = {key: Beam(**fields) for key, fields in stored.items()}
 
-    def _calibration_for(self, segment: Segment) -> Calibration:
-        instrument: Instrument = "sp2-xr" if segment.geometry.is_xr else "sp2"
+    def calibration_for(self, instrument: Instrument) -> Calibration:
+        """The calibration, which must be for that kind of instrument, or else the nominal one."""
         if self.calibration is None:
             return Calibration(name=NOMINAL, instrument=instrument)
         if self.calibration.instrument != instrument:

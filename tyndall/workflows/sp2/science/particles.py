@@ -92,26 +92,18 @@ class Reasons:
 
 
 @dataclass(frozen=True)
-class Particles:
-    """The chain's results, with what it measured on the way.
+class Results:
+    """What is found out about some particles.
 
     Attributes:
         columns: the results. `kind` holds places in `KINDS`, and `reason` holds `Reason` bits.
-        scattering: the scattering signals.
-        incandescence: the broadband incandescence signals.
-        incandescence_position: the sample at which each of those peaks.
         least_mass_fg: the core's mass, or that of the height seen if its peak is saturated or cut off.
         calibration: the calibration's label.
-        sample_rate_hz: None if it is unknown.
     """
 
     columns: Columns
-    scattering: Trace
-    incandescence: Trace
-    incandescence_position: Array
     least_mass_fg: Array
     calibration: str
-    sample_rate_hz: float | None
 
     def table(self, estimates: Columns, file_name: str) -> pd.DataFrame:
         """The rows as users get them, with the kinds and reasons in words."""
@@ -127,6 +119,23 @@ class Particles:
             "file": _categorical(same_for_all.copy(), (file_name,)),
         }
         return pd.DataFrame(columns, copy=False)
+
+
+@dataclass(frozen=True)
+class Particles(Results):
+    """The chain's results, with what it measured on the way.
+
+    Attributes:
+        scattering: the scattering signals.
+        incandescence: the broadband incandescence signals.
+        incandescence_position: the sample at which each of those peaks.
+        sample_rate_hz: None if it is unknown.
+    """
+
+    scattering: Trace
+    incandescence: Trace
+    incandescence_position: Array
+    sample_rate_hz: float | None
 
 
 def _categorical(codes: NDArray[np.integer], texts: tuple[str, ...]) -> pd.Categorical:

@@ -85,7 +85,7 @@ def _series(sums: pd.DataFrame, window: coatings.Window) -> dict[str, pd.Series]
         "bc_number_per_cm3": sums["soot"] / sums["cm3"],
         "scattering_number_per_cm3": sums["scatterers"] / sums["cm3"],
         "bc_number_fraction": sums["soot"] / (sums["soot"] + sums["scatterers"]),
-        "internal_fraction": sums["internal"] / sums["soot"],
+        "internal_fraction": sums["internal"] / (sums["internal"] + sums["external"]),
         **coatings.series(sums, window),
     }
 
@@ -96,6 +96,8 @@ def _sampling_variables(by_time: pd.DataFrame, bin_s: float, window: coatings.Wi
     coverage = sampled_s / bin_s
     # Schwarz (2022): minus the fraction of the time that lies just before triggers.
     dead_time_bias = -by_time["pre_trigger_s"] / sampled_s.where(sampled_s > 0)
+    is_from_tables = (by_time["saved"] > 0) & (by_time["pre_trigger_s"] == 0)  # They do not say how long a record is.
+    dead_time_bias = dead_time_bias.mask(is_from_tables)
     core_min_nm = np.full(len(by_time), window[0])
     core_max_nm = np.full(len(by_time), window[1])
     return {

@@ -10,19 +10,24 @@ from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.workflows.sp2.io.dataset import loss_message
 from tyndall.workflows.sp2.io.hk import housekeeping_of
-from tyndall.workflows.sp2.io.ini import Acquisition
+from tyndall.workflows.sp2.io.ini import Acquisition, table_acquisition
+from tyndall.workflows.sp2.io.names import stamp
+from tyndall.workflows.sp2.io.pbp import ParticleTable, is_table
 from tyndall.workflows.sp2.io.records import Segment
 from tyndall.workflows.sp2.science import coatings
 from tyndall.workflows.sp2.science.air import Air, Sampling
 from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.closure import Closure
-from tyndall.workflows.sp2.science.particles import INTERNAL, SCATTERING, Columns, Particles
+from tyndall.workflows.sp2.science.firmware import size_rows
+from tyndall.workflows.sp2.science.particles import EXTERNAL, INTERNAL, SCATTERING, Columns, Results
 
 CORE_EDGES_NM = np.arange(20.0, 601, 10)
 DIAMETER_EDGES_NM = np.arange(20.0, 1001, 10)
 LAG_EDGES_US = np.arange(-4.0, 14.01, 0.4)
 
 _MAX_BINS = 10**7
+_THINNED_RATIO = 1.5  # Halfway from saving every particle to saving every second one.
+_XR_SIGNALS_NOTE = "An SP2-XR keeps traces of only some particles, so they give no concentrations. Its PbP tables do."
 
 # A wait for a particle is a pause in recording if it is this long, and the housekeeping counted
 # more than a few particles in it. Its ends are left out, since the two clocks may differ.
@@ -69,7 +74,7 @@ class Tally:
         calibration: the calibration's label.
         first_s: the first particle's time, since 1970.
         last_s: the last particle's time.
-        bins: sums by the number of their time bin since 1970. An SP2-XR has none.
+        bins: sums by the number of their time bin since 1970. An SP2-XR's signals have none.
         histograms: of all its particles.
         notes: what users should be warned of.
     """
@@ -83,9 +88,60 @@ class Tally:
     histograms: Histograms = field(default_factory=Histograms)
     notes: list[str] = field(default_factory=list)
 
+    def count(self, results: Results) -> None:
+        """Take particles into the histograms and the span of time."""
+        seconds = _seconds(results)
+        self.calibration = results.calibration
+        self.first_s = min(self.first_s, seconds.min())
+        self.last_s = max(self.last_s, seconds.max())
+        self.histograms.count(results.columns)
+
+
+def _seconds(results: Results) -> Array:
+    return results.columns["time"].view(np.int64) / 1e9
+
 
 def tally_file(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
     """Run the chain on a file, and sum its particles and its air in bins of `bin_s` seconds."""
+    if is_table(path):
+        return _tally_table(chain, sampling, windows, bin_s, path)
+    return _tally_signals(chain, sampling, windows, bin_s, path)
+
+
+def _tally_table(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
+    setup = table_acquisition(path, chain.settings.ini, chain.settings.sample_rate_hz)
+    air = Air(housekeeping_of(path, None, sampling.hk), sampling)
+    tally = Tally(path, setup)
+    time_bins = _TimeBins(path, setup, air, windows, bin_s)
+    table = ParticleTable(path, sampling.hk)
+    for rows in table:
+        if not table.has_times:
+            raise UserError(f"{path} needs the housekeeping of its own session, to tell the time by. Give --hk.")
+        results = size_rows(rows, chain, setup)
+        tally.count(results)
+        time_bins.add(results, after_damage=np.zeros(len(rows), bool), weight=rows["weight"].to_numpy())
+    tally.bins = time_bins.sums()
+    _require_air(tally, table.kept)
+    tally.notes += table.notes(setup.one_of_every)
+    if setup.ini is None:
+        _check_that_all_were_saved(tally)
+    return tally
+
+
+def _check_that_all_were_saved(tally: Tally) -> None:
+    """Without the settings, only the housekeeping's count can show that a table was thinned."""
+    counted = tally.bins["particles"].sum()
+    found = tally.bins["soot"].sum() + tally.bins["others"].sum()
+    if not counted:
+        tally.notes.append(f"No .ini file is in {tally.path.parent}, so every particle is taken to have been saved.")
+    elif counted > _THINNED_RATIO * found + _FEW_PARTICLES:
+        raise UserError(
+            f"{tally.path} has {found:,.0f} particles, and the housekeeping counts {counted:,.0f}. "
+            "Give --ini, which says how many were saved."
+        )
+
+
+def _tally_signals(chain: Chain, sampling: Sampling, windows: list[coatings.Window], bin_s: float, path: Path) -> Tally:
     # A chain of its own, so that the order of the files does not matter.
     chain = Chain(chain.settings, chain.calibration, dict(chain.beams))
     tally = None
@@ -100,36 +156,36 @@ def tally_file(chain: Chain, sampling: Sampling, windows: list[coatings.Window],
         if tally is None:
             tally = Tally(path, setup)
             if segment.geometry.is_xr:
-                tally.notes.append("An SP2-XR keeps traces of only some particles, so they give no concentrations.")
+                tally.notes.append(_XR_SIGNALS_NOTE)
             else:
                 time_bins = _TimeBins(path, setup, _sampled_air(path, segment, setup, sampling), windows, bin_s)
 
         particles = chain(segment, setup)
-        seconds = particles.columns["time"].view(np.int64) / 1e9
-        tally.calibration = particles.calibration
-        tally.first_s = min(tally.first_s, seconds.min())
-        tally.last_s = max(tally.last_s, seconds.max())
-        tally.histograms.count(particles.columns)
+        tally.count(particles)
         if time_bins:
-            time_bins.add(particles, seconds, after_damage=segment.lost_before > 0)
+            time_bins.add(particles, after_damage=segment.lost_before > 0)
 
     assert tally is not None
     if time_bins:
         tally.bins = time_bins.sums()
-        if kept > 1 and not tally.bins["seconds"].sum():
-            raise UserError(
-                f"{path}: no housekeeping file has a valid flow, with the laser on, for the time of its particles. "
-                "Give --hk, or --least-laser-v if the laser's monitor reads too low."
-            )
+        _require_air(tally, kept)
     if lost:
         tally.notes.append(loss_message(path, lost, kept))
     return tally
 
 
+def _require_air(tally: Tally, particles: int) -> None:
+    if particles > 1 and not tally.bins["seconds"].sum():
+        raise UserError(
+            f"{tally.path}: no housekeeping file has a valid flow, with the laser on, for the time of its particles. "
+            "Give --hk, or --least-laser-v if the laser's monitor reads too low."
+        )
+
+
 def _sampled_air(path: Path, first: Segment, setup: Acquisition, sampling: Sampling) -> Air:
     if setup.ini is None:
         raise UserError(f"{path} has no .ini file beside it to say how many particles were saved. Give --ini.")
-    return Air(housekeeping_of(path, first.utc_offset_h(), sampling.hk), sampling)
+    return Air(housekeeping_of(path, first.utc_offset_h(stamp(path)), sampling.hk), sampling)
 
 
 @dataclass
@@ -145,12 +201,13 @@ class _TimeBins:
     stretches: list[Array] = field(default_factory=list)
     previous_s: float = -np.inf
 
-    def add(self, particles: Particles, seconds: Array, after_damage: Mask) -> None:
-        """Take in the next segment."""
+    def add(self, particles: Results, after_damage: Mask, weight: Array | float = 1.0) -> None:
+        """Take in the next particles, each of which stands for `weight`."""
+        seconds = _seconds(particles)
         self.stretches.append(self._recording_stretches(seconds, after_damage))
         self.previous_s = seconds.max()
 
-        amounts = _amounts(particles, self.windows)
+        amounts = _amounts(particles, weight, self.windows)
         counted = self.air.covers(seconds)
         bin_numbers = (seconds // self.bin_s).astype(np.int64)
         self.particle_sums.append(amounts[counted].groupby(bin_numbers[counted]).sum())
@@ -208,17 +265,19 @@ class _TimeBins:
         return pd.DataFrame(sums, index=bins)
 
 
-def _amounts(particles: Particles, windows: list[coatings.Window]) -> pd.DataFrame:
+def _amounts(particles: Results, weight: Array | float, windows: list[coatings.Window]) -> pd.DataFrame:
     """What each particle adds to the sums of its bin."""
     columns = particles.columns
     is_soot = columns["incandescent"]
     return pd.DataFrame(
         {
-            "soot": is_soot,
-            "others": ~is_soot,
-            "scatterers": columns["kind"] == SCATTERING,
-            "internal": columns["kind"] == INTERNAL,
-            "mass_fg": particles.least_mass_fg,
+            "saved": 1,
+            "soot": weight * is_soot,
+            "others": weight * ~is_soot,
+            "scatterers": weight * (columns["kind"] == SCATTERING),
+            "internal": weight * (columns["kind"] == INTERNAL),
+            "external": weight * (columns["kind"] == EXTERNAL),
+            "mass_fg": weight * particles.least_mass_fg,
             "unweighed": is_soot & np.isnan(columns["core_mass_fg"]),
             **coatings.amounts(columns["core_diameter_nm"], columns["coating_thickness_nm"], windows),
         }

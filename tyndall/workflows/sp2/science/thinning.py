@@ -13,7 +13,7 @@ from tyndall.workflows.sp2.science.tallies import Tally
 
 SKIPPED_CHOICES = ("all", "scatterers")
 
-_SOOT_SUMS = ["soot", "internal", "mass_fg", "unweighed"]
+_SOOT_SUMS = ["soot", "internal", "external", "mass_fg", "unweighed"]
 _OTHER_SUMS = ["others", "scatterers"]
 _AIR_SUMS = ["seconds", "cm3", "particles"]
 
@@ -23,36 +23,38 @@ _ENOUGH_TO_COMPARE = 100
 
 
 def saved_sums(tally: Tally, windows: list[coatings.Window]) -> pd.DataFrame:
-    """A file's bins, with the records `saved`, their `one_of_every` and the `pre_trigger_s`.
-
-    The last is the time that all particles spent before their triggers, which sets the dead-time
-    bias of Schwarz (2022).
-    """
-    names = [*_SOOT_SUMS, *_OTHER_SUMS, *_AIR_SUMS, *coatings.columns(windows)]
+    """A file's bins, with their `one_of_every`, and the time that a record holds `before_trigger_s`."""
+    names = ["saved", *_SOOT_SUMS, *_OTHER_SUMS, *_AIR_SUMS, *coatings.columns(windows)]
     bins = tally.bins.reindex(columns=names, fill_value=0.0).astype(float)
     setup = tally.setup
-    saved = bins["soot"] + bins["others"]
-    pre_trigger_s = saved * setup.one_of_every * setup.pre_trigger / (setup.sample_rate_hz or np.inf)
-    return bins.assign(saved=saved, pre_trigger_s=pre_trigger_s, one_of_every=setup.one_of_every)
+    before_trigger_s = setup.pre_trigger / (setup.sample_rate_hz or np.inf)
+    return bins.assign(before_trigger_s=before_trigger_s, one_of_every=setup.one_of_every)
 
 
 def undo_thinning(bins: pd.DataFrame, skipped: str | None, notes: list[str]) -> pd.DataFrame:
-    """Weight the particles of `saved_sums` by n. `notes` is told if the housekeeping disagrees."""
+    """Weight the particles of `saved_sums` by n. `notes` is told if the housekeeping disagrees.
+
+    The result has `pre_trigger_s`, the time that all particles spent before their triggers, which
+    sets the dead-time bias of Schwarz (2022).
+    """
     if skipped is None:
         skipped = _skipped_by_the_count(bins)
     miscount = _miscount(bins, skipped)
     if miscount > _COUNT_TOLERANCE and bins["saved"].sum() > _ENOUGH_TO_COMPARE:
         notes.append(
-            f'The housekeeping counts {miscount:.0%} more or fewer particles than the records. Check "1 of Every".'
+            f"The housekeeping counts {miscount:.0%} more or fewer particles than the records. "
+            'Check "1 of Every", or "Save Every Nth Particle" on an SP2-XR.'
         )
     return _weighted(bins, skipped)
 
 
 def _weighted(bins: pd.DataFrame, skipped: str) -> pd.DataFrame:
-    weighted = bins.drop(columns="one_of_every")
+    weighted = bins.drop(columns=["one_of_every", "before_trigger_s"])
     weighted[_OTHER_SUMS] = bins[_OTHER_SUMS].mul(bins["one_of_every"], axis=0)
     if skipped == "all":
         weighted[_SOOT_SUMS] = bins[_SOOT_SUMS].mul(bins["one_of_every"], axis=0)
+    triggers = weighted["soot"] + weighted["others"]
+    weighted["pre_trigger_s"] = triggers * bins["before_trigger_s"]
     return weighted
 
 
