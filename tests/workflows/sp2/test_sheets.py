@@ -115,6 +115,11 @@ def test_headers_of_two_lines(tmp_path):
     assert_control(read_points(write(tmp_path / "aquadag.csv", columns, "Diameter,Mass,Peak height,\n")))
 
 
+def test_a_row_of_totals_is_no_point(tmp_path):
+    (tmp_path / "a.csv").write_text((CASES / "control.csv").read_text() + "Total,600,13.17,6320,63200\n")
+    assert_control(read_points(tmp_path / "a.csv"))
+
+
 def test_a_second_table_does_not_join_the_first(tmp_path):
     table = write(tmp_path / "a.csv", [("Diameter", DIAMETERS), ("Height", HIGH)]).read_text()
     (tmp_path / "a.csv").write_text(f"Aquadag\n{table}\nPSL\n{table}")

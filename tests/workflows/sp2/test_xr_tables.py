@@ -112,6 +112,14 @@ def test_dropped_records_are_made_up_for(session):
     assert found["records"].item() == 2400
 
 
+def test_masses_that_are_only_bins_are_refused(session):
+    folder, rows = session
+    rows["Incand relPeak"] = rows["Incand relPeak"] * np.geomspace(0.05, 5, len(rows))
+    rows.to_csv(folder / CASE.name, index=False)
+    with pytest.raises(UserError, match="--calibration"):
+        sp2.report(folder)
+
+
 def test_a_thinned_table_needs_its_ini(session):
     folder, rows = session
     rows[::3].to_csv(folder / CASE.name, index=False)

@@ -105,7 +105,7 @@ class Processor:
         setup = table_acquisition(path, settings.ini, settings.sample_rate_hz)
         table = ParticleTable(path)
         for rows in table:
-            results = size_rows(rows, self.chain, setup)
+            results = size_rows(rows, path, self.chain, setup)
             self._add_to_summary(results.columns)
             self.summary["calibration"] = results.calibration
             self._warn_of_assumptions(path, setup, results.calibration)

@@ -21,6 +21,7 @@ MAX_POINTS = 500
 
 _LONGEST_HEADING = 200
 _GAP = r"(?i)|-+|\N{EN DASH}|\N{EM DASH}|x|nan|n/?a|#n/a|sat\.?|saturated|saturation"
+_SUMMARY = r"(?i)(total|sum|mean|average|median)s?:?"
 _STANDARD_NAMES = {
     "diameter": "diameter_nm",
     "equivalent diameter": "diameter_nm",
@@ -205,7 +206,11 @@ def _cells(path: Path, header: Header) -> pd.DataFrame:
         slices.append(cells)
         if sum(map(len, slices)) > MAX_POINTS:
             raise UserError(f"{path} is over the limit of {MAX_POINTS:,} rows of calibration points.")
-    return pd.concat(slices).rename(columns=int).fillna("").map(str.strip)
+    cells = pd.concat(slices).rename(columns=int).fillna("").map(str.strip)
+    ends_in_a_summary = len(cells) > 1 and cells.iloc[-1].str.fullmatch(_SUMMARY).any()
+    if ends_in_a_summary and not cells.iloc[-2].str.fullmatch(_SUMMARY).any():
+        return cells.iloc[:-1]  # Its label stands in a column of text, where a footer is not looked for.
+    return cells
 
 
 def _has_more_titles(lines: list[str], header: Header) -> bool:

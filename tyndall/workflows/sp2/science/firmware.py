@@ -3,12 +3,14 @@
 The XR has no split detector, so soot gets a core and no coating.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.sp2 import optics
 from tyndall.workflows.sp2.io.ini import Acquisition
@@ -21,6 +23,9 @@ from tyndall.workflows.sp2.science.particles import QUANTITIES, Columns, Reason,
 FIRMWARE = "the instrument's own"
 """The label of masses and sizes that are taken from the table."""
 
+_WIDEST_SPAN_OF_ONE_MASS = 10.0
+_ENOUGH_TO_SHOW_A_STEP = 50
+
 
 class _Sizes(NamedTuple):
     """The masses of soot and the diameters of pure scatterers, with the label of their calibration."""
@@ -31,7 +36,7 @@ class _Sizes(NamedTuple):
     label: str
 
 
-def size_rows(rows: pd.DataFrame, chain: Chain, setup: Acquisition) -> Results:
+def size_rows(rows: pd.DataFrame, path: Path, chain: Chain, setup: Acquisition) -> Results:
     """The results for a slice of a `ParticleTable`. Without a calibration, the firmware's sizes stand."""
     reasons = Reasons(len(rows))
     scattering = rows["scattering_height"].to_numpy()
@@ -46,6 +51,7 @@ def size_rows(rows: pd.DataFrame, chain: Chain, setup: Acquisition) -> Results:
     tables = optics.tables(complex(*chain.settings.m_core), complex(*chain.settings.m_shell))
     sizes = _calibrated_sizes(rows, is_soot, is_pure, chain.calibration_for("sp2-xr"), tables)
     if chain.calibration is None and "mass_fg" in rows and "diameter_nm" in rows:
+        _refuse_binned_masses(rows[is_soot & (rows["mass_fg"] > 0)], path)
         sizes = _firmware_sizes(rows, is_soot, is_pure, nominal=sizes)
 
     _, c_sca = tables.size_plain(tables.detected_plain(sizes.diameter_nm))
@@ -98,6 +104,17 @@ def _firmware_sizes(rows: pd.DataFrame, is_soot: Mask, is_pure: Mask, nominal: _
         in_range=is_weighed | is_sized | ~(is_soot | is_pure),
         label=FIRMWARE,
     )
+
+
+def _refuse_binned_masses(soot: pd.DataFrame, path: Path) -> None:
+    """In its housekeeping, an XR gives each core the mass of its bin's lower edge. That is far too low."""
+    heights = soot.groupby("mass_fg")["incandescence_height"].agg(["min", "max", "size"])
+    is_step = (heights["max"] > _WIDEST_SPAN_OF_ONE_MASS * heights["min"]) & (heights["size"] >= _ENOUGH_TO_SHOW_A_STEP)
+    if is_step.any():
+        raise UserError(
+            f"{path}: Incand Mass is {is_step.idxmax():g} fg for very different heights, so it is a bin's. "
+            "Give --calibration, which `tyndall sp2 calibrate` makes from the XR's Incan and Scatt tables."
+        )
 
 
 def _all_quantities(known: Columns, count: int) -> Columns:

@@ -117,7 +117,7 @@ def _tally_table(chain: Chain, sampling: Sampling, windows: list[coatings.Window
     for rows in table:
         if not table.has_times:
             raise UserError(f"{path} needs the housekeeping of its own session, to tell the time by. Give --hk.")
-        results = size_rows(rows, chain, setup)
+        results = size_rows(rows, path, chain, setup)
         tally.count(results)
         time_bins.add(results, after_damage=np.zeros(len(rows), bool), weight=rows["weight"].to_numpy())
     tally.bins = time_bins.sums()
