@@ -105,10 +105,10 @@ def test_a_mistake_is_named(vary, options, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "0.4 0.5\n0.6 0.25",
+        "wavelength R\n0.4 0.5\n0.6 0.25",
         "Sample 7, 2 mm thick\nnm;%R\n600;25\n500;\n400;50",
         "Reflectance (%),Wavelength (nm),Note\n50,400,ok\n25,600,ok\n#N/A,700,no",
-        "400,50\n600,25",
+        "Reflectance of a paint\n400,50\n600,25",
     ],
 )
 def test_a_measurement_as_people_save_it(tmp_path, text):

@@ -77,12 +77,20 @@ def optimize(
         typer.Option(help="Find the thinnest coat with this solar reflectance."),
     ] = None,
     match: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Fit this measured spectrum."),
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Fit this measured spectrum. Give it twice for R and T in two files."),
     ] = None,
     column: Annotated[
-        str | None,
-        typer.Option(help="The name or number of its column of reflectance."),
+        list[str] | None,
+        typer.Option(help="The name or number of the curve to take from it."),
+    ] = None,
+    quantity: Annotated[
+        list[str] | None,
+        typer.Option(help="What it holds, if it does not say: R, %R, T, %T, absorbance, log(1/R) or F(R)."),
+    ] = None,
+    unit: Annotated[
+        list[str] | None,
+        typer.Option(help="The unit of its axis, if it does not say: nm, um, angstrom, eV or 1/cm."),
     ] = None,
     save: Annotated[
         Path | None,
@@ -105,6 +113,8 @@ def optimize(
             reach=reach,
             match=match,
             column=column,
+            quantity=quantity,
+            unit=unit,
             model=model,
             changes=by_key(changes),
             materials=materials,
@@ -114,6 +124,6 @@ def optimize(
             save=save,
             progress=progress,
         )
-    summary.print_winner(result, is_fit=match is not None)
+    summary.print_winner(result, is_fit=bool(match))
     print()
     summary.print_merits(result.attrs)

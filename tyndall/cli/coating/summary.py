@@ -78,6 +78,8 @@ def print_best_point(merit: xr.DataArray) -> None:
 
 def print_winner(result: xr.Dataset, is_fit: bool) -> None:
     """The values that an optimisation found, and how well they meet its goal."""
+    if is_fit:
+        print(f"Measured: {result.measured}.")
     print(f"The {result.goal}:")
     for key, row in result[["best", "lowest", "highest"]].to_dataframe().iterrows():
         print(f"  {key} = {row['best']:.5g}")

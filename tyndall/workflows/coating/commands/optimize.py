@@ -14,7 +14,7 @@ from tyndall.io import write
 from tyndall.io.config import key_name
 from tyndall.workflows.coating.io import keys
 from tyndall.workflows.coating.io.datasets import spectrum_dataset
-from tyndall.workflows.coating.io.measured import read_measured
+from tyndall.workflows.coating.io.measured import Files, PerFile, measured_files, read_measured
 from tyndall.workflows.coating.io.recipes import RecipeFile, RecipeLike, load, save_recipe
 from tyndall.workflows.coating.io.results import is_csv, spectra_table
 from tyndall.workflows.coating.predictor import load_surrogate
@@ -30,8 +30,10 @@ def optimize(
     vary: Mapping[str, tuple[float, float]],
     *,
     reach: float | None = None,
-    match: str | Path | None = None,
-    column: str | None = None,
+    match: Files | None = None,
+    column: PerFile = None,
+    quantity: PerFile = None,
+    unit: PerFile = None,
     model: str | Path | None = None,
     changes: Mapping[str, object] | None = None,
     materials: str | Path | None = None,
@@ -52,8 +54,13 @@ def optimize(
         vary: the lowest and highest value of up to 16 keys, each in its own unit:
             `{"diameter_um": (0.1, 2)}`.
         reach: find the thinnest coat with at least this solar reflectance, between 0 and 1.
-        match: find the coat whose spectrum is closest to the measurement in this file.
-        column: the name or number of that file's reflectance, if its header does not tell.
+        match: find the coat whose spectrum is closest to the measurement in this file. Reflectance
+            and transmittance may come as a list of two files.
+        column: the name or number of the curve to take, if the file's headings do not tell.
+        quantity: what the values are, if the file does not say: "R", "%R", "T", "%T",
+            "absorbance", "log(1/R)" or "F(R)". With "R", an absorbance is one of reflection.
+        unit: that of the file's axis, if it states none: "nm", "um", "angstrom", "eV" or "1/cm".
+            Like `column` and `quantity`, it may be a list with a value for each file.
         model: a job's `model/` folder, to search with in the place of the shipped surrogate.
         changes: values to replace before the search, by key: `{"light": "diffuse"}`.
         materials: a folder in which to look first for the files that the recipe names.
@@ -67,7 +74,8 @@ def optimize(
         The winner's spectrum by adding-doubling, as from `spectrum`. `best`, `lowest` and `highest`
         are its values and their bounds, along `parameter`. The attributes `searched` and
         `confirmed` are the figure of the `goal`, by the `search_solver` and exactly. That figure is
-        the solar reflectance, or a fit's root mean square misfit.
+        the solar reflectance, or a fit's root mean square misfit. A fit's `measured` says how its
+        files were read.
 
     Example:
         >>> from tyndall.workflows import coating
@@ -78,8 +86,9 @@ def optimize(
         >>> round(coat["best"].item()), round(coat.confirmed, 3)
         (32, 0.8)
     """
-    if (reach is not None and match) or (column and not match):
-        raise UserError("Choose one goal: --reach, or --match with its --column.")
+    describes_a_file = column or quantity or unit
+    if (reach is not None and match) or (describes_a_file and not match):
+        raise UserError("Choose one goal: --reach, or --match with its --column, --quantity and --unit.")
     file = load(recipe, changes, materials, sim, {"solver": "adding-doubling", "depth_bins": 0})
     draft = file.only
     with errors_at(draft.name):
@@ -87,7 +96,7 @@ def optimize(
     space = DesignSpace(draft.name, bounds, draft.recipe, draft.inputs, load_surrogate(model))
     draft.check(space.base)
 
-    measured = read_measured(Path(match), column) if match else None
+    measured = read_measured(match, column, quantity, unit) if match else None
     _check_outputs(file, match, output, plot, save)
 
     if measured:
@@ -102,6 +111,8 @@ def optimize(
     goal = "closest spectrum" if measured else _goal_in_sunlight(spectrum, reach)
     warn_of_packing([best])
     result = _with_winner(spectrum, space, winner, goal)
+    if measured:
+        result.attrs["measured"] = measured.source
 
     if save:
         save_recipe(best, draft.inputs, Path(save))
@@ -119,14 +130,14 @@ def optimize(
 
 def _check_outputs(
     file: RecipeFile,
-    match: str | Path | None,
+    match: Files | None,
     output: str | Path | None,
     plot: str | Path | None,
     save: str | Path | None,
 ) -> None:
     inputs = file.files
     if match:
-        inputs.append(Path(match))
+        inputs += measured_files(match)
     write.check_output(output, write.DATA, inputs)
     write.check_output(plot, write.PICTURES, inputs)
     write.check_output(save, (".toml",), inputs)

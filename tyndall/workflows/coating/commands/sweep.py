@@ -14,6 +14,7 @@ from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.core.version import VERSION
 from tyndall.io import write
+from tyndall.io.containers import on_disk
 from tyndall.workflows.coating.io import keys
 from tyndall.workflows.coating.io.recipes import Draft, RecipeLike, load
 from tyndall.workflows.coating.io.results import is_csv, sweep_table
@@ -164,7 +165,7 @@ def _check_surrogate_applies(grid: Grid, draft: Draft, surrogate: Surrogate) -> 
 
 def _work_folder_name(grid: Grid, draft: Draft, model: str | Path | None) -> str:
     """A name that changes with anything that the results depend on."""
-    files = list(draft.inputs.paths.values())
+    files = [on_disk(path) for path in draft.inputs.paths.values()]
     if model:
         files += sorted(Path(model).glob("*.*"))
     contents = [digest.of_file(path) for path in files]

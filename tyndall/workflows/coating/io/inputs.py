@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.io.sizes import Histogram, read_sizes
+from tyndall.io.containers import on_disk
+from tyndall.io.sizes import Histogram, SeveralRecordsError, read_sizes
 from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.workflows.coating.io import light
 from tyndall.workflows.coating.io.materials import catalogue, files
@@ -36,7 +37,7 @@ class Inputs:
         self.paths: dict[str, Path] = {}
         self._sources: dict[str, Source] = {}
         self._properties: dict[str, Array] = {}
-        self._sizes: dict[str, Histogram] = {}
+        self._sizes: dict[tuple[object, ...], Histogram] = {}
         self._suns: dict[str, Sun] = {}
 
     def find(self, name: str) -> Path | None:
@@ -61,7 +62,8 @@ class Inputs:
 
     def names_a_file(self, name: str) -> bool:
         """Whether a material's name means a file, even a missing one, and not a database page."""
-        return Path(name).suffix.lower() in files.SUFFIXES or self.find(name) is not None
+        suffixes = {Path(part).suffix.lower() for part in Path(name).parts}
+        return not suffixes.isdisjoint(files.SUFFIXES) or self.find(name) is not None
 
     def source(self, material: Material) -> Source | None:
         """The material's file or page, without any k that the recipe replaces. None for a constant."""
@@ -117,11 +119,15 @@ class Inputs:
             self._properties[name] = files.read_properties(self.path(name))
         return self._properties[name]
 
-    def sizes(self, name: str) -> Histogram:
-        """A measured size distribution."""
-        if name not in self._sizes:
-            self._sizes[name] = read_sizes(self.path(name))
-        return self._sizes[name]
+    def sizes(self, name: str, weighting: str | None, record: str | int | None) -> Histogram:
+        """A measured size distribution. The other arguments choose among several in one file."""
+        key = (name, weighting, record)
+        if key not in self._sizes:
+            try:
+                self._sizes[key] = read_sizes(self.path(name), weighting=weighting, record=record)
+            except SeveralRecordsError as error:
+                raise UserError(f"{error} Or give its name or number as `sizes_record`.") from None
+        return self._sizes[key]
 
     def sun(self, name: str) -> Sun:
         """A standard spectrum of sunlight, or a user's own."""
@@ -148,14 +154,17 @@ def _check_physical(n: Array, k: Array, wavelength_um: Array) -> None:
 
 
 def _find_in(folder: Path, name: str) -> Path | None:
-    """The file at a relative path, which may have Windows's backslashes."""
+    """The file at a relative path, which may have Windows's backslashes, and may end in a sheet or a zip's member."""
     path = folder
     for part in Path(name.replace("\\", "/")).expanduser().parts:
+        if on_disk(path / part) != path / part:
+            path /= part
+            continue
         entry = _entry_named(path, part)
         if entry is None:
             return None
         path = entry
-    return path if path.is_file() else None
+    return path if on_disk(path).is_file() else None
 
 
 def _entry_named(folder: Path, name: str) -> Path | None:

@@ -12,6 +12,7 @@ import tomli_w
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError
 from tyndall.io.config import MAX_MEGABYTES, Place, normalise, read_toml, validate
+from tyndall.io.containers import on_disk
 from tyndall.io.text import read_text
 from tyndall.kernels.backend.devices import check_device
 from tyndall.workflows.coating.io import keys
@@ -80,7 +81,7 @@ class RecipeFile:
     @property
     def files(self) -> list[Path]:
         """Those read so far, which no output may replace."""
-        return [path for path in (self.path, *self.inputs.paths.values()) if path.is_file()]
+        return [path for path in (self.path, *self.inputs.paths.values()) if on_disk(path).is_file()]
 
 
 def load(

@@ -32,8 +32,8 @@ class RecipeData(Protocol):
     def properties_coverage(self, name: str) -> Coverage:
         """Where a file of precomputed properties holds."""
 
-    def sizes(self, name: str) -> Histogram:
-        """A measured size distribution."""
+    def sizes(self, name: str, weighting: str | None, record: str | int | None) -> Histogram:
+        """A measured size distribution. The other arguments choose among several in one file."""
 
     def sun(self, name: str) -> Sun:
         """A standard spectrum of sunlight, or a user's own."""

@@ -127,14 +127,20 @@ def _wavelengths_to_fit(space: DesignSpace, measured: Measured) -> Indices:
     """Evenly picked rows of the measurement, within the recipe's range."""
     wavelength = measured.wavelength_um
     low, high = space.wavelength_um[[0, -1]]
-    inside = np.flatnonzero((wavelength >= low) & (wavelength <= high))
-    if len(inside) < len(space.places):
+    is_inside = (wavelength >= low) & (wavelength <= high)
+    if is_inside.sum() < len(space.places):
         raise UserError(
             f"The measurement covers {wavelength[0]:g}-{wavelength[-1]:g} um, "
-            f"with {len(inside)} points in the recipe's range."
+            f"with {is_inside.sum()} points in the recipe's range."
         )
-    stride = math.ceil(len(inside) / _MAX_FITTED_WAVELENGTHS)
-    return inside[::stride]
+    picked = []
+    for name, values in measured.spectra.items():  # Each may have wavelengths of its own.
+        rows = np.flatnonzero(is_inside & np.isfinite(values))
+        if not len(rows):
+            raise UserError(f"The measured {name} has no point in the recipe's range.")
+        stride = math.ceil(len(rows) / _MAX_FITTED_WAVELENGTHS)
+        picked.append(rows[::stride])
+    return np.unique(np.concatenate(picked))
 
 
 def _starts(space: DesignSpace, cost: search.Cost, progress: Progress) -> Iterator[Array]:

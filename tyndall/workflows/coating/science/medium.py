@@ -126,7 +126,7 @@ def _spheres(particles: Particles, host: ComplexArray, data: RecipeData, wavelen
     assert particles.material
     measured = None
     if particles.sizes:
-        measured = data.sizes(particles.sizes)
+        measured = data.sizes(particles.sizes, particles.weighting, particles.sizes_record)
     diameters, fractions = size_classes(particles, measured)
     m_core = None
     if particles.core:

@@ -94,6 +94,7 @@ class Particles(Settings):
     diameter_std_um: float = Field(0.0, ge=0, le=1e4)
     geometric_std: float | None = Field(None, ge=1, le=4)
     sizes: str | None = None
+    sizes_record: int | str | None = None
     weighting: Literal["number", "volume"] | None = None
     core: Material | None = None
     core_diameter_um: Length | None = None
@@ -126,6 +127,8 @@ class Particles(Settings):
     def _check_sizes(self) -> None:
         if len(self._given("diameter_um", "sizes")) != 1:
             raise ValueError("give either `diameter_um` or a file of `sizes`")
+        if self.sizes_record is not None and not self.sizes:
+            raise ValueError("`sizes_record` needs a file of `sizes`")
         spreads = self._given("diameter_std_um", "geometric_std", "sizes")
         if len(spreads) > 1:
             raise ValueError(f"give `{spreads[0]}` or `{spreads[1]}`, not both")

@@ -47,10 +47,14 @@ class Sims:
 
 @dataclass(frozen=True)
 class Measured:
-    """A measurement. `spectra` holds "reflectance", "transmittance" or both. A gap is NaN."""
+    """A measurement. `spectra` holds "reflectance", "transmittance" or both. A gap is NaN.
+
+    `source` says in words how its files were read.
+    """
 
     wavelength_um: Array
     spectra: dict[str, Array]
+    source: str = ""
 
 
 def solve_spectrum(

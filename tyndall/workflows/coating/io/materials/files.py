@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from tyndall.core.errors import UserError
-from tyndall.io.columns import WAVELENGTH, by_wavelength
+from tyndall.io.columns import WAVELENGTH, by_wavelength, with_whole_headings
+from tyndall.io.containers import WORKBOOKS, inner_name
 from tyndall.io.table import Table, read_table
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io.materials.dispersion import Curve
@@ -12,7 +13,7 @@ from tyndall.workflows.coating.io.materials.source import Source
 from tyndall.workflows.coating.io.materials.tabulated import HEADINGS, read_table_curves
 
 _YAML_SUFFIXES = (".yml", ".yaml")
-SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".nk", *_YAML_SUFFIXES)
+SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".nk", ".mat", ".gz", ".zip", *WORKBOOKS, *_YAML_SUFFIXES)
 
 _PROPERTY_HEADINGS = {
     "wavelength": WAVELENGTH,
@@ -47,12 +48,12 @@ def holds_properties(path: Path) -> bool:
     if _is_yaml(path):
         return False
     table = read_table(path)
-    return table.width == len(_PROPERTY_HEADINGS) and not table.named(HEADINGS["k"])
+    return table.width == len(_PROPERTY_HEADINGS) and not table.named(HEADINGS["k"]) + table.named(HEADINGS["e2"])
 
 
 def read_properties(path: Path) -> Array:
     """Wavelength in um, mu_a and mu_s per um, and g, as (4, wavelengths)."""
-    table = read_table(path)
+    table = with_whole_headings(read_table(path))
     columns = table.pick(**_PROPERTY_HEADINGS)
     _, mu_a_column, mu_s_column, _ = columns
     _check_per_um(table, [mu_a_column, mu_s_column])
@@ -72,4 +73,4 @@ def _check_per_um(table: Table, columns: list[int]) -> None:
 
 
 def _is_yaml(path: Path) -> bool:
-    return path.suffix.lower() in _YAML_SUFFIXES
+    return inner_name(path).lower().endswith(_YAML_SUFFIXES)

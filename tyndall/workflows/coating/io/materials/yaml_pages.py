@@ -9,7 +9,7 @@ import yaml
 from tyndall.core.errors import UserError
 from tyndall.io.table import MAX_MEGABYTES, Table
 from tyndall.io.text import read_text
-from tyndall.workflows.coating.io.materials.dispersion import Curve, formula
+from tyndall.workflows.coating.io.materials.dispersion import Curve, Sampled, formula
 from tyndall.workflows.coating.io.materials.tabulated import sampled_curves
 
 _TABULATED_PARTS = {"tabulated nk": ["n", "k"], "tabulated n": ["n"], "tabulated k": ["k"]}
@@ -26,7 +26,12 @@ def read_yaml_curves(path: Path) -> list[dict[str, Curve]]:
     entries = _fields(root).get("data")
     if not isinstance(entries, yaml.SequenceNode):
         raise UserError(f"{path} has no DATA list, as the files of refractiveindex.info do.")
-    return [_entry_curves(path, entry) for entry in entries.value[:_ENTRIES_READ]]
+    blocks = [_entry_curves(path, entry) for entry in entries.value[:_ENTRIES_READ]]
+    has_formula = any(not isinstance(curve, Sampled) for block in blocks for curve in block.values())
+    for block in blocks:
+        if has_formula and "k" in block:
+            block.pop("n", None)  # A page may tabulate its formula's n beside its k.
+    return blocks
 
 
 def _fields(node: yaml.Node | None) -> dict[str, yaml.Node]:

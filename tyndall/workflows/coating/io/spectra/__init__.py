@@ -1,0 +1,1 @@
+"""Measured spectra, as spectrophotometers export them."""
