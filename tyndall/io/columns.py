@@ -35,7 +35,7 @@ _ANY_UNIT = "|".join([*_RECIPROCAL_UNITS_UM, *_UNITS_UM])
 WAVELENGTH = rf"wave|wellenl|\bwv?l|lambda|λ|^(photon.)?energy|^freq|^(\w[ _]?)?[(\[]?({_ANY_UNIT})[)\].]?$"
 """The heading of a spectrum's axis, which may also be an energy, a wavenumber or a frequency."""
 
-_NO_LENGTH = re.compile(r"energy|wave.?n(um|o)|freq|^(e|h?(v|nu|\N{GREEK SMALL LETTER NU})|f|omega|ω)$")
+_NO_LENGTH = re.compile(r"energy|wave.?n(um\w*|o)|freq\w*|^(e|h?(v|nu|\N{GREEK SMALL LETTER NU})|f|omega|ω)$")
 _UNUSUAL_AXIS = re.compile(rf"(?<![a-z\d])(?<!\d )(ev|{_PER_CM}|wave.?numbers?|thz|å|angstroms?)(?![a-z])")
 _STATED_AXIS = re.compile(rf"^[#\s\"]*(.*\bvs\.? |x.?units?\W+|wavelengths? in )?({_ANY_UNIT})\W*$", re.MULTILINE)
 _SECOND_WORD = re.compile(rf"\0(?=(energy|index|coeff\w*\.?|length|%|{_ANY_UNIT})\.?(\0|$| [(\[]))")
@@ -127,6 +127,23 @@ def heading_of(table: Table, column: int) -> str:
     return " ".join(table.header)
 
 
+def header_lines(table: Table) -> list[str]:
+    """The lines above the numbers that are not empty, in lower case and without a comment's mark."""
+    return [line.lstrip("#") for line in table.above.lower().split("\n") if line.strip(" \t,;")]
+
+
+def is_header_spaced(table: Table) -> bool:
+    """Whether only spaces separate the header's words, so that it may as well be a title."""
+    return any(separator_of(line) == " " for line in header_lines(table)[-1:])
+
+
+def names_each_column(table: Table) -> bool:
+    """Whether the header has a name for each column. It may have more, for columns that are empty."""
+    if is_header_spaced(table):
+        return len(table.names) == table.width
+    return len(table.names) >= table.width
+
+
 def with_whole_headings(table: Table) -> Table:
     """The table with one heading for each column, where its header is spread over several words or two lines."""
     if len(table.names) > table.width:
@@ -135,7 +152,7 @@ def with_whole_headings(table: Table) -> Table:
         if len(headings) == table.width:
             return replace(table, header=headings)
 
-    lines = [line.lstrip("#") for line in table.above.lower().split("\n") if line.strip(" \t,;")]
+    lines = header_lines(table)
     is_whole = len(table.header) == table.width and is_units_row(table.header)
     is_units = is_units_row([_SIZE_UNIT.sub("nm", cell) for cell in table.header])
     if len(lines) < 2 or is_whole or not is_units:

@@ -62,6 +62,7 @@ def test_units_and_quantities_come_from_the_file(name, wavelength_um, n, k):
         "12 2026\nAngstroms\nE1E2\n10000 3.75 2\n5000 8 6",
         "nm,n,absorption coefficient (m^-1)\n1000,2,6283185\n500,3,1",
         "nm,n,alpha (1/cm),k\n1000,2,7,0.5\n500,3,7,1",
+        "Refractive index of titania\n1,2,0.5\n0.5,3,1",
         "Titanium dioxide rutile\n1 2 0.5\n0.5 3 1",
     ],
 )
@@ -80,6 +81,8 @@ def test_one_index_in_many_forms(tmp_path, text):
         ("nm,<e1>,<e2>", "fitted n and k"),
         ("nm,foo,bar", "head them so"),
         ("nm,n_o,n_e", "head them so"),
+        ("permittivity of a film\nnm,real,imag", "e1 and e2"),
+        ("# dielectric function\n# of a film", "e1 and e2"),
         ("E,n,k", "no unit"),
         ("# sorted by eV, upward\n# from a paper", "no unit"),
     ],

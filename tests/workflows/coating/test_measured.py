@@ -73,6 +73,7 @@ def test_quantities_and_units_come_from_the_file(name, output, wavelength_um, va
         ('"film - RawData"\n"Wavelength nm."\t"R%"\n400,00\t50,0\n600,00\t25,0', {}, R),
         ("Wavelength (Å),log(1/R)\n4000,0.30103\n6000,0.60206", {}, R),
         ("Wavelength,Abs,Reflectance\nnm,,%\n400,1,50\n600,2,25", {}, R),
+        ("nm,A\n-,-\n400,0.30103\n600,0.60206", {}, T),
         ("nm,Abs\n400,0.30103\n600,0.60206", {"quantity": "reflectance"}, R),
         ("nm,%T\n400,50\n600,25", {"quantity": "R"}, R),
         ("nm,%R,%T\n400,1,50\n600,2,25", {"quantity": "T"}, T),
@@ -85,7 +86,7 @@ def test_quantities_and_units_come_from_the_file(name, output, wavelength_um, va
         (CARY, {"column": "4"}, R),
         (OCEAN_JCAMP, {}, T),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_one_spectrum_in_many_forms(tmp_path, text, options, output):
     found = read(tmp_path, text, **options)

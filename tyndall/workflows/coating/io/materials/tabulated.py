@@ -9,29 +9,40 @@ from pathlib import Path
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.io.columns import WAVELENGTH, by_wavelength, per_length_um, with_whole_headings
+from tyndall.io.columns import (
+    WAVELENGTH,
+    by_wavelength,
+    is_header_spaced,
+    names_each_column,
+    per_length_um,
+    with_whole_headings,
+)
 from tyndall.io.table import Table, read_table
 from tyndall.io.text import line_blocks
 from tyndall.workflows.coating.io.materials.dispersion import Curve, Sampled
 
 _PERMITTIVITY = r"(?<![a-z])(eps(ilon)?|ε|ϵ|permittivity|dielectric)"
 _EPSILON = rf"({_PERMITTIVITY}|(?<![a-z])e)[ _(]*"
-_OF_PERMITTIVITY = rf"(part )?(of )?({_PERMITTIVITY}|e\b)"
+_OF_PERMITTIVITY = rf"[ _(]*(part )?(of )?({_PERMITTIVITY}|e\b)"
+_REAL = r"(?<![a-z])re(al)?(?![a-z])"
+_IMAGINARY = r"(?<![a-z])im(ag|aginary)?(?![a-z])"
 _PRIME = r"['\N{PRIME}]"
 _ALPHA = r"alpha|\N{GREEK SMALL LETTER ALPHA}"
 _NO_OTHER = rf"^(?!.*({_PERMITTIVITY}|\be\b|error|std))"
 
 HEADINGS = {
-    "n": _NO_OTHER + r"(?!.*(?<![a-z])im(ag\w*)?\b).*((?<![a-z])(n[oe]?|re|real)(?![a-z])|index)",
-    "k": _NO_OTHER + r".*((?<![a-z])(k[oe]?|im|imag\w*|kappa|κ)(?![a-z])|extinction)",
-    "e1": rf"{_EPSILON}(1|₁|{_PRIME}(?!{_PRIME})|(r|re|real)(?![a-z]))|(?<![a-z])re(al)?[ _(]*{_OF_PERMITTIVITY}",
-    "e2": rf"{_EPSILON}(2|₂|{_PRIME}{_PRIME}|[\"″]|(i|im|imag\w*)(?![a-z]))|(?<![a-z])im(ag\w*)?[ _(]*{_OF_PERMITTIVITY}",
+    "n": rf"{_NO_OTHER}(?!.*{_IMAGINARY}).*((?<![a-z])n[oe]?(?![a-z])|{_REAL}|index)",
+    "k": rf"{_NO_OTHER}.*((?<![a-z])(k[oe]?|kappa|κ)(?![a-z])|{_IMAGINARY}|extinction)",
+    "e1": rf"{_EPSILON}(1|₁|{_PRIME}(?!{_PRIME})|r(?![a-z])|{_REAL})|{_REAL}{_OF_PERMITTIVITY}",
+    "e2": rf"{_EPSILON}(2|₂|{_PRIME}{_PRIME}|[\"″]|i(?![a-z])|{_IMAGINARY})|{_IMAGINARY}{_OF_PERMITTIVITY}",
     "alpha": rf"{_ALPHA}|absorption|abs\.? ?coef",
 }
 """A letter counts alone, and not as part of a word."""
 
 _NO_CONSTANTS = re.compile(r"\bpsi\b|ψ|pseudo|<(e[12]|n|k)>")
-_OTHER_THAN_INDEX = re.compile(rf"{_PERMITTIVITY}|\be[12]\b|e1e2|{_ALPHA}|absorption coef")
+_OTHER_THAN_INDEX = re.compile(
+    rf"\beps|permittivity|ε|dielectric (func|const)|\be[12]\b|e1e2|({_ALPHA})\W*(1/|cm|$)|absorption coef"
+)
 _SCALED = re.compile(r"10 ?(\^|\*\*|[-⁻²³⁴⁵⁶])|\d ?e[+-]?\d|[x\N{MULTIPLICATION SIGN}*] ?10|\b10+\b|\bdb\b|%|ppm")
 _PAIRS = [["n", "k"], ["e1", "e2"], ["n", "alpha"]]
 _SINGLES = [["n"], ["k"], ["alpha"]]
@@ -88,9 +99,8 @@ def _block_curves(table: Table) -> dict[str, Curve]:
 def _columns(table: Table) -> tuple[list[str], list[int]]:
     """Which of `HEADINGS` to read, and the columns of the axis and of those."""
     named = {part: table.named(pattern) for part, pattern in HEADINGS.items()}
-    fits_columns = len(table.names) == table.width or (len(table.names) > table.width and table.separator != " ")
-    is_headed = fits_columns and (any(named.values()) or table.named(WAVELENGTH))
-    may_be_a_title = table.separator == " " and not table.named(WAVELENGTH) and not named["k"] + named["e2"]
+    is_headed = names_each_column(table) and (any(named.values()) or table.named(WAVELENGTH))
+    may_be_a_title = is_header_spaced(table) and not table.named(WAVELENGTH) and not named["k"] + named["e2"]
     if not is_headed or may_be_a_title:
         return _columns_by_order(table)
 
@@ -102,6 +112,8 @@ def _columns(table: Table) -> tuple[list[str], list[int]]:
     has_one_of_each = len(set(columns)) == len(columns) == len(parts) > 0
     if has_one_of_each and len(axes) == 1:
         _check_unscaled(table, parts, columns)
+        if parts == ["n", "k"]:
+            _check_title(table)
         return parts, axes + columns
     raise UserError(
         f"{table.path} has {table.width} columns: {', '.join(table.names)[:200]}. It needs the wavelength and one "
@@ -111,9 +123,7 @@ def _columns(table: Table) -> tuple[list[str], list[int]]:
 
 def _columns_by_order(table: Table) -> tuple[list[str], list[int]]:
     """A table without a heading for each column has the wavelength, n and any k, unless its title says otherwise."""
-    other = _OTHER_THAN_INDEX.search(" ".join(table.header))
-    if other and not table.named(r"(?<![a-z])k(?![a-z])"):
-        raise UserError(f'{table.path} has "{other[0]}" above its numbers. Give each column a heading of one word.')
+    _check_title(table)
     if table.width not in (2, 3):
         raise UserError(f"{table.path} has {table.width} columns. It needs wavelength, n, k: head them so.")
     n_words = table.named(HEADINGS["n"])
@@ -124,6 +134,15 @@ def _columns_by_order(table: Table) -> tuple[list[str], list[int]]:
     if table.width == 2 and k_words and not n_words:
         parts = ["k"]
     return parts, list(range(table.width))
+
+
+def _check_title(table: Table) -> None:
+    """Columns that are bare, or only "real" and "imaginary", are not n and k under a title that names another pair."""
+    other = _OTHER_THAN_INDEX.search(table.above.lower())
+    if other and not table.named(r"(?<![a-z])[nk](?![a-z])|index|extinction"):
+        raise UserError(
+            f'{table.path} has "{other[0]}" above its numbers. Head the columns as n and k, or as e1 and e2.'
+        )
 
 
 def _check_unscaled(table: Table, parts: list[str], columns: list[int]) -> None:

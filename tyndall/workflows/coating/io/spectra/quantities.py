@@ -14,12 +14,12 @@ Scale = Literal["unstated", "percent", "absorbance", "Kubelka-Munk"]
 CHOICES = "R, %R, T, %T, absorbance, log(1/R) or F(R)"
 
 _DERIVED = re.compile(
-    r"error|std|uncert|deriv|normali[sz]|\bdb\b|\ba\.u\b|\barb|counts|delta|δ|\bd[rt]/|(1|100) ?- ?%?[rt]\b"
+    r"error|std|loss|haze|uncert|deriv|normali[sz]|\bdb\b|\ba\.u\b|\barb|counts|delta|δ|\bd[rt]/|(1|100) ?- ?%?[rt]\b"
     r"|\^|²|h[v\N{GREEK SMALL LETTER NU}]|/ ?cm|cm-1|coeff|\((s|min|h|k|°?c)\)"
 )
 _KUBELKA_MUNK = re.compile(r"\bf ?\(r.{0,4}\)|kubelka|^k-?m$|\bk/s\b")
 _LOG_OF_INVERSE = re.compile(r"log(10)? ?\(?1/([rt])|- ?log(10)? ?\(?([rt])\b")
-_ABSORBANCE = re.compile(r"absorbance|\babs\b|optical density|^(a|od|au)$")
+_ABSORBANCE = re.compile(r"absorbance|\babs\b|optical density|^(a|od|au)( \(?-\)?)?$")
 _SYMBOL = re.compile(r"(?<!\d)% ?([rt])(?![a-z])|(?<![a-z])([rt]) ?[(\[]?%|^(?:m[ _]?)?([rt])(?![a-z])")
 _OUTPUTS = {"r": "reflectance", "t": "transmittance"}
 

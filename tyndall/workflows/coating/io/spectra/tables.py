@@ -9,10 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from tyndall.core.errors import UserError
-from tyndall.io.columns import WAVELENGTH, stated_axis_unit, with_whole_headings
+from tyndall.io.columns import (
+    WAVELENGTH,
+    axis_unit,
+    header_lines,
+    names_each_column,
+    stated_axis_unit,
+    with_whole_headings,
+)
 from tyndall.io.table import Table, read_table, split_line
 from tyndall.io.table.cells import separator_of
 from tyndall.kernels.arrays import Array
+from tyndall.workflows.coating.io.spectra.quantities import quantity_of
 from tyndall.workflows.coating.io.spectra.traces import Trace
 
 _GAPS = ("", "nan", "na", "n/a", "#n/a", "-")
@@ -37,8 +45,16 @@ def table_traces(path: Path, text: str) -> list[Trace]:
         separator = separator_of(header)
         table = _cary_table(path, separator, has_log)
         return _traces(table, split_line(title.lower(), separator))
-    table = read_table(path, start='"?Created as New Dataset')  # The title of PerkinElmer's CSV.
-    return _traces(with_whole_headings(table))
+    return _traces(_without_title(with_whole_headings(read_table(path))))
+
+
+def _without_title(table: Table) -> Table:
+    """PerkinElmer's "nm,%T" is the whole header, and not the units of the title above it."""
+    for line in header_lines(table)[-1:]:
+        cells = split_line(line, separator_of(line))
+        if table.width == len(cells) == 2 and axis_unit(cells[0]) and quantity_of(cells[1]):
+            return replace(table, header=cells)
+    return table
 
 
 def _perkin_elmer_table(path: Path) -> Table:
@@ -96,8 +112,7 @@ def _check_count(table: Table, stated: str) -> None:
 
 def _traces(table: Table, titles: list[str] | None = None) -> list[Trace]:
     """Each column of values, with the nearest axis on its left. `titles` name the samples, over their axes."""
-    width = max(table.width, len(table.names)) if titles else table.width
-    if len(table.names) >= width and not (table.separator == " " and len(table.names) > width):
+    if names_each_column(table):
         headings = table.names
         axes = table.named(WAVELENGTH) or [0]
     else:
@@ -122,7 +137,9 @@ def _traces(table: Table, titles: list[str] | None = None) -> list[Trace]:
 def _split_header(table: Table) -> list[str]:
     """A header that does not fit the columns may be a title. Only a whole word in it can name two columns' values."""
     header = " ".join(table.header)
-    headings = [header, *[""] * (table.width - 1)]
+    headings = [""] * table.width
+    if axis_unit(header) or table.named(WAVELENGTH):
+        headings[0] = header
     if table.width == 2:
         named = re.findall(r"reflectance|transmittance|absorbance|f\(r\)|log ?\(1/r\)|(?<!\d)%[rt]?", header)
         headings[1] = " ".join(named)
