@@ -49,6 +49,7 @@ FORMS = {
     "spaces in thousands": "size\tcount\n200\t350\n300\t1 200\n400\t2\N{NO-BREAK SPACE}500,5\n",
     "apostrophes in thousands": "size;count\n200;350\n300;1'200\n400;2'500.5\n",
     "units row": "size,count\n(nm),-\n200,350\n300,1200\n400,2500.5\n",
+    "units row with a gap": "size,count\nnm,\n200,350\n300,1200\n400,2500.5\n",
     "total": CLEAN + "Total,4050.5\n",
     "footer": CLEAN + "\nExported by the instrument, on 3 May 2021\nPoints:,3\n",
     "footer with no gap": CLEAN + "End of data\n",
@@ -104,6 +105,11 @@ def test_a_doubtful_row_is_refused_and_never_dropped(read, content, message):
 def test_a_last_row_that_starts_with_words_is_no_footer(tmp_path, last):
     (tmp_path / "a.csv").write_text(f"site,month,size\nOslo,June,2\n{last}\n")
     assert len(read_whole(tmp_path / "a.csv", NAMES.get)) == 2
+
+
+def test_rows_that_lack_their_first_cells_do_not_slide_left(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,x,y\n1,2,3,4\n,,5,6\n,,7,8\n")
+    assert read_table(tmp_path / "a.csv").numbers([2, 3]).tolist() == [[3, 4], [5, 6], [7, 8]]
 
 
 def test_a_unit_that_the_column_cannot_have_is_refused(tmp_path):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tyndall.core.errors import UserError
-from tyndall.io.table import Table, split_line
-from tyndall.io.table.cells import is_units_row, separator_of, trimmed
+from tyndall.io.table import Table
+from tyndall.io.table.cells import separator_of
 from tyndall.kernels.arrays import Array
 
 _UNITS_UM = {
@@ -39,7 +39,6 @@ _NO_LENGTH = re.compile(r"energy|wave.?n(um\w*|o)|freq\w*|^(e|h?(v|nu|\N{GREEK S
 _UNUSUAL_AXIS = re.compile(rf"(?<![a-z\d])(?<!\d )(ev|{_PER_CM}|wave.?numbers?|thz|å|angstroms?)(?![a-z])")
 _STATED_AXIS = re.compile(rf"^[#\s\"]*(.*\bvs\.? |x.?units?\W+|wavelengths? in )?({_ANY_UNIT})\W*$", re.MULTILINE)
 _SECOND_WORD = re.compile(rf"\0(?=(energy|index|coeff\w*\.?|length|%|{_ANY_UNIT})\.?(\0|$| [(\[]))")
-_SIZE_UNIT = re.compile(r"[dr]\.[nuµμ]m")
 _SURELY_NM = 100.0
 
 
@@ -145,22 +144,12 @@ def names_each_column(table: Table) -> bool:
 
 
 def with_whole_headings(table: Table) -> Table:
-    """The table with one heading for each column, where its header is spread over several words or two lines."""
+    """The table with one heading for each column, where its header has headings of several words."""
     if len(table.names) > table.width:
         words = "\0".join(name.replace("\0", " ") for name in table.names)
         headings = _SECOND_WORD.sub(" ", words).split("\0")
         if len(headings) == table.width:
             return replace(table, header=headings)
-
-    lines = header_lines(table)
-    is_whole = len(table.header) == table.width and is_units_row(table.header)
-    is_units = is_units_row([_SIZE_UNIT.sub("nm", cell) for cell in table.header])
-    if len(lines) < 2 or is_whole or not is_units:
-        return table
-    names, units = (split_line(line, separator_of(lines[-2])) for line in lines[-2:])
-    headings = trimmed([f"{name} {unit}".strip() for name, unit in zip(names, units + [""] * len(names), strict=False)])
-    if len(trimmed(names)) == len(headings) == table.width:
-        return replace(table, header=headings)
     return table
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from tyndall.core.errors import UserError
@@ -110,8 +110,9 @@ def find_numbers(lines: Iterable[str], path: Path) -> Header:
         if not row:
             comment = line[len(data) + 1 :]
             row = trimmed(split_line(comment, separator_of(comment)))
-        if row and _fits_as_units(row, headings):
-            units = row
+        units_row = _units_under(above[header_line - 1], line) if header_line and row else []
+        if len(units_row) == len(headings) > 0:
+            units = units_row
         elif row:
             headings = row
             units = []
@@ -120,8 +121,17 @@ def find_numbers(lines: Iterable[str], path: Path) -> Header:
     raise UserError(f"{path} has no rows of numbers, in two columns or more.")
 
 
-def _fits_as_units(row: list[str], headings: list[str]) -> bool:
-    return len(row) == len(headings) and cell_rules.is_units_row(row)
+def _units_under(header_line: str, line: str) -> list[str]:
+    """The unit that `line` puts under each heading, which may be none. Empty if it is no row of units."""
+    header_line, line = (text.lstrip(" ").removeprefix("#") for text in (header_line, line))
+    separator = separator_of(header_line)
+    units = split_line(line, separator)
+    if not cell_rules.is_units_row(units):
+        return []
+    if separator == " ":
+        return units
+    pairs = zip_longest(split_line(header_line, separator), units, fillvalue="")
+    return [unit for heading, unit in pairs if heading or unit]
 
 
 def _starts_numbers(row: list[str], headings: list[str], is_separated: bool) -> bool:

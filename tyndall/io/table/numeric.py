@@ -185,8 +185,9 @@ def _cells(lines: Lines, separator: str, path: Path) -> dict[int, list[str]]:
 def _without_margin(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     """A table may start in any column, but a row whose first cells are empty must not slide left."""
     indents = {line: next(place for place, cell in enumerate(cells) if cell) for line, cells in rows.items()}
-    margin = statistics.mode(indents.values())
-    width = statistics.mode(len(cells) - indents[line] for line, cells in rows.items())
+    usual_length = statistics.mode(map(len, rows.values()))
+    margin = min(indents[line] for line, cells in rows.items() if len(cells) == usual_length)
+    width = usual_length - margin
     shifted = {}
     for line, cells in rows.items():
         filled = cells[indents[line] :]
@@ -198,4 +199,4 @@ def _without_margin(rows: dict[int, list[str]]) -> dict[int, list[str]]:
 def _headings(header: Header) -> list[str]:
     if not header.units:
         return [heading.lower() for heading in header.cells]
-    return [f"{heading} {unit}".lower() for heading, unit in zip(header.cells, header.units, strict=True)]
+    return [f"{heading} {unit}".strip().lower() for heading, unit in zip(header.cells, header.units, strict=True)]

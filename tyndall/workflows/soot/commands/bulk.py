@@ -171,7 +171,7 @@ def _distribution(
     if not sizes:
         return Distribution(None, diameter, by_number, mobility)
 
-    measured = read_sizes(Path(sizes), usually_nm=True)
+    measured = read_sizes(Path(sizes), usually_nm=True, weighting="number" if by_number else "volume")
     if measured.weighting:
         file_by_number = measured.weighting == "number"
         if weighting and by_number != file_by_number:

@@ -42,8 +42,7 @@ def table_traces(path: Path, text: str) -> list[Trace]:
     title, header, *_ = [*text.splitlines()[:2], "", ""]
     has_log = _CARY_LOG.search(text) is not None
     if _CARY_HEADER.match(header) and (has_log or len(_CARY_HEADER.findall(header)) > 1):
-        separator = separator_of(header)
-        table = _cary_table(path, separator, has_log)
+        table = _cary_table(path, has_log)
         return _traces(table, split_line(title.lower(), separator))
     return _traces(_without_title(with_whole_headings(read_table(path))))
 
@@ -86,17 +85,9 @@ def _jasco_table(path: Path) -> Table:
     return replace(table, header=[_setting(table, "xunits"), _setting(table, "yunits")], above="")
 
 
-def _cary_table(path: Path, separator: str, has_log: bool) -> Table:
+def _cary_table(path: Path, has_log: bool) -> Table:
     """A row of names, then two columns for each scan. The instrument's log may follow an empty line."""
-
-    def with_gaps_marked(line: str) -> str:
-        """Where the first scan is the shorter, a row's empty cells would be taken for a margin."""
-        filled = line.lstrip(separator)
-        if not filled.strip():
-            return line
-        return f"nan{separator}" * (len(line) - len(filled)) + filled
-
-    return read_table(path, with_gaps_marked, start="", stop=_EMPTY_LINE if has_log else None)
+    return read_table(path, start="", stop=_EMPTY_LINE if has_log else None)
 
 
 def _setting(table: Table, label: str) -> str:
