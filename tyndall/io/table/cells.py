@@ -11,7 +11,8 @@ _MEANT_AS_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d|(nan|n/a|-?inf|#[a-z/
 _UNIT = re.compile(
     r"""[(\[].*[)\]]             # anything in brackets
     | [nuµμmck]?m\^?[-⁻]?[23²³¹1]? | [fpnuµμmk]?g | å | ev | s | h | min | k | [hk]?pa | v | w | °c?
-    | % | %[rt] | - | abs | a\.?u\.? | counts? | deg(rees?)? | sr | [dr]\.[nuµμ]m | utc | percent | (nano|micro)(ns?|met\w+)
+    | % | %[rt] | - | abs | a\.?u\.? | counts? | deg(rees?)? | sr | [dr]\.[nuµμ]m
+    | utc | percent | (nano|micro)(ns?|met\w+)
     | [^\d\s]\S*/\S+ | 1/\S+ | \S*\ ?[cd]?m\^?-[123]
     | (yy|dd|mm|hh)[ymdhs./:\ -]+""",
     re.IGNORECASE | re.VERBOSE,
