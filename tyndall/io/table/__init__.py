@@ -14,11 +14,12 @@ from tyndall.io.table.cells import split_line
 from tyndall.io.table.header import MAX_COLUMNS, Header, Naming, NoHeaderError, find_header
 from tyndall.io.table.numbers import numbers_in
 from tyndall.io.table.numeric import MAX_MEGABYTES, Table, read_table
-from tyndall.io.table.slices import ROWS, read_slices, read_whole
+from tyndall.io.table.slices import MAX_VALUES, ROWS, read_slices, read_whole
 
 __all__ = [
     "MAX_COLUMNS",
     "MAX_MEGABYTES",
+    "MAX_VALUES",
     "ROWS",
     "Header",
     "Naming",
