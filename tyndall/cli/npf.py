@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tyndall.io.dates import DateOrder
-    from tyndall.workflows.npf.science.settings import ValueKind
+    from tyndall.workflows.npf.science.settings import SizeUnit, ValueKind
 
 app = typer.Typer(
     help="New particle formation in records of size distributions.",
@@ -28,6 +28,9 @@ _LABELS = Option(help="Earlier labels, to show on that page and keep.")
 _DATE_ORDER = Option(help="day-first, month-first or year-first.")
 _UTC_OFFSET = Option(help="Hours from the files' times to local time.")
 _VALUES = Option(help="What the files hold: dndlogdp or per-channel.")
+_VARIABLE = Option(help="The variable or the columns to read, where a file has several.")
+_TIME_COLUMN = Option(help="The heading of the times.")
+_SIZE_UNIT = Option(help="nm, um or m, where the files do not say.")
 _KEEP_FLAGGED = Option("--keep-flagged", help="Use scans with an instrument error.")
 
 
@@ -41,6 +44,9 @@ def classify(
     date_order: Annotated[str | None, _DATE_ORDER] = None,
     utc_offset_h: Annotated[float | None, _UTC_OFFSET] = None,
     values: Annotated[str | None, _VALUES] = None,
+    variable: Annotated[str | None, _VARIABLE] = None,
+    time_column: Annotated[str | None, _TIME_COLUMN] = None,
+    size_unit: Annotated[str | None, _SIZE_UNIT] = None,
     keep_flagged: Annotated[bool, _KEEP_FLAGGED] = False,
     temperature_k: Annotated[float, Option(help="For the sinks.")] = 293.15,
     pressure_pa: Annotated[float, Option(help="For the sinks.")] = 101_325.0,
@@ -59,9 +65,12 @@ def classify(
             model=model,
             report=report,
             labels=labels,
-            # The call checks these two words, and suggests the nearest.
+            # The call checks these three words, and suggests the nearest.
             date_order=cast("DateOrder | None", date_order),
             values=cast("ValueKind | None", values),
+            size_unit=cast("SizeUnit | None", size_unit),
+            variable=variable,
+            time_column=time_column,
             utc_offset_h=utc_offset_h,
             keep_flagged=keep_flagged,
             temperature_k=temperature_k,

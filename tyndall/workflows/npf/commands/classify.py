@@ -21,7 +21,7 @@ from tyndall.workflows.npf.io.labels import read_labels
 from tyndall.workflows.npf.io.months import MonthFiles, read_records
 from tyndall.workflows.npf.predictor import Classifier
 from tyndall.workflows.npf.science.describe import NUMBER_COLUMNS, describe_days, join_months
-from tyndall.workflows.npf.science.settings import DaySettings, ValueKind
+from tyndall.workflows.npf.science.settings import DaySettings, SizeUnit, ValueKind
 
 
 def classify(
@@ -34,6 +34,9 @@ def classify(
     date_order: DateOrder | None = None,
     utc_offset_h: float | None = None,
     values: ValueKind | None = None,
+    variable: str | None = None,
+    time_column: str | None = None,
+    size_unit: SizeUnit | None = None,
     keep_flagged: bool = False,
     temperature_k: float = 293.15,
     pressure_pa: float = 101_325.0,
@@ -60,6 +63,10 @@ def classify(
             already, and UTC is shifted by the longitude in the file.
         values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
             vouch for a NetCDF variable that does not say what it is.
+        variable: the NetCDF variable, the column of a long table, or the start of the size
+            headings, that holds the distribution. It is needed where a file has several.
+        time_column: the heading of the times, where it is unusual or a file has several.
+        size_unit: "nm", "um" or "m", for sizes whose unit the file does not state.
         keep_flagged: whether to use the scans for which the instrument reported a fault.
         temperature_k: the air's temperature in K, for the sinks.
         pressure_pa: the air's pressure in Pa, for the sinks.
@@ -97,6 +104,9 @@ def classify(
         "date_order": date_order,
         "utc_offset_h": utc_offset_h,
         "values": values,
+        "variable": variable,
+        "time_column": time_column,
+        "size_unit": size_unit,
         "keep_flagged": keep_flagged,
         "temperature_k": temperature_k,
         "pressure_pa": pressure_pa,

@@ -17,12 +17,12 @@ from tyndall.io.find import Files, find_files, read_each
 from tyndall.io.text import opened
 from tyndall.kernels import aerosol
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.npf.io import aim, ebas, helsinki, netcdf, wide
+from tyndall.workflows.npf.io import aim, ebas, helsinki, icartt, netcdf, wide
 from tyndall.workflows.npf.science.days import SECONDS_PER_HOUR
 from tyndall.workflows.npf.science.scans import ScanRows, Scans, gridded
-from tyndall.workflows.npf.science.settings import ReadSettings, ValueKind
+from tyndall.workflows.npf.science.settings import ReadSettings, SizeUnit, ValueKind
 
-FILE_NAMES = r"\.(sum|csv|tsv|txt|dat|nas|nc4?|cdf)(\.gz|\.zip)?$"
+FILE_NAMES = r"\.(sum|csv|tsv|txt|dat|xlsx|nas|ict|nc4?|cdf)(\.gz|\.zip)?$"
 """The files of a folder that are taken for size distributions."""
 
 _AIM_BINARY_SUFFIX = re.compile(r"\.[sp]\d\d", re.IGNORECASE)
@@ -36,6 +36,9 @@ def read(
     date_order: DateOrder | None = None,
     utc_offset_h: float | None = None,
     values: ValueKind | None = None,
+    variable: str | None = None,
+    time_column: str | None = None,
+    size_unit: SizeUnit | None = None,
 ) -> xr.Dataset:
     """Read particle number size distributions, in local time.
 
@@ -51,6 +54,10 @@ def read(
             already, and UTC is shifted by the longitude in the file.
         values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
             vouch for a NetCDF variable that does not say what it is.
+        variable: the NetCDF variable, the column of a long table, or the start of the size
+            headings, that holds the distribution. It is needed where a file has several.
+        time_column: the heading of the times, where it is unusual or a file has several.
+        size_unit: "nm", "um" or "m", for sizes whose unit the file does not state.
 
     Returns:
         `dndlogdp(time, diameter_nm)` in 1/cm3, with NaN for gaps. `dlogdp` is the measured width
@@ -67,7 +74,14 @@ def read(
         >>> round(float((scans["dndlogdp"] * scans["dlogdp"]).sum()))  # Particles per cm3.
         2530
     """
-    options = {"date_order": date_order, "utc_offset_h": utc_offset_h, "values": values}
+    options = {
+        "date_order": date_order,
+        "utc_offset_h": utc_offset_h,
+        "values": values,
+        "variable": variable,
+        "time_column": time_column,
+        "size_unit": size_unit,
+    }
     settings = from_keywords(ReadSettings, options, "npf")
     paths = find_files(files, FILE_NAMES)
     parts: list[Scans] = []
@@ -109,6 +123,8 @@ def _reader_for(path: Path) -> Callable[[Path, ReadSettings], Iterator[Scans]]:
 
     # The text formats are known by plain ASCII, which any encoding leaves once its NULs are gone.
     text = head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").lstrip()
+    if icartt.is_icartt(text):
+        return icartt.read
     if ebas.recognises(text):
         return ebas.read
     if aim.recognises(text):

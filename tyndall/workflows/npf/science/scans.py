@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ EDGES = aerosol.log_edges(DIAMETERS_NM)
 CONDENSATION_SINK = "condensation_sink_per_s"
 SINKS = (CONDENSATION_SINK, "coagulation_sink_3nm_per_s", "coagulation_sink_10nm_per_s")
 
+Polarity: TypeAlias = Literal["", "negative", "positive"]
 Times: TypeAlias = NDArray[np.datetime64]
 ScanRows: TypeAlias = dict[str, NDArray[Any]]
 """Arrays of several types by name, with a row for each scan: see `gridded`."""
@@ -43,6 +44,9 @@ class Scans:
         utc: whether the times are known to be in UTC.
         longitude: of the station in degrees east, if the file has it.
         scaled: whether the values are known to be dN/dlogDp. If not, only their shape is trusted.
+        ions: the polarity of a spectrum of ions. Empty for one of all particles.
+        reference_temperature_k: at which a cm3 of the values is meant. None for ambient air.
+        reference_pressure_pa: likewise.
     """
 
     time: Times
@@ -53,6 +57,9 @@ class Scans:
     utc: bool = False
     longitude: float = np.nan
     scaled: bool = True
+    ions: Polarity = ""
+    reference_temperature_k: float | None = None
+    reference_pressure_pa: float | None = None
 
 
 def scans_of(

@@ -11,7 +11,10 @@ from tyndall.kernels import aerosol
 DATE_REMEDY = "Give --date-order day-first or --date-order month-first (in a job, database.date_order)."
 
 ValueKind = Literal["dndlogdp", "per-channel"]
+SizeUnit = Literal["nm", "um", "m"]
 SizeRange = Annotated[list[Annotated[float, Field(ge=1, le=1000)]], RANGE]
+
+NM_PER_UNIT: dict[SizeUnit, float] = {"nm": 1.0, "um": 1e3, "m": 1e9}
 
 
 class ReadSettings(Settings):
@@ -20,6 +23,9 @@ class ReadSettings(Settings):
     date_order: DateOrder | None = None
     utc_offset_h: float | None = Field(None, ge=-14, le=14)
     values: ValueKind | None = None
+    variable: str | None = Field(None, min_length=1)
+    time_column: str | None = Field(None, min_length=1)
+    size_unit: SizeUnit | None = None
     keep_flagged: bool = False
     temperature_k: float = Field(293.15, ge=150, le=350)
     pressure_pa: float = Field(101_325.0, ge=5000, le=150_000)
