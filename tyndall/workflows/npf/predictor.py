@@ -17,7 +17,7 @@ from tyndall.workflows.jobs.models import Notes, open_model
 from tyndall.workflows.npf.science import features, pictures
 from tyndall.workflows.npf.science.classes import BAD, EVENT, MODEL_LABELLED, Classes, choose_class
 from tyndall.workflows.npf.science.days import Float32Array
-from tyndall.workflows.npf.science.describe import EVENT_COLUMNS, NUMBER_COLUMNS, TEXT_COLUMNS
+from tyndall.workflows.npf.science.describe import EVENT_COLUMNS, measurements_table
 from tyndall.workflows.npf.science.pictures import ColourScale, Pictures
 from tyndall.workflows.npf.science.ranking import ranking_percentile
 
@@ -112,7 +112,7 @@ class Classifier:
 
     def table(self, days: xr.Dataset) -> pd.DataFrame:
         """A row for each of the described days. Only events keep their measurements."""
-        measured = days[[*NUMBER_COLUMNS, *TEXT_COLUMNS]].to_dataframe()
+        measured = measurements_table(days)
         usable = (measured["bad_reason"] == "").to_numpy()
         usable_pictures = days["picture"].to_numpy()[usable]
         predicted = self._predictions(usable_pictures, usable).set_axis(measured.index)

@@ -30,6 +30,7 @@ SCAN_VARIABLES = {
     "largest_nm": Variable("nm", "largest measured channel"),
     "flagged": Variable("1", "the instrument reported a fault", "bool"),
     "frozen": Variable("1", "the same as the scan before", "bool"),
+    "ion_charge": Variable("1", "-1 or 1 for a spectrum of ions, 0 for one of all particles", "int8"),
 }
 
 _LABEL_CODES = ", ".join(f"{code} {name}" for code, name in enumerate(PAPER_CLASSES))

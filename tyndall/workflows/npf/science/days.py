@@ -19,6 +19,10 @@ SLOT_H = 24 / SLOTS
 HOURS = (np.arange(SLOTS) + 0.5) * 24 / SLOTS
 """The local hour at the middle of each slot."""
 
+PARTICLES = "particles"
+_MIXED = "mixed"
+_SPECTRUM_BY_CHARGE = {0: PARTICLES, -1: "negative ions", 1: "positive ions"}
+
 Float32Array: TypeAlias = NDArray[np.float32]
 
 # The coverage rule.
@@ -46,6 +50,7 @@ class Day:
         bad_reason: why the day cannot be judged, or empty if it can.
         sinks: the daily median of each of `SINKS`, in 1/s.
         largest_nm: the daily median of the largest measured channel.
+        spectrum: "particles", "negative ions" or "positive ions". A day with several is "mixed", and bad.
     """
 
     date: np.datetime64
@@ -54,6 +59,7 @@ class Day:
     bad_reason: str
     sinks: dict[str, float]
     largest_nm: float
+    spectrum: str = PARTICLES
 
     @property
     def bins(self) -> Indices:
@@ -117,14 +123,26 @@ def _day(date: np.datetime64, rows: ScanRows, keep_flagged: bool) -> Day:
         return float(np.median(rows[name][good])) if good.any() else np.nan
 
     slots = _into_slots(hours[good], rows["dndlogdp"][good], _scan_step_h(hours))
+    spectrum = _spectrum(rows)
+    bad_reason = _bad_reason(slots, faults, _files_disagree(rows, repeated, good))
+    if spectrum == _MIXED:
+        bad_reason = "files give different kinds of spectra: give those of particles or of one polarity of ions"
     return Day(
         date=date,
         dndlogdp=slots,
         coverage=float(np.isfinite(slots).any(axis=1).mean()),
-        bad_reason=_bad_reason(slots, faults, _files_disagree(rows, repeated, good)),
+        bad_reason=bad_reason,
         sinks={name: median(name) for name in SINKS},
         largest_nm=median("largest_nm"),
+        spectrum=spectrum,
     )
+
+
+def _spectrum(rows: ScanRows) -> str:
+    charges = np.unique(rows["ion_charge"])
+    if len(charges) > 1:
+        return _MIXED
+    return _SPECTRUM_BY_CHARGE[int(charges[0])]
 
 
 def _usual_bins(dndlogdp: Float32Array) -> Indices:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.workflows.npf.science import events, pictures
-from tyndall.workflows.npf.science.days import Day, cut_into_days
+from tyndall.workflows.npf.science.days import PARTICLES, Day, cut_into_days
 from tyndall.workflows.npf.science.ranking import nanoparticle_rise
 from tyndall.workflows.npf.science.scans import CONDENSATION_SINK, SINKS, ScanRows
 from tyndall.workflows.npf.science.settings import DaySettings
@@ -33,7 +33,7 @@ EVENT_COLUMNS = {
     "formation_at_nm": "nm",
 }
 NUMBER_COLUMNS = DAY_COLUMNS | EVENT_COLUMNS
-TEXT_COLUMNS = ("bad_reason", "growth_method", "growth_declined", "ranking_range")
+TEXT_COLUMNS = ("bad_reason", "growth_method", "growth_declined", "ranking_range", "spectrum")
 
 _WHOLE_SINK_NM = 400.0  # An instrument that ends below this misses much of the sinks.
 
@@ -48,8 +48,9 @@ def describe_days(settings: DaySettings, rows: ScanRows) -> xr.Dataset | None:
         return None
     table = pd.DataFrame([_measurements(day, settings) for day in days])
     table = table.reindex(columns=[*NUMBER_COLUMNS, *TEXT_COLUMNS])
-    unit_unknown = table[CONDENSATION_SINK].isna()
-    table.loc[unit_unknown, "formation_rate_per_cm3_s"] = np.nan
+    # The balance needs the coagulation sink, which neither ions nor values of an unknown kind give.
+    no_sinks = table[CONDENSATION_SINK].isna()
+    table.loc[no_sinks, "formation_rate_per_cm3_s"] = np.nan
 
     numbers = {name: ("date", table[name].to_numpy(float)) for name in NUMBER_COLUMNS}
     texts = {name: ("date", table[name].to_numpy(object, na_value="")) for name in TEXT_COLUMNS}
@@ -66,12 +67,20 @@ def _measurements(day: Day, settings: DaySettings) -> events.Columns:
         "coverage": day.coverage,
         "bad_reason": day.bad_reason,
         "largest_nm": day.largest_nm,
+        "spectrum": day.spectrum,
         **day.sinks,
     }
     if not day.bad_reason:
         columns |= events.measure(day, settings)
         columns |= nanoparticle_rise(day, settings.ranking_range_nm)
     return columns
+
+
+def measurements_table(days: xr.Dataset) -> pd.DataFrame:
+    """The numbers and texts of described days. Databases of tyndall 0.1 do not say what their spectra are of."""
+    if "spectrum" not in days:
+        days = days.assign(spectrum=xr.full_like(days["bad_reason"], ""))
+    return days[[*NUMBER_COLUMNS, *TEXT_COLUMNS]].to_dataframe()
 
 
 def join_months(months: Iterable[xr.Dataset | None]) -> xr.Dataset:
@@ -82,8 +91,17 @@ def join_months(months: Iterable[xr.Dataset | None]) -> xr.Dataset:
     days = xr.concat(with_days, "date")
     usable = days["bad_reason"] == ""
     has_sinks = days[CONDENSATION_SINK].notnull()
+    of_particles = days["spectrum"] == PARTICLES
 
-    unscaled = int((usable & ~has_sinks).sum())
+    of_ions = int((usable & ~of_particles).sum())
+    if of_ions:
+        message = (
+            f"{of_ions:,} days are spectra of ions, and so have no sinks or formation rate. "
+            "The shipped model has seen only spectra of all particles."
+        )
+        warnings.warn(message, ResultWarning, stacklevel=2)
+
+    unscaled = int((usable & of_particles & ~has_sinks).sum())
     if unscaled:
         message = (
             f"{unscaled:,} days have no sinks or formation rate, "

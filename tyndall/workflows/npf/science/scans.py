@@ -20,6 +20,7 @@ CONDENSATION_SINK = "condensation_sink_per_s"
 SINKS = (CONDENSATION_SINK, "coagulation_sink_3nm_per_s", "coagulation_sink_10nm_per_s")
 
 Polarity: TypeAlias = Literal["", "negative", "positive"]
+ION_CHARGES: dict[Polarity, int] = {"": 0, "negative": -1, "positive": 1}
 Times: TypeAlias = NDArray[np.datetime64]
 ScanRows: TypeAlias = dict[str, NDArray[Any]]
 """Arrays of several types by name, with a row for each scan: see `gridded`."""
@@ -102,20 +103,32 @@ def _check_channels(diameter_nm: Array, path: Path) -> None:
         raise UserError(f"{path}: the diameters must all differ, and lie from 0.1 nm to 1 mm.")
 
 
+def _ambient_dndlogdp(scans: Scans, air: aerosol.Air) -> Array:
+    """The values per cm3 of `air`. By the ideal gas law, N = N_ref (p / p_ref) (T_ref / T)."""
+    dndlogdp = scans.dndlogdp
+    if scans.reference_pressure_pa is not None:
+        dndlogdp = dndlogdp * (air.pressure_pa / scans.reference_pressure_pa)
+    if scans.reference_temperature_k is not None:
+        dndlogdp = dndlogdp * (scans.reference_temperature_k / air.temperature_k)
+    return dndlogdp
+
+
 def gridded(scans: Scans, air: aerosol.Air) -> ScanRows:
     """The scans on the common grid, each with its sinks and its signs of a fault.
 
-    The sinks come from the instrument's own channels, and from all of them.
+    Concentrations are per cm3 of `air`. The sinks come from the instrument's own channels, and from
+    all of them. Ions are only the charged few of the particles, so their spectra give no sinks.
     """
-    dndlogdp, measured_width = aerosol.regrid(scans.dndlogdp, scans.edges, EDGES)
+    ambient = _ambient_dndlogdp(scans, air)
+    dndlogdp, measured_width = aerosol.regrid(ambient, scans.edges, EDGES)
     is_covered = measured_width > _LEAST_BIN_COVERAGE / BINS_PER_DECADE
     measured = np.isfinite(scans.dndlogdp)
-    number = np.nan_to_num(scans.dndlogdp) * np.diff(scans.edges)
+    number = np.nan_to_num(ambient) * np.diff(scans.edges)
 
     condensation = aerosol.condensation_cm3_per_s(scans.diameter_nm, air)
     coagulation = aerosol.coagulation_cm3_per_s([3, 10], scans.diameter_nm, air)
     sinks = number @ np.column_stack([condensation, coagulation])
-    has_sinks = measured.any(axis=1) & scans.scaled
+    has_sinks = measured.any(axis=1) & scans.scaled & (not scans.ions)
     sinks[~has_sinks] = np.nan
 
     frozen = np.zeros(len(number), bool)
@@ -129,4 +142,5 @@ def gridded(scans: Scans, air: aerosol.Air) -> ScanRows:
         "largest_nm": (measured * scans.diameter_nm).max(axis=1),
         "flagged": scans.flagged,
         "frozen": frozen,
+        "ion_charge": np.full(len(number), ION_CHARGES[scans.ions], np.int8),
     }
