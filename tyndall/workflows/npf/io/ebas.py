@@ -1,67 +1,39 @@
 """EBAS files in NASA-Ames format 1001.
 
-A row has the start time, and then the variables that the header describes. The first of those is
-the end time.
+A row has the start time in days, the end time, and then the measurements with their flags. A variable's description
+is "component, unit, Key=value, ...", and what it does not say is inherited from the header's "Key: value" lines.
 """
 
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from tyndall.core.errors import UserError
-from tyndall.io.table import MAX_COLUMNS, numbers_in
-from tyndall.io.text import read_text
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.npf.io.faults import raise_if_passing
+from tyndall.workflows.npf.io import ebas_conventions as conventions
+from tyndall.workflows.npf.io import metadata, nasa_ames, stated_zones
 from tyndall.workflows.npf.science.days import SECONDS_PER_DAY
 from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
 from tyndall.workflows.npf.science.settings import ReadSettings
 
-_MAX_MEGABYTES = 200
-_MAX_DAYS = 40_000  # From the reference date.
-
-# The lines of the header, counted from 0.
-_REFERENCE_DATE_LINE = 6
-_VARIABLE_COUNT_LINE = 9
-_SCALES_LINE = 10
-_FILLS_LINE = 11
-_FIRST_DESCRIPTION_LINE = 12
-
-_FIRST_LINE = re.compile(r"\s*\d{1,6}[\s,]+1001\s*")
-_SIZE = re.compile(
-    r"particle_number_size_distribution\s*,\s*1/cm3\s*,.*\bD\s*=\s*(?P<nm>\d+\.?\d*)\s*nm",
-    re.IGNORECASE,
-)
-_OTHER_STATISTIC = re.compile(r"Statistics\s*=(?!\s*arithmetic mean)", re.IGNORECASE)
-_LONGITUDE = re.compile(r"^Station longitude:\s*(-?\d+\.?\d*)", re.MULTILINE)
-
-# The flags that EBAS classes as invalid, hidden or missing.
-_INVALID_FLAGS = {
-    *(251, 256, 259, 260, 277, 278, 389, 391, 393, 395, 451, 452, 456, 459, 460, 471, 477, 478),
-    *(530, 533, 534, 540, 541, 549, 565, 566, 567, 568, 578, 591, 593, 599),
-    *(620, 635, 641, 646, 658, 659, 663, 664, 666, 669, 670, 677, 681, 682, 683, 684, 685, 699),
-    *(701, 750, 783, 784, 799, *range(890, 1000)),
-}
-_OVERRIDING_FLAG = 100  # The value is valid, whatever its other flags.
+_FIRST_LINE = re.compile(r"\s*\d{1,6}[\s,]+1001[\s,]*")
+_DIAMETER = re.compile(r"(?P<number>\d+\.?\d*(e[+-]?\d+)?)\s*(?P<unit>\D+)", re.IGNORECASE)
 _MISSING_NUMFLAG = 0.999
+_FLAGS_IN_A_NUMFLAG = 5  # As many as a float's 15 digits hold.
 
 
 @dataclass(frozen=True)
-class _Header:
-    """`scales`, `fills` and `descriptions` have an entry for each variable."""
+class _Channel:
+    """A variable that is a mean dN/dlogDp. `cm3` is the volume of its unit."""
 
-    length: int
-    reference_date: datetime
-    scales: Array
-    fills: Array
-    descriptions: list[str]
-    longitude: float
+    index: int
+    diameter_nm: float
+    cm3: float
+    reference: metadata.Reference
 
 
 def recognises(head: str) -> bool:
@@ -70,113 +42,78 @@ def recognises(head: str) -> bool:
     return bool(_FIRST_LINE.fullmatch(first_line))
 
 
-def read(path: Path, _: ReadSettings) -> Iterator[Scans]:
-    """The arithmetic means in UTC, without the values that are flagged as invalid."""
-    lines = read_text(path, _MAX_MEGABYTES).lstrip().splitlines()
-    try:
-        header = _parse_header(lines)
-        table = _parse_rows(lines, header)
-    except (ValueError, IndexError, OverflowError) as error:
-        raise_if_passing(error)
-        cause = str(error).strip()[:100]
-        raise UserError(f"{path} is not a whole NASA-Ames file: {cause}.") from None
+def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
+    """The arithmetic means, without the values that are flagged as invalid."""
+    header = nasa_ames.read_header(path)
+    tags = conventions.tags_of(line.partition(":")[::2] for line in header.comments)
+    channels = _channels(header, tags, path)
+    indices = [channel.index for channel in channels]
+    diameter_nm = [channel.diameter_nm for channel in channels]
+    cm3 = np.array([channel.cm3 for channel in channels])
+    zone = stated_zones.zone_in(tags.get("timezone", "")) or UTC
 
-    diameter_nm = _size_variables(header, path)
-    numbers = _as_numbers(table, path)
-    time = _middle_times(numbers, header, path)
-    values = _valid_values(numbers.to_numpy()[:, 1:], header)
-    scans = scans_of(path, time, list(diameter_nm.values()), values[:, list(diameter_nm)])
-    yield replace(scans, utc=True, longitude=header.longitude)
+    for rows in nasa_ames.read_rows(path, header):
+        time, utc = stated_zones.on_clock(_middle_times(rows, header, path), zone, settings)
+        scans = scans_of(path, time, diameter_nm, _valid_values(rows, header)[:, indices] / cm3)
+        scans = metadata.with_reference(scans, channels[0].reference)
+        yield replace(scans, utc=utc, longitude=conventions.longitude(tags))
 
 
-def _parse_header(lines: list[str]) -> _Header:
-    length = int(lines[0].replace(",", " ").split()[0])
-    count = int(lines[_VARIABLE_COUNT_LINE])
-    year_month_day = " ".join(lines[_REFERENCE_DATE_LINE].split()[:3])
-    reference_date = datetime.strptime(year_month_day, "%Y %m %d")
-    scales = np.array(lines[_SCALES_LINE].split(), float)
-    fills = np.array(lines[_FILLS_LINE].split(), float)
-
-    descriptions_end = _FIRST_DESCRIPTION_LINE + count
-    counts_agree = len(scales) == len(fills) == count <= MAX_COLUMNS
-    if not (counts_agree and descriptions_end < length < len(lines)):
-        raise ValueError("its counts do not add up, or no rows follow it")
-    longitude = _LONGITUDE.search("\n".join(lines[:length]))
-    return _Header(
-        length=length,
-        reference_date=reference_date,
-        scales=scales,
-        fills=fills,
-        descriptions=lines[_FIRST_DESCRIPTION_LINE:descriptions_end],
-        longitude=float(longitude[1]) if longitude else np.nan,
-    )
-
-
-def _parse_rows(lines: list[str], header: _Header) -> pd.DataFrame:
-    """The cells by line number, with a spare last column that shows up a row that is too long."""
-    table = pd.read_csv(
-        io.StringIO("\n".join(lines[header.length :])),
-        sep=r"\s+",
-        header=None,
-        skip_blank_lines=False,
-        names=range(len(header.descriptions) + 2),
-        low_memory=False,
-    )
-    first_line = header.length + 1
-    return table.set_axis(range(first_line, first_line + len(table))).dropna(how="all")
-
-
-def _size_variables(header: _Header, path: Path) -> dict[int, float]:
-    """The diameter in nm of each variable that is a mean dN/dlogDp, by its index."""
-    diameter_nm = {}
+def _channels(header: nasa_ames.Header, file_tags: conventions.Tags, path: Path) -> list[_Channel]:
+    channels = []
+    other_statistics = set()
     for index, description in enumerate(header.descriptions):
-        match = _SIZE.match(description)
-        if match and not _OTHER_STATISTIC.search(description):
-            diameter_nm[index] = float(match["nm"])
-    if not diameter_nm:
-        first_measured = header.descriptions[min(1, len(header.descriptions) - 1)][:60]
-        raise UserError(
-            f"{path} holds no mean particle_number_size_distribution, but {first_measured}.",
-        )
-    return diameter_nm
+        component, *parts = (part.strip() for part in description.split(","))
+        tags = file_tags | conventions.tags_of(part.partition("=")[::2] for part in parts)
+        if component.lower() != conventions.COMPONENT:
+            continue
+        if conventions.statistic(tags) == conventions.MEAN:
+            channels.append(_channel(index, description, tags, path))
+        else:
+            other_statistics.add(conventions.statistic(tags))
+
+    if not channels:
+        first_measured = header.descriptions[min(1, len(header.descriptions) - 1)]
+        held = ", ".join(sorted(other_statistics)) or first_measured
+        raise UserError(f"{path} holds no mean {conventions.COMPONENT}, but {held[:80]}.")
+    if len({channel.reference for channel in channels}) > 1:
+        raise UserError(f"{path}: its sizes are given at different standard conditions.")
+    return channels
 
 
-def _as_numbers(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    cells = table.iloc[:, :-1]
-    too_short = cells.iloc[:, -1].isna()
-    too_long = table.iloc[:, -1].notna()
-    wrong = too_short | too_long
-    if wrong.any():
-        raise UserError(f"{path}, line {wrong.idxmax()}: the row does not have the header's {cells.shape[1]} values.")
-    return numbers_in(cells.add_prefix("column "), path)
+def _channel(index: int, description: str, tags: conventions.Tags, path: Path) -> _Channel:
+    unit = description.partition(",")[2].partition(",")[0]
+    cm3 = metadata.quantity_of(unit, "").cm3
+    diameter = _DIAMETER.fullmatch(tags.get("d", ""))
+    nm_per_unit = metadata.nm_per(diameter["unit"]) if diameter else None
+    if cm3 is None or diameter is None or nm_per_unit is None:
+        raise UserError(f'{path}: "{description[:100]}" needs a unit and a size, as in "1/cm3, D=10.0 nm".')
+    return _Channel(index, nm_per_unit * float(diameter["number"]), cm3, conventions.reference(tags, path))
 
 
-def _middle_times(numbers: pd.DataFrame, header: _Header, path: Path) -> Times:
-    days = numbers.to_numpy()[:, :2].mean(axis=1)
-    plausible = abs(days) < _MAX_DAYS
-    if not plausible.all() or not 1900 < header.reference_date.year < 2150:
-        line = numbers.index[plausible.argmin()]
-        raise UserError(f"{path}, line {line}: the time is not in days from the reference date.")
-    seconds = np.round(days * SECONDS_PER_DAY).astype("m8[s]")
-    return np.datetime64(header.reference_date, "s") + seconds
+def _middle_times(rows: nasa_ames.Rows, header: nasa_ames.Header, path: Path) -> Times:
+    """Halfway from the start to the end, to the second. A row with no end is at its start."""
+    end_days = nasa_ames.scaled(rows, header)[:, 0]
+    end_days = np.where(np.isnan(end_days), rows.time, end_days)
+    with np.errstate(over="ignore", invalid="ignore"):
+        seconds = np.round(SECONDS_PER_DAY * (rows.time + end_days) / 2)
+    return nasa_ames.times_after(header.reference_date, seconds, rows, path)
 
 
-def _valid_values(stored: Array, header: _Header) -> Array:
+def _valid_values(rows: nasa_ames.Rows, header: nasa_ames.Header) -> Array:
     """The scaled (row, variable) values, with NaN for fills and for those flagged as invalid."""
-    values = np.where(stored == header.fills, np.nan, stored * header.scales)
+    values = nasa_ames.scaled(rows, header)
     first_covered = 0  # A flag covers the variables since the flag before it.
     for index, description in enumerate(header.descriptions):
-        if not description.lower().startswith("numflag"):
-            continue
-        numflags = np.nan_to_num(stored[:, index], nan=_MISSING_NUMFLAG)
-        invalid = [numflag for numflag in np.unique(numflags) if _is_invalid(numflag)]
-        values[np.isin(numflags, invalid), first_covered:index] = np.nan
-        first_covered = index + 1
+        if description.lower().startswith("numflag"):
+            invalid = conventions.is_invalid(_unpacked(rows.stored[:, index]))
+            values[invalid, first_covered:index] = np.nan
+            first_covered = index + 1
     return values
 
 
-def _is_invalid(numflag: float) -> bool:
-    """A numflag packs flags of three digits after its decimal point: 0.640456 is 640 and 456."""
-    decimals = f"{numflag % 1:.15f}"[2:]
-    flags = {int(flag) for flag in re.findall(r"\d{3}", decimals)}
-    return bool(flags & _INVALID_FLAGS) and _OVERRIDING_FLAG not in flags
+def _unpacked(numflags: Array) -> Array:
+    """By row, the flags of three digits that a numflag packs after its decimal point: 0.640456 is 640 and 456."""
+    is_numflag = (numflags >= 0) & (numflags < 1)  # The column's own fill is 9.999.
+    digits = np.round(np.where(is_numflag, numflags, _MISSING_NUMFLAG) * 1000.0**_FLAGS_IN_A_NUMFLAG)
+    return digits[:, None] // 1000.0 ** np.arange(_FLAGS_IN_A_NUMFLAG) % 1000

@@ -1,173 +1,202 @@
-"""NetCDF: ARM's SMPS and merged products, or any file with one variable by time and diameter."""
+"""NetCDF: the files of ARM, EBAS and the NAIS, or any other with a variable by time and diameter."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
-from tyndall.io.table import ROWS
-from tyndall.kernels.arrays import Array, Indices, Mask
+from tyndall.io.containers import on_disk
+from tyndall.io.text import opened
+from tyndall.kernels.arrays import Array, Indices
+from tyndall.workflows.npf.io import metadata, netcdf_attributes, netcdf_quality, netcdf_variables, stated_zones
 from tyndall.workflows.npf.io.faults import raise_if_passing
-from tyndall.workflows.npf.science.scans import Scans, scans_of
+from tyndall.workflows.npf.io.netcdf_variables import Distribution
+from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
 from tyndall.workflows.npf.science.settings import ReadSettings
 
-_PREFERRED_NAMES = ("merged_dn_dlogdp", "smps_dn_dlogdp", "dn_dlogdp", "dndlogdp")
-_SIZE_DIMENSION = re.compile(r"diam|^dp?(_|$)|size|bin", re.IGNORECASE)
-_NOT_A_DISTRIBUTION = re.compile(r"qc_|diam", re.IGNORECASE)
-_PER_CUBIC_METRE = re.compile(r"(1/|#/)m\^?3|m\^?-3")
-_UTC = re.compile(r"(UTC|GMT|Z)\b(?! ?[+-])")
-_QUALITY_BITS = 31
-_NM_PER_UNIT = {
-    "nm": 1.0,
-    "nanometer": 1.0,
-    "um": 1e3,
-    "µm": 1e3,
-    "micron": 1e3,
-    "micrometer": 1e3,
-    "m": 1e9,
-    "meter": 1e9,
-}
+_SLICE_VALUES = 2**21
+_MOST_UNPACKED_MEGABYTES = 2000
+_TOTALS_AGREE_WITHIN = 1.25  # A factor. A wrong unit or kind of value is out by 2.3 or more.
+
+_TIME_UNIT = re.compile(
+    r"(?P<unit>.* since \d+-\d+-\d+([ T]\d\d?(:\d+(:\d+(\.\d*)?)?)?(?=$|[\s+Z-]))?)\s*(?P<zone>.*)", re.DOTALL
+)
+_ZONE_ATTRIBUTE = re.compile(r"(ebas_)?time_?zone|tz", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    """The sizes of a distribution's channels.
+
+    Attributes:
+        nominal_nm: the diameters, or NaN where the file has only those of each scan.
+        bounds_nm: by (channel, 2), if the file states them.
+        own: each scan's sizes as they are stored, if the file has them.
+        own_unit_nm: the diameter for a 1 in `own`.
+    """
+
+    nominal_nm: Array
+    bounds_nm: Array | None
+    own: xr.DataArray | None
+    own_unit_nm: float
+
+    def of_scans(self, scans: slice, count: int) -> Array:
+        """The diameters in nm, by (scan, channel)."""
+        if self.own is None:
+            return np.broadcast_to(self.nominal_nm, (count, len(self.nominal_nm)))
+        own_nm = self.own_unit_nm * self.own[scans].to_numpy().astype(float)
+        return np.where(own_nm > 0, own_nm, self.nominal_nm)
 
 
 def recognises(head: bytes) -> bool:
     """Whether a file that starts with these bytes is NetCDF, classic or HDF5."""
-    return head.startswith((b"CDF", b"\x89HDF"))
+    return head.startswith((b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"))
 
 
 def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
-    """The scans, a slice at a time, without values that fail a quality test assessed as "Bad"."""
+    """The scans, a slice at a time, without the values that the file's quality variables reject."""
     try:
-        with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False, cache=False) as stored:
-            yield from _scans(stored, path, settings)
+        with (
+            _as_plain_file(path) as plain,
+            xr.open_dataset(plain, engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False) as stored,
+        ):
+            yield from _scans(netcdf_variables.find_distribution(stored, settings, path), settings, path)
     except UserError:
         raise
-    except (OSError, ValueError, RuntimeError, OverflowError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError) as error:
         raise_if_passing(error)
         raise UserError(f"{path} cannot be read as NetCDF: {str(error)[:200]}") from None
 
 
-def _scans(stored: xr.Dataset, path: Path, settings: ReadSettings) -> Iterator[Scans]:
-    distribution = _find_distribution(stored, path)
-    time, size = distribution.dims
-    nm_per_unit = _nm_per_unit(stored[size], path)
-    midpoints = _midpoints_by_scan(stored, distribution)
-    edges = _stated_edges(stored, stored[size]) if midpoints is None else None
-    utc = _is_utc(stored, stored[time])
-    longitude = _longitude(stored)
-    scaled = settings.values is not None or _says_dndlogdp(distribution)
+@contextmanager
+def _as_plain_file(path: Path) -> Iterator[Path]:
+    """The NetCDF library seeks in its file, so one that is packed is first unpacked to scratch."""
+    if on_disk(path).suffix.lower() not in (".gz", ".zip"):
+        yield path
+        return
+    with TemporaryDirectory() as scratch:
+        plain = Path(scratch) / "unpacked.nc"
+        with opened(path) as packed, plain.open("wb") as file:
+            for megabytes, block in enumerate(iter(lambda: packed.read(10**6), b"")):
+                if megabytes >= _MOST_UNPACKED_MEGABYTES:
+                    raise UserError(f"{path} unpacks to over {_MOST_UNPACKED_MEGABYTES:,} MB. Unpack it first.")
+                file.write(block)
+        yield plain
 
-    for start in range(0, distribution.sizes[time], ROWS):
-        part = {time: slice(start, start + ROWS)}
-        times = stored[time][part].to_numpy()
-        values = _per_cm3(distribution[part])
-        values[_fails_quality_test(stored.isel(part), distribution[part])] = np.nan
-        diameters = np.broadcast_to(stored[size].to_numpy(), values.shape)
-        if midpoints is not None:
-            own = midpoints[part].to_numpy()
-            diameters = np.where(np.isnan(own), diameters, own)
 
-        for run in _runs_of_equal_rows(diameters):
+def _scans(distribution: Distribution, settings: ReadSettings, path: Path) -> Iterator[Scans]:
+    time = netcdf_variables.find_time(distribution, settings, path)
+    zone = _zone(distribution, time)
+    sizes = _sizes(distribution, settings, path)
+    quantity = netcdf_attributes.quantity(distribution, settings, path)
+    reference = netcdf_attributes.reference(distribution, path)
+    longitude = netcdf_attributes.longitude(distribution)
+    ions = netcdf_attributes.ions(distribution, path)
+
+    scan_count, channel_count = distribution.values.shape
+    step = max(1, _SLICE_VALUES // max(1, channel_count))
+    for start in range(0, scan_count, step):
+        part = slice(start, start + step)
+        times, utc = stated_zones.on_clock(_middle_times(distribution.stored, time, part), zone, settings)
+        values = distribution.values[part].to_numpy().astype(float)
+        is_rejected = netcdf_quality.rejected(distribution, part, values)
+        values[is_rejected] = np.nan
+        totals = _stated_totals(distribution, part, len(values))
+        totals[is_rejected.any(axis=1)] = np.nan
+        diameter_nm = sizes.of_scans(part, len(values))
+
+        for run in _runs_of_equal_rows(diameter_nm):
             dated = run[~np.isnat(times[run])]
-            scans = scans_of(path, times[dated], nm_per_unit * diameters[run[0]], values[dated])
-            if edges is not None:
-                scans = replace(scans, edges=np.log10(nm_per_unit * edges))
-            yield replace(scans, utc=utc, scaled=scaled, longitude=longitude)
+            has_size = ~np.isnan(diameter_nm[run[0]])
+            if len(dated) == 0 or not has_size.any():
+                continue
+            scans = scans_of(path, times[dated], diameter_nm[run[0], has_size], values[np.ix_(dated, has_size)])
+            scans = metadata.as_dndlogdp(metadata.with_bounds(scans, sizes.bounds_nm), quantity, settings)
+            _check_totals(scans, totals[dated], path)
+            yield replace(metadata.with_reference(scans, reference), utc=utc, longitude=longitude, ions=ions)
 
 
-def _find_distribution(stored: xr.Dataset, path: Path) -> xr.DataArray:
-    """The variable by (time, size) that has a known name, or else the only one."""
-    candidates = {}
-    for name, variable in stored.items():
-        if variable.ndim != 2 or _NOT_A_DISTRIBUTION.match(str(name)):
-            continue
-        times = [dim for dim in variable.dims if stored[dim].dtype.kind == "M"]
-        sizes = [dim for dim in variable.dims if _SIZE_DIMENSION.search(str(dim))]
-        if len(times) == 1 and any(dim in stored.coords for dim in sizes):
-            candidates[str(name).lower()] = variable.transpose(times[0], ...)
-
-    for name in _PREFERRED_NAMES:
-        if name in candidates:
-            return candidates[name]
-    if len(candidates) != 1:
-        raise UserError(
-            f"{path} needs one variable by time and diameter, or one named dndlogdp. It has {len(candidates)}."
-        )
-    [only] = candidates.values()
-    return only
+def _sizes(distribution: Distribution, settings: ReadSettings, path: Path) -> _Sizes:
+    nominal, own = netcdf_variables.find_sizes(distribution, path)
+    nominal_nm = np.full(distribution.values.shape[1], np.nan)
+    bounds_nm = None
+    unit_nm = 1.0 if distribution.is_ebas else None  # EBAS gives D in nm, and does not always say so.
+    if nominal is not None:
+        unit_nm = netcdf_variables.nm_per_unit(nominal, unit_nm, settings, path)
+        nominal_nm = unit_nm * nominal.to_numpy().astype(float)
+        bounds = _bounds(distribution.stored, nominal)
+        if bounds is not None and own is None:
+            bounds_nm = unit_nm * bounds.to_numpy().astype(float)
+    own_unit_nm = np.nan if own is None else netcdf_variables.nm_per_unit(own, unit_nm, settings, path)
+    return _Sizes(nominal_nm, bounds_nm, own, own_unit_nm)
 
 
-def _nm_per_unit(sizes: xr.DataArray, path: Path) -> float:
-    unstated_unit = "m" if sizes.max() < 1e-3 else "nm"
-    unit = str(sizes.attrs.get("units", unstated_unit))
-    unit = unit.lower().removesuffix("s").replace("tre", "ter")
-    if unit not in _NM_PER_UNIT:
-        raise UserError(f'{path}: {sizes.name} is in "{unit}". It must be in nm, um or m.')
-    return _NM_PER_UNIT[unit]
-
-
-def _midpoints_by_scan(stored: xr.Dataset, distribution: xr.DataArray) -> xr.DataArray | None:
-    """Each scan's own diameters, where a file has them beside the nominal ones."""
-    for name, variable in stored.items():
-        if str(name).startswith("diam") and set(variable.dims) == set(distribution.dims):
-            return variable.transpose(*distribution.dims)
-    return None
-
-
-def _stated_edges(stored: xr.Dataset, sizes: xr.DataArray) -> Array | None:
-    """The edges of the channels in the file's own unit, if it has their bounds."""
-    bounds = stored.get(sizes.attrs.get("bounds", ""))
-    if bounds is None or bounds.shape != (len(sizes), 2):
+def _bounds(stored: xr.Dataset, coordinate: xr.DataArray) -> xr.DataArray | None:
+    """The two ends of each cell of a coordinate, in its own unit (CF, section 7.1)."""
+    bounds = stored.get(str(coordinate.attrs.get("bounds", "")))
+    if bounds is None or bounds.shape != (len(coordinate), 2):
         return None
-    lower_edges = np.sort(bounds.min(axis=1))
-    return np.append(lower_edges, bounds.max())
+    return bounds
 
 
-def _is_utc(stored: xr.Dataset, time: xr.DataArray) -> bool:
-    if "base_time" in stored:  # ARM's files have this, and are all in UTC.
-        return True
-    zones = [time.encoding.get("units"), time.attrs.get("time_zone"), stored.attrs.get("time_zone")]
-    return any(_UTC.search(str(zone)) for zone in zones)
+def _split_time_unit(time: xr.DataArray) -> tuple[str, str]:
+    """Such as "days since 1900-01-01 00:00:00" and "+08:00"."""
+    unit = str(time.attrs["units"]).strip()
+    match = _TIME_UNIT.fullmatch(unit)
+    return (match["unit"], match["zone"]) if match else (unit, "")
 
 
-def _longitude(stored: xr.Dataset) -> float:
-    for name in ("lon", "longitude"):
-        if name in stored:
-            return float(stored[name].mean())
-    return np.nan
+def _zone(distribution: Distribution, time: xr.DataArray) -> tzinfo | None:
+    """The zone that the time's unit, its attributes or the file's state. ARM and EBAS keep all their files in UTC."""
+    statements = [_split_time_unit(time)[1]]
+    statements += [str(value) for key, value in time.attrs.items() if _ZONE_ATTRIBUTE.fullmatch(str(key))]
+    statements.append(f"{time.name} {netcdf_variables.described(time)}")
+    statements += [str(value) for key, value in distribution.stored.attrs.items() if _ZONE_ATTRIBUTE.fullmatch(key)]
+    for statement in statements:
+        zone = stated_zones.zone_in(statement)
+        if zone is not None or "local" in statement.lower():
+            return zone
+    return UTC if netcdf_attributes.is_arm(distribution) or distribution.is_ebas else None
 
 
-def _says_dndlogdp(distribution: xr.DataArray) -> bool:
-    texts = [distribution.name, *distribution.attrs.values()]
-    return any(re.search(r"d_?log", str(text).lower()) for text in texts)
+def _middle_times(stored: xr.Dataset, time: xr.DataArray, part: slice) -> Times:
+    """On the file's own clock, to the millisecond. A scan with bounds is timed halfway between them."""
+    numbers = time[part].to_numpy()
+    bounds = _bounds(stored, time)
+    if bounds is not None and bounds.attrs.get("units", time.attrs["units"]) == time.attrs["units"]:
+        middles = bounds[part].to_numpy().astype(float).mean(axis=1)
+        numbers = np.where(np.isnan(middles), numbers, middles)
+    attributes = {"units": _split_time_unit(time)[0], "calendar": time.attrs.get("calendar", "standard")}
+    decoded = xr.coders.CFDatetimeCoder(use_cftime=False).decode(xr.Variable("scan", numbers, attributes))
+    return pd.DatetimeIndex(decoded.to_numpy()).round("ms").to_numpy()
 
 
-def _per_cm3(distribution: xr.DataArray) -> Array:
-    values = distribution.to_numpy().astype(float)
-    if _PER_CUBIC_METRE.fullmatch(str(distribution.attrs.get("units", ""))):
-        values *= 1e-6
-    return values
+def _stated_totals(distribution: Distribution, part: slice, count: int) -> Array:
+    """ARM's sum over the channels in 1/cm3, as merged_total_N_conc is that of merged_dN_dlogDp. Else NaN."""
+    total = distribution.stored.get(distribution.name.replace("dN_dlogDp", "total_N_conc"))
+    if total is None or total.dims != distribution.values.dims[:1]:
+        return np.full(count, np.nan)
+    return total[part].to_numpy().astype(float)
 
 
-def _fails_quality_test(stored: xr.Dataset, distribution: xr.DataArray) -> Mask:
-    """ARM's qc_ variable has a bit for each test, and attributes say which tests are "Bad"."""
-    quality = stored.get(f"qc_{distribution.name}")
-    if quality is None:
-        return np.zeros(distribution.shape, bool)
-    attributes = {**stored.attrs, **quality.attrs}
-    bad_bits = 0
-    for bit in range(_QUALITY_BITS):
-        key = f"bit_{bit + 1}_assessment"
-        if "Bad" in (attributes.get(key), attributes.get(f"qc_{key}")):
-            bad_bits |= 1 << bit
-    quality = quality.broadcast_like(distribution).transpose(*distribution.dims)
-    failed_bits = quality.fillna(0).to_numpy().astype(np.int64)
-    return (failed_bits & bad_bits) > 0
+def _check_totals(scans: Scans, stated: Array, path: Path) -> None:
+    summed = np.nan_to_num(scans.dndlogdp) @ np.diff(scans.edges)
+    comparable = (stated > 0) & (summed > 0)
+    if comparable.any():
+        ratio = np.median(summed[comparable] / stated[comparable])
+        if not 1 / _TOTALS_AGREE_WITHIN < ratio < _TOTALS_AGREE_WITHIN:
+            raise UserError(f"{path}: its distributions sum to {ratio:.3g} times its own totals. Check their units.")
 
 
 def _runs_of_equal_rows(rows: Array) -> list[Indices]:
-    changes = np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)) + 1
+    comparable = np.nan_to_num(rows)
+    changes = np.flatnonzero((comparable[1:] != comparable[:-1]).any(axis=1)) + 1
     return np.split(np.arange(len(rows)), changes)
