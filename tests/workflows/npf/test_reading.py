@@ -78,7 +78,7 @@ def test_wide_and_smartsmear_tables(real, tmp_path):
     (tmp_path / "smear.csv").write_text(
         "Year,Month,Day,Hour,Minute,Second,"
         "HYY_DMPS.tconc,HYY_DMPS.d100e4,HYY_DMPS.d316e1,HYY_DMPS.d562e2\n"
-        "2017,6,1,0,10,0,9,NaN,1,2\n"
+        "2017,6,1,0,10,0,3.75,NaN,1,2\n"
     )
     found = npf.read(tmp_path / "smear.csv")
     assert found["diameter_nm"].values.tolist() == [3.16, 56.2, 1000]
@@ -100,6 +100,7 @@ def test_arm(real):
     stored = xr.load_dataset(next(real.glob("raw/arm/*")))
     assert found["time"][0] == np.datetime64("2022-07-31T18:00")
     good = (stored["qc_merged_dN_dlogDp"] == 0).all("merged_diameter_mobility").values
+    good[[4, 5, 6, 11, 23]] = False  # Its other quality variables reject these.
     assert good.any()
     assert number(found)[good] == pytest.approx(stored["merged_total_N_conc"].values[good], rel=1e-3)
 

@@ -59,10 +59,10 @@ def classify(
         report: an .html page to write, for reviewing the days and labelling them.
         labels: a file of earlier labels, to show on that page and to keep in the file it saves.
         date_order: "day-first", "month-first" or "year-first", for dates that read either way.
-        utc_offset_h: hours to add to the files' times. By default a time with no zone is local
-            already, and UTC is shifted by the longitude in the file.
-        values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
-            vouch for a NetCDF variable that does not say what it is.
+        utc_offset_h: the station's hours ahead of UTC, which are also added to times with no zone.
+            By default such times are local already, as are those of a stated zone other than UTC,
+            and UTC is shifted by the longitude in the file.
+        values: "dndlogdp", or "per-channel" for each channel's number, where the files do not say.
         variable: the NetCDF variable, the column of a long table, or the start of the size
             headings, that holds the distribution. It is needed where a file has several.
         time_column: the heading of the times, where it is unusual or a file has several.

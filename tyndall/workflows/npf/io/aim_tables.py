@@ -4,18 +4,21 @@ Lines of a key and a value come first. The table after them has a scan in each r
 column. The whole header comes again wherever the instrument was restarted.
 """
 
-import io
 import re
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.table import MAX_COLUMNS, MAX_VALUES, numbers_in, split_line
-from tyndall.kernels.arrays import Mask
-from tyndall.workflows.npf.io.faults import raise_if_passing
+from tyndall.io.table.rows import split_rows
+from tyndall.kernels.arrays import Array, Mask
+from tyndall.workflows.npf.io.clocks import with_time_of_day
+from tyndall.workflows.npf.io.columns import lenient_numbers
+from tyndall.workflows.npf.science.settings import SizeUnit
 
 TABLE_START = re.compile(
     r'^[",;\t ]*(?:Sample #|Scan Number)"? *(?P<separator>[,;\t|])',
@@ -23,9 +26,15 @@ TABLE_START = re.compile(
 )
 
 _SIZE = re.compile(r"\d+([.,]\d*)?([eE][+-]?\d+)?")
-_TIME = re.compile(r"date|start time|datetime sample start")
-_STATUS = re.compile(r"status flag|instrument errors|detector status|classifier errors")
-_GOOD_STATUS = ["", "normal scan"]
+_TIME = re.compile(r"date|(start )?time|date[ /]?time( sample start)?")
+_STATUS = re.compile(r"status( flags?)?|(instrument |classifier )?errors|(detector|instrument) status")
+_GOOD_STATUS = r"normal( scan)?|no errors?|none|ok|filling reservoir|[0 ]*"
+_TOTAL = re.compile(r"total conc.*")
+_DENSITY = re.compile(r"(aerosol |particle )?density.*")
+_UNDER_RANGE = re.compile(r"< ?\d.*")
+_AERODYNAMIC = re.compile(r"aerodynamic diameter.*")
+_RAW_DATA = re.compile(r'"?raw data', re.IGNORECASE)
+_UNIT_IN_BRACKETS = re.compile(r"[(\[] ?([^)\]]*)")
 _MAX_TABLES = 10_000
 _MAX_HEADER_LINES = 100
 _MAX_HEADER_CHARACTERS = 200
@@ -37,18 +46,32 @@ class Table:
 
     Attributes:
         header: the keys and values above it, in lower case.
-        diameter_nm: the headings of its size channels.
+        sizes: the headings of its size channels.
+        size_unit: theirs, if the kind of instrument tells.
+        bounds: the edges of the channels in that unit, which an OPS gives. Otherwise empty.
+        is_aerodynamic: whether the table is of an APS.
         values: by (scan, channel), in the header's units.
         time_text: each scan's date and time. Its index is the line in the file, or in an export
             by column the scan's number.
         flagged: the scans for which the instrument reported a fault.
+        totals: the file's own, by scan. NaN where there is none.
+        total_unit: theirs, in lower case. It may be empty.
+        under_range: by scan, the value of an APS's channel below its sizes. Otherwise 0.
+        density: by scan, in g/cm3. NaN where there is none.
     """
 
     header: dict[str, str]
-    diameter_nm: list[float]
+    sizes: list[float]
+    size_unit: SizeUnit | None
+    bounds: list[float]
+    is_aerodynamic: bool
     values: pd.DataFrame
     time_text: pd.Series
     flagged: Mask
+    totals: Array
+    total_unit: str
+    under_range: Array
+    density: Array
 
 
 @dataclass(frozen=True)
@@ -84,7 +107,7 @@ def find_tables(lines: list[str], path: Path) -> list[Table]:
         rows = _scan_rows(lines[start:stop], separator, start + 1, path)
         if rows.lines:
             above = lines[max(previous_start, start - _MAX_HEADER_LINES) : start]
-            tables.append(_parse(rows, _header(above, separator), path))
+            tables.append(_parse(rows, _header(above, separator), _bounds(above, separator), path))
         previous_start = start
     return tables
 
@@ -97,6 +120,22 @@ def _header(lines: list[str], separator: str) -> dict[str, str]:
         if len(filled) > 1:
             header[filled[0]] = filled[1]
     return header
+
+
+def _bounds(lines: list[str], separator: str) -> list[float]:
+    """The edges in an OPS's rows of lower and upper bounds. Those corrected for the refractive index come last."""
+    rows = {}
+    for line in lines:
+        key, *cells = [cell for cell in split_line(line, separator) if cell] or [""]
+        if key[:2] in ("LB", "UB") and cells and all(map(_SIZE.fullmatch, cells)):
+            rows[key[:2]] = [_size(cell) for cell in cells]
+    if len(rows) < 2:
+        return []
+    return [*rows["LB"], rows["UB"][-1]]
+
+
+def _size(heading: str) -> float:
+    return float(heading.replace(",", "."))
 
 
 def _scan_rows(lines: list[str], separator: str, line_number: int, path: Path) -> _Rows:
@@ -120,7 +159,8 @@ def _scan_rows(lines: list[str], separator: str, line_number: int, path: Path) -
 
 def _transposed(lines: list[str], separator: str, path: Path) -> tuple[list[str], list[str]]:
     """The headings of an export by column, and each of its scans as a line with tabs."""
-    rows = [split_line(line, separator) for line in lines if line.strip(f" {separator}")]
+    distribution = takewhile(lambda line: not _RAW_DATA.match(line), lines)
+    rows = [split_line(line, separator) for line in distribution if line.strip(f" {separator}")]
     width = len(rows[0])
     if len(rows) * width > MAX_VALUES or len(rows) > MAX_COLUMNS:
         raise UserError(f"{path} is too large for an export by column. Export it by row.")
@@ -136,24 +176,72 @@ def _transposed(lines: list[str], separator: str, path: Path) -> tuple[list[str]
     return headings, ["\t".join(scan) for scan in scans]
 
 
-def _parse(rows: _Rows, header: dict[str, str], path: Path) -> Table:
-    sizes = rows.columns(_SIZE)
-    times = rows.columns(_TIME)
-    statuses = rows.columns(_STATUS)
-    _check_columns(rows, sizes, times, path)
-    cells = _read_cells(rows, sizes, times + statuses, path)
+def _parse(rows: _Rows, header: dict[str, str], bounds: list[float], path: Path) -> Table:
+    size_columns = _size_columns(rows)
+    times = rows.columns(_TIME)[:2]
+    _check_columns(rows, size_columns, times, path)
+    sizes = [_size(rows.headings[column]) for column in size_columns]
+    if bounds and not _lie_between(sizes, bounds):
+        raise UserError(f"{path}: its rows LB and UB are not the edges of its size channels.")
+    others = [_STATUS, _TOTAL, _DENSITY, _UNDER_RANGE, _AERODYNAMIC]
+    textual = times + [column for heading in others for column in rows.columns(heading)]
+    cells = _read_cells(rows, size_columns, textual, path)
+    texts = cells[textual].fillna("").astype("str").apply(lambda column: column.str.strip())
 
-    texts = cells[times + statuses].fillna("").astype("str")
-    texts = texts.apply(lambda column: column.str.strip())
-    is_good = texts[statuses].map(str.lower).isin(_GOOD_STATUS).all(axis=1)
+    def numbers(heading: re.Pattern[str], default: str) -> Array:
+        found = rows.columns(heading)
+        return lenient_numbers(texts[found[0]] if found else pd.Series(default, texts.index)).to_numpy()
+
+    aerodynamic = rows.columns(_AERODYNAMIC)
+    if aerodynamic:  # An APS names its quantity in each row.
+        header = header | {"units": " and ".join(texts[aerodynamic[0]].str.lower().unique()[:3])}
+    is_in_um = aerodynamic or bounds or header.get("instrument model") == "3330"
+    is_good = np.ones(len(texts), bool)
+    for column in rows.columns(_STATUS):
+        is_good &= texts[column].str.lower().str.fullmatch(_GOOD_STATUS).to_numpy()
+    time_text = texts[times[0]]
+    if len(times) > 1:
+        time_text = with_time_of_day(time_text, texts[times[1]])
     channel_names = [f"channel {number + 1}" for number in range(len(sizes))]
     return Table(
         header=header,
-        diameter_nm=[float(rows.headings[column].replace(",", ".")) for column in sizes],
-        values=numbers_in(cells[sizes].set_axis(channel_names, axis=1), path),
-        time_text=texts[times].agg(" ".join, axis=1),
-        flagged=~is_good.to_numpy(),
+        sizes=sizes,
+        size_unit="um" if is_in_um else None,
+        bounds=bounds,
+        is_aerodynamic=bool(aerodynamic),
+        values=numbers_in(cells[size_columns].set_axis(channel_names, axis=1), path),
+        time_text=time_text,
+        flagged=~is_good,
+        totals=numbers(_TOTAL, ""),
+        total_unit=_total_unit(rows, texts),
+        under_range=numbers(_UNDER_RANGE, "0"),
+        density=numbers(_DENSITY, header.get("density", "")),
     )
+
+
+def _size_columns(rows: _Rows) -> list[int]:
+    """Those of the distribution. Raw counts may follow it, under the same sizes again or under "Raw Data"."""
+    headings = takewhile(lambda heading: not _RAW_DATA.match(heading), rows.headings)
+    columns = [column for column, heading in enumerate(headings) if _SIZE.fullmatch(heading)]
+    for count, column in enumerate(columns[1:], start=1):
+        if rows.headings[column] == rows.headings[columns[0]]:
+            return columns[:count]
+    return columns
+
+
+def _lie_between(sizes: list[float], bounds: list[float]) -> bool:
+    if len(bounds) != len(sizes) + 1:
+        return False
+    return all(0 < low < size < high for size, (low, high) in zip(sizes, pairwise(bounds), strict=True))
+
+
+def _total_unit(rows: _Rows, texts: pd.DataFrame) -> str:
+    """It is in the heading, or for an APS behind each total."""
+    for column in rows.columns(_TOTAL):
+        unit = _UNIT_IN_BRACKETS.search(f"{rows.headings[column]} {texts[column].iloc[0].lower()}")
+        if unit:
+            return unit[1][:20]
+    return ""
 
 
 def _check_columns(rows: _Rows, sizes: list[int], times: list[int], path: Path) -> None:
@@ -162,6 +250,10 @@ def _check_columns(rows: _Rows, sizes: list[int], times: list[int], path: Path) 
             f"{path}: a table has no dates or no size channels. Export the distribution, not the statistics alone."
         )
     strays = set(range(sizes[0], sizes[-1])) - set(sizes)
+    for column in (sizes[0] - 1, sizes[-1] + 1):
+        is_garbled = column < len(rows.headings) and re.match(r"[^a-z<>_]*\d", rows.headings[column])
+        if is_garbled and rows.headings[column] != rows.headings[sizes[0]]:
+            strays.add(column)
     if strays:
         heading = rows.headings[min(strays)][:40]
         raise UserError(f'{path}: the heading "{heading}" lies among the sizes, and is not one.')
@@ -176,19 +268,14 @@ def _read_cells(rows: _Rows, numeric: list[int], textual: list[int], path: Path)
     width = len(rows.headings)
     # Scans may leave out their last cells, so a blank row in front tells pandas the full width.
     blank_row = rows.separator * (width - 1) + " "
-    try:
-        cells = pd.read_csv(
-            io.StringIO("\n".join([blank_row, *rows.lines.values()])),
-            sep=rows.separator,
-            names=range(width),
-            header=None,
-            usecols=numeric + textual,
-            dtype=dict.fromkeys(textual, str),
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-        return cells[1:].set_axis(list(rows.lines))
-    except ValueError as error:
-        raise_if_passing(error)
-        raise UserError(f"{path}: its table is garbled ({str(error)[:100]}).") from None
+    cells = split_rows(
+        {0: blank_row} | rows.lines,
+        rows.separator,
+        path,
+        names=range(width),
+        usecols=numeric + textual,
+        index_col=False,
+        dtype=dict.fromkeys(textual, str),
+        na_values={column: ["", "NaN", "nan", "NA", "N/A", "#N/A"] for column in numeric + textual},
+    )
+    return cells.iloc[1:]

@@ -12,20 +12,22 @@ import xarray as xr
 
 from tyndall.core.errors import UserError
 from tyndall.io.config import from_keywords
+from tyndall.io.containers import inner_name
 from tyndall.io.dates import DateOrder
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.io.text import opened
 from tyndall.kernels import aerosol
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.npf.io import aim, ebas, helsinki, icartt, netcdf, wide
-from tyndall.workflows.npf.science.days import SECONDS_PER_HOUR
-from tyndall.workflows.npf.science.scans import ScanRows, Scans, gridded
+from tyndall.workflows.npf.io import aim, ebas, fmps, helsinki, icartt, netcdf, ops, wide
+from tyndall.workflows.npf.science.days import PARTICLES, SECONDS_PER_HOUR
+from tyndall.workflows.npf.science.scans import Polarity, ScanRows, Scans, gridded
 from tyndall.workflows.npf.science.settings import ReadSettings, SizeUnit, ValueKind
 
 FILE_NAMES = r"\.(sum|csv|tsv|txt|dat|xlsx|nas|ict|nc4?|cdf)(\.gz|\.zip)?$"
 """The files of a folder that are taken for size distributions."""
 
 _AIM_BINARY_SUFFIX = re.compile(r"\.[sp]\d\d", re.IGNORECASE)
+_NAIS_IONS = re.compile(r"AIS(?P<polarity>[np])\d+nds", re.IGNORECASE)
 _SNIFFED_BYTES = 2**17
 _DEGREES_PER_HOUR = 15
 
@@ -42,18 +44,18 @@ def read(
 ) -> xr.Dataset:
     """Read particle number size distributions, in local time.
 
-    The format is told from the content: Helsinki .sum, wide or SmartSMEAR CSV, TSI AIM text, EBAS
-    NASA-Ames, or NetCDF. Files with the same channels keep them. Otherwise all go onto even bins
-    that span them all, which conserves number. A file that cannot be read is left out with a
-    `ResultWarning`, unless it is the only one.
+    The format is told from the content: Helsinki and NAIS .sum, wide and long tables, exports of TSI
+    and Grimm, EBAS NASA-Ames, ICARTT, or NetCDF. docs/npf.md has each. Files with the same channels
+    keep them. Otherwise all go onto even bins that span them all, which conserves number. A file
+    that cannot be read is left out with a `ResultWarning`, unless it is the only one.
 
     Args:
         files: files, folders to search, or patterns with * and **.
         date_order: "day-first", "month-first" or "year-first", for dates that read either way.
-        utc_offset_h: hours to add to the files' times. By default a time with no zone is local
-            already, and UTC is shifted by the longitude in the file.
-        values: "per-channel" if the files hold each channel's number in 1/cm3, or "dndlogdp" to
-            vouch for a NetCDF variable that does not say what it is.
+        utc_offset_h: the station's hours ahead of UTC, which are also added to times with no zone.
+            By default such times are local already, as are those of a stated zone other than UTC,
+            and UTC is shifted by the longitude in the file.
+        values: "dndlogdp", or "per-channel" for each channel's number, where the files do not say.
         variable: the NetCDF variable, the column of a long table, or the start of the size
             headings, that holds the distribution. It is needed where a file has several.
         time_column: the heading of the times, where it is unusual or a file has several.
@@ -62,7 +64,9 @@ def read(
     Returns:
         `dndlogdp(time, diameter_nm)` in 1/cm3, with NaN for gaps. `dlogdp` is the measured width
         of each bin in decades, so that its product with `dndlogdp` sums to the number. `flagged`
-        marks the scans for which the instrument reported a fault.
+        marks the scans for which the instrument reported a fault. The attribute `spectrum` is
+        "particles", "negative ions" or "positive ions". Values are per cm3 of ambient air, unless
+        there are attributes `reference_temperature_k` and `reference_pressure_pa`.
 
     Example:
         >>> from pathlib import Path
@@ -98,9 +102,18 @@ def local_scans(path: Path, settings: ReadSettings) -> Iterator[Scans]:
     for scans in read_format(path, settings):
         offset_s = round(SECONDS_PER_HOUR * _offset_h(scans, settings, path))
         dndlogdp = scans.dndlogdp
-        if settings.values == "per-channel":
+        if settings.values == "per-channel" and not scans.settled:
             dndlogdp = dndlogdp / np.diff(scans.edges)
-        yield replace(scans, time=scans.time + np.timedelta64(offset_s, "s"), dndlogdp=dndlogdp)
+        time = scans.time + np.timedelta64(offset_s, "s")
+        yield replace(scans, time=time, dndlogdp=dndlogdp, ions=scans.ions or _ions_in_name(path))
+
+
+def _ions_in_name(path: Path) -> Polarity:
+    """A NAIS's text files tell ions from particles only by their names, such as NAISn20240314nds.sum."""
+    name = _NAIS_IONS.search(inner_name(path))
+    if not name:
+        return ""
+    return "negative" if name["polarity"].lower() == "n" else "positive"
 
 
 def local_rows(path: Path, settings: ReadSettings) -> Iterator[ScanRows]:
@@ -129,6 +142,10 @@ def _reader_for(path: Path) -> Callable[[Path, ReadSettings], Iterator[Scans]]:
         return ebas.read
     if aim.recognises(text):
         return aim.read
+    if fmps.recognises(text):
+        return fmps.read
+    if ops.recognises(text):
+        return ops.read
     if helsinki.recognises(path, text):
         return helsinki.read
     return wide.read
@@ -140,6 +157,8 @@ def _offset_h(scans: Scans, settings: ReadSettings, path: Path) -> float:
         return settings.utc_offset_h
     if not scans.utc:
         return 0
+    if scans.zone_h:
+        return scans.zone_h
     if np.isnan(scans.longitude) or abs(scans.longitude) > 360:
         raise UserError(
             f"{path} is in UTC, but days are local. Give --utc-offset-h (utc_offset_h in a job).",
@@ -161,7 +180,27 @@ def _common_bins(parts: list[Scans]) -> tuple[Array, Array]:
     return 10 ** ((edges[1:] + edges[:-1]) / 2), edges
 
 
+def _attributes(parts: list[Scans]) -> dict[str, str | float]:
+    """What the spectra are of, and the conditions at which their volumes are meant. All parts must agree."""
+    first = parts[0]
+    if any(part.ions != first.ions for part in parts):
+        raise UserError(
+            "The files hold different kinds of spectra. Give those of particles, or of one polarity of ions."
+        )
+    if len({(part.reference_temperature_k, part.reference_pressure_pa) for part in parts}) > 1:
+        raise UserError(
+            "The files give volumes at different conditions, such as standard and ambient. Read them apart."
+        )
+    attributes: dict[str, str | float] = {"spectrum": f"{first.ions} ions" if first.ions else PARTICLES}
+    if first.reference_temperature_k is not None:
+        attributes["reference_temperature_k"] = first.reference_temperature_k
+    if first.reference_pressure_pa is not None:
+        attributes["reference_pressure_pa"] = first.reference_pressure_pa
+    return attributes
+
+
 def _merged(parts: list[Scans]) -> xr.Dataset:
+    attributes = _attributes(parts)
     diameter_nm, edges = _common_bins(parts)
     regridded = [aerosol.regrid(part.dndlogdp, part.edges, edges) for part in parts]
     dndlogdp = np.concatenate([values for values, _ in regridded])
@@ -178,4 +217,4 @@ def _merged(parts: list[Scans]) -> xr.Dataset:
         "time": np.concatenate([part.time for part in parts]),
         "diameter_nm": ("diameter_nm", diameter_nm, {"units": "nm"}),
     }
-    return xr.Dataset(variables, coordinates).sortby("time")
+    return xr.Dataset(variables, coordinates, attributes).sortby("time")

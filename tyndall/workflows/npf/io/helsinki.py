@@ -9,27 +9,35 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
+from tyndall.io.containers import inner_name
 from tyndall.io.table import Header, find_header, read_whole
 from tyndall.kernels.arrays import Array
+from tyndall.workflows.npf.io import quantities
+from tyndall.workflows.npf.io.clocks import MATLAB_DAY_OF_1970
 from tyndall.workflows.npf.science.days import SECONDS_PER_DAY
 from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
 from tyndall.workflows.npf.science.settings import ReadSettings
 
-MATLAB_DAY_OF_1970 = 719_529
-
 _MINUTES_PER_DAY = 1440
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?|nan", re.IGNORECASE)
 _ONLY_NUMBERS = re.compile(r"[\d\s.eE+-]+")
+_ISO_ROW = re.compile(r'^"?\d{4}-\d\d-\d\d', re.MULTILINE)
+_FIRST_MATLAB_DAY = 700_000
+_LARGEST_ZONE_H = 14
 _DATE_IN_NAME = re.compile(r"(?<!\d)(?P<century>\d\d)?\d{6}(?!\d)")
 
 
 def recognises(path: Path, head: str) -> bool:
-    """Whether the file has the name of a .sum file, or starts with a line of numbers alone."""
+    """Whether the file has the name of a .sum file, or starts with a line of numbers alone.
+
+    A newer NAIS .sum file has dates that are spelt out, and is a wide table.
+    """
     first_line = head.partition("\n")[0]
-    return ".sum" in path.name.lower() or bool(_ONLY_NUMBERS.fullmatch(first_line))
+    is_named_sum = re.search(r"\.sum\b", inner_name(path), re.IGNORECASE)
+    return bool(is_named_sum or _ONLY_NUMBERS.fullmatch(first_line)) and not _ISO_ROW.search(head)
 
 
-def read(path: Path, _: ReadSettings) -> Iterator[Scans]:
+def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
     """The scans of a DMPS or a NAIS."""
     header = find_header(path, _if_number)
     diameter_m = _diameters_m(header, path)
@@ -40,7 +48,22 @@ def read(path: Path, _: ReadSettings) -> Iterator[Scans]:
     last_scan_ends_early = np.isnan(values[-1, -1]) and np.isfinite(values[-1]).any()
     if last_scan_ends_early and np.isfinite(values[:-1, -1]).all():
         raise UserError(f"{path}, line {table.index[-1]}: the row is cut off.")
-    yield scans_of(path, _times(table["time"], path), 1e9 * diameter_m, values)
+    scans = scans_of(path, _times(table["time"], path), 1e9 * diameter_m, values)
+    totals = table["total"].to_numpy()
+    scans = quantities.as_dndlogdp(scans, settings.values or quantities.kind_by_total(scans, totals) or "dndlogdp")
+    quantities.check_total(scans, totals, path)
+    if table["time"].iloc[0] >= _FIRST_MATLAB_DAY:
+        scans = _with_zone(scans, header)
+    yield scans
+
+
+def _with_zone(scans: Scans, header: Header) -> Scans:
+    """A NAIS file's first cell is the offset of its clock from UTC. A zero there may be a mere placeholder."""
+    first_cell = next(cell for cell in header.cells if cell)
+    zone_h = float(first_cell.replace(",", ".")) if _NUMBER.fullmatch(first_cell) else 0.0
+    if not 0 < abs(zone_h) <= _LARGEST_ZONE_H:
+        return scans
+    return replace(scans, time=scans.time - np.timedelta64(round(60 * zone_h), "m"), utc=True, zone_h=zone_h)
 
 
 def _if_number(cell: str) -> str | None:
@@ -71,7 +94,7 @@ def _with_names(header: Header, channels: int) -> Header:
 
 def _times(days: pd.Series, path: Path) -> Times:
     """From MATLAB day numbers, as a NAIS writes, or from days of the year that start at 1.0."""
-    is_matlab_day = days.between(700_000, 800_000)
+    is_matlab_day = days.between(_FIRST_MATLAB_DAY, 800_000)
     uses_matlab_days = is_matlab_day.iloc[0]
     valid = is_matlab_day if uses_matlab_days else days.between(0, 367)
     if not valid.all():
@@ -93,7 +116,7 @@ def _times(days: pd.Series, path: Path) -> Times:
 
 
 def _date_in_name(path: Path) -> pd.Timestamp:
-    digits = _DATE_IN_NAME.search(path.name)
+    digits = _DATE_IN_NAME.search(inner_name(path)) or _DATE_IN_NAME.search(path.name)
     if digits:
         date_format = "%Y%m%d" if digits["century"] else "%y%m%d"
         date = pd.to_datetime(digits[0], format=date_format, errors="coerce")

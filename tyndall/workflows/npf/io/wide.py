@@ -1,122 +1,165 @@
-"""CSV with a column for each size: a plain table by diameter, or SmartSMEAR's."""
+"""Tables with a column for each size: people's own, SmartSMEAR's, and those of a NanoScan, a NAIS or a Grimm."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
-from tyndall.io.dates import parse_times
-from tyndall.io.table import Header, NoHeaderError, find_header, read_slices
-from tyndall.workflows.npf.science.scans import Scans, scans_of
-from tyndall.workflows.npf.science.settings import DATE_REMEDY, ReadSettings
+from tyndall.io.table import MAX_COLUMNS, Header, split_line
+from tyndall.io.table.cells import SEPARATORS, bare_unit, is_number, is_units_row, trimmed
+from tyndall.kernels.arrays import Array
+from tyndall.workflows.npf.io import clocks, columns, headings, long, quantities
+from tyndall.workflows.npf.io.headings import Channels
+from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
+from tyndall.workflows.npf.science.settings import ReadSettings, SizeUnit, ValueKind
 
-_DATE_PARTS = {"year": 2200, "month": 12, "day": 31, "hour": 24, "minute": 60, "second": 61}
-"""Each with its largest value."""
-_TIME_HEADING = re.compile(r"(?P<word>date[ _/]?time|date|time(stamp)?|samptime)([ _(\[].*)?")
-_SMARTSMEAR_SIZE = re.compile(r"(\w+\.)?d(?P<picometres>\d{3}e\d)")
-_PLAIN_SIZE = re.compile(r"(?P<size>\d+([.,]\d*)?(e[+-]?\d+)?) ?(nm)?")
-_WORD = re.compile(r"[A-Za-z_.]+")
+_TOTAL = re.compile(
+    r"(\w+\.)?tconc|(n[ _]?)?tot(al)?([ _.]*(n|number|particles?|conc(entration)?))*\.?( ?[(\[].*cm.*)?",
+    re.IGNORECASE,
+)
+_ABOUT_SIZES = re.compile(r"(diam\w*|sizes?|dp|midpoints?|bins?)(?![a-z])[^,;\t\d\n]{0,20}", re.IGNORECASE)
+_WORDS_OF_COUNTS = {"n", "number", "count", "counts", "conc", "concentration"}
+_NANOSCAN_IS_WELL = ["", "no errors", "filling reservoir"]
 
 
 def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
-    """The scans, a slice of rows at a time."""
+    """The scans, a slice of rows at a time. A table with no sizes for headings is read as a long one."""
     header = _find_header(path)
-    sizes = _size_names(header, path)
-    heading_says_utc = any(_time_name(cell) and "utc" in cell.lower() for cell in header.cells)
-    for table in read_slices(path, _numeric_name, words=_time_name, gaps="marked", header=header):
-        if "date" in table or "time" in table:
-            time = parse_times(_time_text(table), path, settings.date_order, DATE_REMEDY)
-        else:
-            time = _time_from_parts(table, path)
-        scans = scans_of(path, time.dt.tz_localize(None), np.array(sizes, float), table[sizes])
-        yield replace(scans, utc=time.dt.tz is not None or heading_says_utc)
+    if header is None:
+        yield from long.read(path, settings)
+        return
+    row = columns.first_row(header, path)
+    header = _with_heading_for_time(header, row)
+    row = columns.under_headings(row, header, path)
+
+    channels = headings.find_channels(header.cells, _stated_size_unit(header), settings, path)
+    clock = clocks.find_clock(header, row, settings, path)
+    texts = _total_and_status(header) | clock.columns
+    headings.check_other_columns(header.cells, row, channels, texts, path)
+    names = columns.channel_names(channels.places)
+
+    description = _description(header, channels)
+    factor = quantities.factor_in(description)
+    kind = settings.values or quantities.kind_in(header.cells[channels.places[0]], path)
+    kind = kind or quantities.kind_in(description, path)
+    remedy = None if kind else quantities.VALUES_REMEDY
+    for table in columns.slices_by_place(path, header, names, texts):
+        values = table[list(names.values())]
+        time = clock.times(table, path)
+        _check_times_of_day(time, path)
+        scans = scans_of(path, time, channels.diameter_nm, values, _has_fault(table))
+        if channels.edges is not None:
+            scans = replace(scans, edges=channels.edges)
+        totals = columns.lenient_numbers(table.get("total", pd.Series(np.nan, table.index))).to_numpy()
+        kind = kind or _unstated_kind(scans, totals, channels, factor, path)
+        scans = quantities.as_dndlogdp(scans, kind, factor)
+        quantities.check_total(scans, totals, path, remedy)
+        yield clock.zoned(scans)
 
 
-@lru_cache(maxsize=2**12)
-def _size_name(heading: str) -> str | None:
-    """The diameter in nm that a heading stands for, as the name of its column."""
-    smartsmear = _SMARTSMEAR_SIZE.fullmatch(heading.lower())
-    if smartsmear:
-        return repr(float(smartsmear["picometres"]) / 1000)
-    plain = _PLAIN_SIZE.fullmatch(heading.lower())
-    if not plain:
-        return None
-    size = float(plain["size"].replace(",", "."))
-    if size < 1e-3:  # It is in metres.
-        size *= 1e9
-    return repr(size)
+def _find_header(path: Path) -> Header | None:
+    """The line of sizes that also names the time, or else the last one above the first dated row."""
+    lines = columns.first_lines(path)
+    last_found = None
+    for index, line in enumerate(lines):
+        separator = max(SEPARATORS, key=lambda mark: _count_sizes(line, mark))
+        if _count_sizes(line, separator) < headings.FEWEST_CHANNELS:
+            continue
+        cells = split_line(line, separator)
+        if any(map(clocks.is_date, cells)):
+            return last_found
+        if len(cells) > MAX_COLUMNS:
+            raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+        last_found = _header_at(lines, index, separator)
+        if any(map(clocks.is_time_heading, cells)):
+            return None if long.has_size_column(cells) and not _has_run_of_sizes(cells) else last_found
+    return None
 
 
-def _numeric_name(heading: str) -> str | None:
-    """The name of a column of numbers: a part of the date, or a size."""
-    if heading.lower() in _DATE_PARTS:
-        return heading.lower()
-    return _size_name(heading)
+def _count_sizes(line: str, separator: str) -> int:
+    if separator not in line:
+        return 0
+    return sum(headings.size_heading(cell) is not None for cell in split_line(line, separator)[: MAX_COLUMNS + 1])
 
 
-def _time_name(heading: str) -> str | None:
-    """The name of a column that has times as text: "date" or "time"."""
-    match = _TIME_HEADING.fullmatch(heading.lower())
-    if not match:
-        return None
-    return "date" if match["word"] == "date" else "time"
+def _has_run_of_sizes(cells: list[str]) -> bool:
+    """Whether several headings are alike but for a size, as against a few such as PM10, O3 and SO2."""
+    words = pd.Series([size.words for size in map(headings.size_heading, cells) if size and "pm" not in size.words])
+    return bool(words.value_counts().max() >= headings.FEWEST_CHANNELS)
 
 
-def _any_time_name(heading: str) -> str | None:
-    if heading.lower() in _DATE_PARTS:
-        return heading.lower()
-    return _time_name(heading)
+def _header_at(lines: list[str], index: int, separator: str) -> Header:
+    cells = split_line(lines[index], separator)
+    header = Header(separator, index + 1, cells, "\n".join(lines[:index]), index + 2, text=lines[index])
+    below = split_line("".join(lines[index + 1 : index + 2]), separator)
+    if is_units_row(below):
+        return replace(header, units=[bare_unit(cell) for cell in below], first_row=index + 3)
+    if len(trimmed(below)) == 1 and clocks.is_time_heading(below[0]):  # pandas names its index there.
+        corner = f"{below[0]} {cells[0]}".strip()
+        return replace(header, cells=[corner, *cells[1:]], first_row=index + 3)
+    return header
 
 
-def _find_header(path: Path) -> Header:
-    """The line that names the time, or else a line of sizes whose first cell is empty."""
-    try:
-        return find_header(path, _any_time_name)
-    except NoHeaderError:
-        pass
-    header = find_header(path, _numeric_name)
-    if header.cells[0]:
+def _with_heading_for_time(header: Header, row: list[str]) -> Header:
+    """R leaves its row names without a heading, and spaces cut a date from its time of day."""
+    if is_number(header.cells[0]) and clocks.is_date(row[0]):
+        header = replace(header, cells=["time", *header.cells])
+    if header.separator == " " and len(row) == len(header.cells) + 1 and clocks.is_time_of_day(row[1]):
+        header = replace(header, cells=[header.cells[0], *header.cells])
+    return header
+
+
+def _stated_size_unit(header: Header) -> SizeUnit | None:
+    """From a units row, a corner such as "time / Dp (um)", or a line above that speaks of the sizes."""
+    texts = [unit for unit, cell in zip(header.units, header.cells, strict=False) if is_number(cell)]
+    corner_and_title = f"{header.cells[0]}\n{header.above}"
+    texts += [words[0] for words in _ABOUT_SIZES.finditer(corner_and_title) if not re.search("cut|inlet", words[0])]
+    units = {headings.unit_in(text) for text in texts} - {None}
+    return units.pop() if len(units) == 1 else None
+
+
+def _total_and_status(header: Header) -> dict[int, str]:
+    """Only a NanoScan's status is read, since the flags of other tables mean what their authors chose."""
+    found = {}
+    for place, heading in enumerate(header.cells):
+        if _TOTAL.fullmatch(heading):
+            found["total"] = place
+        if heading.lower() == "status" and "nanoscan" in header.above.lower():
+            found["status"] = place
+    return {place: name for name, place in found.items()}
+
+
+def _description(header: Header, channels: Channels) -> str:
+    """All the words about the values: their heading and unit, the table's corner, and its title."""
+    place = channels.places[0]
+    unit = header.units[place : place + 1]
+    return "\n".join([*unit, header.cells[place], " ".join(channels.words), header.cells[0], header.above])
+
+
+def _unstated_kind(scans: Scans, totals: Array, channels: Channels, factor: float, path: Path) -> ValueKind:
+    """Under bare sizes, values are dN/dlogDp unless the totals show otherwise. Other headings leave it open."""
+    by_total = quantities.kind_by_total(scans, totals, factor)
+    if by_total:
+        return by_total
+    if channels.are_ranges or factor != 1 or _WORDS_OF_COUNTS.intersection(channels.words):
         raise UserError(
-            f"{path} is in no format that tyndall knows. A table needs a column time, and one for each diameter."
+            f"{path} does not say whether it holds dN/dlogDp or each channel's number. {quantities.VALUES_REMEDY}"
         )
-    return replace(header, cells=["time", *header.cells[1:]])  # pandas leaves an index unnamed.
+    return "dndlogdp"
 
 
-def _size_names(header: Header, path: Path) -> list[str]:
-    """The names of the size columns. A damaged heading among them would drop a size unnoticed."""
-    names = {}
-    for column, cell in enumerate(header.cells):
-        name = _size_name(cell)
-        if name:
-            names[column] = name
-    if not names:
-        raise UserError(f"{path} holds no size distribution: no heading is a diameter in nm, or like HYY_DMPS.d316e1.")
-    for cell in header.cells[min(names) : max(names)]:
-        if not (_numeric_name(cell) or _time_name(cell) or _WORD.fullmatch(cell)):
-            shown = cell[:40]
-            raise UserError(f'{path}: the heading "{shown}" lies among the sizes, and is not one.')
-    return list(names.values())
+def _check_times_of_day(time: Times, path: Path) -> None:
+    """Many scans of one day, and all at midnight, have their times of day in a column that was not understood."""
+    dates = time.astype("M8[D]")
+    if (time == dates).all() and len(np.unique(dates)) < len(dates) / 2:
+        raise UserError(f"{path}: its scans have dates, but no times of day. Write those as HH:MM:SS.")
 
 
-def _time_text(table: pd.DataFrame) -> pd.Series:
-    if "date" not in table:
-        return table["time"]
-    if "time" not in table:
-        return table["date"]
-    return table["date"].str.cat(table["time"], sep=" ")
-
-
-def _time_from_parts(table: pd.DataFrame, path: Path) -> pd.Series:
-    parts = table.reindex(columns=list(_DATE_PARTS), fill_value=0)
-    in_range = (parts >= 0) & (parts <= list(_DATE_PARTS.values()))
-    valid = in_range.all(axis=1) & (parts["year"] > 1900)
-    time = pd.to_datetime(parts[valid], errors="coerce").reindex(table.index)
-    if time.isna().any():
-        line = time.isna().idxmax()
-        raise UserError(f"{path}, line {line}: the year, month, day and time are not a date.")
-    return time
+def _has_fault(table: pd.DataFrame) -> pd.Series | bool:
+    if "status" not in table:
+        return False
+    return ~table["status"].fillna("").str.strip().str.lower().isin(_NANOSCAN_IS_WELL)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tyndall.hpc.layout import Layout, Variable
-from tyndall.workflows.npf.io.files import local_rows
+from tyndall.io.find import find_files
+from tyndall.workflows.npf.io.files import FILE_NAMES, local_rows
 from tyndall.workflows.npf.job.settings import NpfSettings
 from tyndall.workflows.npf.science import events, pictures
 from tyndall.workflows.npf.science.classes import PAPER_CLASSES
@@ -63,8 +64,10 @@ def layout(settings: NpfSettings, _: Prepared) -> Layout:
 
 
 def read(settings: NpfSettings, _: Prepared, path: Path) -> ScanRows:
-    """A file's scans on the common grid."""
-    parts = list(local_rows(path, settings))
+    """A file's scans on the common grid, or those of all the members of a zip file."""
+    parts: list[ScanRows] = []
+    for member in find_files(path, FILE_NAMES):
+        parts += local_rows(member, settings)
     block = {}
     for name in SCAN_VARIABLES:
         block[name] = np.concatenate([part[name] for part in parts])

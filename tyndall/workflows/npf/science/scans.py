@@ -45,6 +45,8 @@ class Scans:
         utc: whether the times are known to be in UTC.
         longitude: of the station in degrees east, if the file has it.
         scaled: whether the values are known to be dN/dlogDp. If not, only their shape is trusted.
+        settled: whether the reader has made them so, which leaves nothing for the option `values` to do.
+        zone_h: for times in UTC, the hours by which the clock of the file itself was ahead.
         ions: the polarity of a spectrum of ions. Empty for one of all particles.
         reference_temperature_k: at which a cm3 of the values is meant. None for ambient air.
         reference_pressure_pa: likewise.
@@ -58,6 +60,8 @@ class Scans:
     utc: bool = False
     longitude: float = np.nan
     scaled: bool = True
+    settled: bool = False
+    zone_h: float = 0.0
     ions: Polarity = ""
     reference_temperature_k: float | None = None
     reference_pressure_pa: float | None = None
