@@ -70,7 +70,7 @@ def test_scales_gaps_limits_and_local_time(read):
         ([f"N{size // 10}, cm-3, dN/dlogr at a radius of {size / 2} nm" for size in SIZES], ""),
         ([f"N_{size}nm, cm-3, by an SMPS for 8 to 50 nm" for size in SIZES], "All are dN/dlogDp."),
         (COUNTED, LISTS),
-        (COUNTED, "Bin diameters = [0.01, 0.02, 0.04] um"),
+        (COUNTED, "Nominal diameters = [0.01, 0.02, 0.04] um"),
         (COUNTED, "Bin edges (nm):\n7.0711 14.142 28.284 56.569\ndlogDp: 0.3, 0.3, 0.3"),
     ],
 )

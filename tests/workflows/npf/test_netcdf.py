@@ -166,6 +166,8 @@ def test_a_stated_zone_is_honoured(read, suffix, attributes, options, hour):
         ("# m^-3", "dN/dlog10(Dp)", 1e-3),
         ("particles per litre", "dN/dlogD", 1),
         ("dN/dlogDp (#/cm³)", "", 1000),
+        ("#/cm^3/dlogD", "", 1000),
+        ("p/cc", "dndlogdp", 1000),
         ("1/cm^3", "dN/dlnDp", 2302.585),
         ("cm-3 um-1", "", 2.302585 * SIZES_NM),
         ("cm-3", "number in each bin", 1000),

@@ -42,7 +42,7 @@ def recognises(head: str) -> bool:
     return bool(_FIRST_LINE.fullmatch(first_line))
 
 
-def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
+def read(path: Path, _: ReadSettings) -> Iterator[Scans]:
     """The arithmetic means, without the values that are flagged as invalid."""
     header = nasa_ames.read_header(path)
     tags = conventions.tags_of(line.partition(":")[::2] for line in header.comments)
@@ -53,10 +53,10 @@ def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
     zone = stated_zones.zone_in(tags.get("timezone", "")) or UTC
 
     for rows in nasa_ames.read_rows(path, header):
-        time, utc = stated_zones.on_clock(_middle_times(rows, header, path), zone, settings)
+        time = _middle_times(rows, header, path)
         scans = scans_of(path, time, diameter_nm, _valid_values(rows, header)[:, indices] / cm3)
-        scans = metadata.with_reference(scans, channels[0].reference)
-        yield replace(scans, utc=utc, longitude=conventions.longitude(tags))
+        scans = metadata.with_reference(stated_zones.in_zone(scans, zone), channels[0].reference)
+        yield replace(scans, settled=True, longitude=conventions.longitude(tags))
 
 
 def _channels(header: nasa_ames.Header, file_tags: conventions.Tags, path: Path) -> list[_Channel]:

@@ -37,7 +37,8 @@ _PRESSURES_PA = (40_000, 110_000)
 def is_invalid(flags: ArrayLike) -> Mask:
     """Which values their flags make invalid. Each value's flags lie along the last axis."""
     is_overridden = np.equal(flags, _OVERRIDING_FLAG).any(axis=-1)
-    return np.isin(flags, _INVALID_FLAGS).any(axis=-1) & ~is_overridden
+    has_invalid_flag = np.isin(flags, _INVALID_FLAGS).any(axis=-1)
+    return np.asarray(has_invalid_flag & ~is_overridden)
 
 
 def tags_of(pairs: Iterable[tuple[object, object]]) -> Tags:
@@ -63,19 +64,19 @@ def longitude(tags: Tags) -> float:
 
 def reference(tags: Tags, path: Path) -> Reference:
     """The conditions at which a cm3 is meant: those stated, or else those of the data's level."""
-    default = AMBIENT if _UNCORRECTED_LEVEL.fullmatch(tags.get("datalevel", "")) else STP
-    conditions = {
-        "temperature": (default.temperature_k, temperature_in, _TEMPERATURES_K),
-        "pressure": (default.pressure_pa, pressure_in, _PRESSURES_PA),
-    }
-    values = []
-    for name, (value, parse, limits) in conditions.items():
-        stated = tags.get(f"volumestd{name}")
-        if stated is not None:
-            value = parse(stated, limits)
-            if value is None and not _NOT_STANDARD.search(stated):
-                raise UserError(
-                    f'{path}: the "Volume std. {name}" is "{stated[:40]}". It must be "ambient", or in K or hPa.'
-                )
-        values.append(value)
-    return Reference(*values)
+    temperature_k, pressure_pa = STP
+    if _UNCORRECTED_LEVEL.fullmatch(tags.get("datalevel", "")):
+        temperature_k, pressure_pa = AMBIENT
+    if "volumestdtemperature" in tags:
+        temperature_k = temperature_in(tags["volumestdtemperature"], _TEMPERATURES_K)
+        _check_understood(temperature_k, tags, "temperature", path)
+    if "volumestdpressure" in tags:
+        pressure_pa = pressure_in(tags["volumestdpressure"], _PRESSURES_PA)
+        _check_understood(pressure_pa, tags, "pressure", path)
+    return Reference(temperature_k, pressure_pa)
+
+
+def _check_understood(value: float | None, tags: Tags, name: str, path: Path) -> None:
+    stated = tags[f"volumestd{name}"]
+    if value is None and not _NOT_STANDARD.search(stated):
+        raise UserError(f'{path}: the "Volume std. {name}" is "{stated[:40]}". It must be "ambient", or in K or hPa.')

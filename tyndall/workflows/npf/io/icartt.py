@@ -83,14 +83,14 @@ def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
         values = _values(rows, header)
         seconds, zone = _seconds(rows.time, values, header, variables, settings, path)
         time = nasa_ames.times_after(header.reference_date, seconds, rows, path)
-        time, utc = stated_zones.on_clock(time, zone, settings)
         if np.isnan(longitude):
             longitude = _measured_longitude(values, variables)
 
         of_series = values[:, [variable.index for variable in series]]
         scans = scans_of(path, time, sizes.diameter_nm, of_series, _flagged(values, variables))
-        scans = metadata.as_dndlogdp(metadata.with_bounds(scans, sizes.bounds_nm), quantity, settings)
-        yield replace(metadata.with_reference(scans, reference), utc=utc, longitude=longitude)
+        scans = metadata.as_dndlogdp(metadata.with_bounds(scans, sizes.bounds_nm), quantity, settings, path)
+        scans = stated_zones.in_zone(scans, zone)
+        yield replace(metadata.with_reference(scans, reference), longitude=longitude)
 
 
 def _variable(index: int, line: str) -> _Variable:
@@ -164,7 +164,9 @@ def _reference(channel: _Variable, comments: str) -> metadata.Reference:
     is_standard = metadata.says_standard(own_text)
     if not is_standard and not _AMBIENT.search(channel.description):
         is_standard = metadata.says_standard(comments)
-    return metadata.standard_conditions(f"{own_text}\n{comments}") if is_standard else metadata.AMBIENT
+    if is_standard:
+        return metadata.standard_conditions(f"{own_text}\n{comments}")
+    return metadata.AMBIENT
 
 
 def _keyword(header: nasa_ames.Header, keyword: str) -> str:

@@ -32,8 +32,8 @@ _LISTED_NUMBER = r"\d+(?:\.\d*)?(?:e[+-]?\d+)?"
 _LIST = re.compile(rf"(?<![\w.]){_LISTED_NUMBER}(?:[\s,;]+{_LISTED_NUMBER}){{2,}}")
 _LIST_KINDS = {
     "widths": r"width|^\W*(d|delta)[\s_]?(log|ln)",
-    "lower": r"lower|min",
-    "upper": r"upper|max",
+    "lower": r"lower|\bmin(imum)?\b",
+    "upper": r"upper|\bmax(imum)?\b",
     "middle": r"mid|cent(er|re)|mean",
     "edges": r"edge|bound|limit",
     "sizes": r"diam|size|dp|radi",
@@ -49,7 +49,9 @@ class Sizes:
 
     def times(self, factor: float) -> "Sizes":
         """The sizes in another unit, or as diameters from radii."""
-        return Sizes(factor * self.diameter_nm, None if self.bounds_nm is None else factor * self.bounds_nm)
+        if self.bounds_nm is None:
+            return Sizes(factor * self.diameter_nm)
+        return Sizes(factor * self.diameter_nm, factor * self.bounds_nm)
 
 
 def sizes_of(names: list[str], descriptions: list[str], comments: str, settings: ReadSettings, path: Path) -> Sizes:

@@ -3,10 +3,12 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.npf.science.scans import Scans
 from tyndall.workflows.npf.science.settings import ReadSettings
@@ -26,14 +28,14 @@ _NM_PER_LENGTH = {
 
 # The patterns for units of concentration apply to the text that `_plain_unit` leaves.
 _CM3_PER_VOLUME = {
-    r"/(cm3|cc|ml)|(cm-3|cc-1|ml-1)|/cubiccentimet(er|re)": 1.0,
+    r"/(cm3|cc|ml)|(cm-3|cc-1|ml-1)|/cubiccentimet(er|re)|/centimet(er|re)3": 1.0,
     r"/(l|lit(er|re)|dm3)|(l-1|dm-3)": 1e3,
-    r"/m3|m-3|/cubicmet(er|re)": 1e6,
+    r"/m3|m-3|/cubicmet(er|re)|/met(er|re)3": 1e6,
 }
 _NO_UNIT = ("", "none", "unitless", "n/a", "na", "-")
 _NO_PART_OF_A_UNIT = re.compile(
-    r"""d[nw]\W*d\W*(log|ln)_?(10|e)?\W*(d_?p?|r)?
-    | (at\W*)?(stp|ambient|amb) | std | standard | particles? | number | counts?(?=\s*(/|per|c?m))
+    r"""(d[nw]\W*d\W*|/\s*d)(log|ln)_?(10|e)?\W*(d_?p?|r)?
+    | (at\W*)?(stp|ambient|amb) | std | standard | part(icles?)? | number | counts?(?=\s*(/|per|c?m))
     | [\s\#^*()\[\]{},._·]""",
     re.VERBOSE,
 )
@@ -47,8 +49,8 @@ _OTHER_WEIGHT = re.compile(
 
 Kind = Literal["dN/dlogDp", "dN/dlnDp", "dN/dDp", "per-channel"]
 _KINDS: dict[Kind, str] = {
-    "dN/dlnDp": r"d\(?[nw]\)?[\s/_]*d[\s_(]*(ln|log_?e)",
-    "dN/dlogDp": r"d\(?[nw]\)?[\s/_]*d[\s_(]*log",
+    "dN/dlnDp": r"(d\(?[nw]\)?[\s/_]*|3\s*/\s*)d[\s_(]*(ln|log_?e)",
+    "dN/dlogDp": r"(d\(?[nw]\)?[\s/_]*|3\s*/\s*)d[\s_(]*log",
     "dN/dDp": r"(?<![a-z])dn[\s/_]*d[\s_(]*dp?(?![a-z])",
     "per-channel": r"(number|concentration|particles)s?[\s_]+(per|in[\s_]each)[\s_]+(size[\s_])?(bin|channel)",
 }
@@ -101,8 +103,6 @@ class Quantity:
     @property
     def is_settled(self) -> bool:
         """Whether the values can be turned into dN/dlogDp in 1/cm3."""
-        if self.kind == "dN/dDp" and self.per_nm is None:
-            return False
         return self.kind is not None and self.cm3 is not None
 
 
@@ -135,19 +135,22 @@ def quantity_of(unit: str, description: str, comments: str = "") -> Quantity:
     )
 
 
-def as_dndlogdp(scans: Scans, quantity: Quantity, settings: ReadSettings) -> Scans:
+def as_dndlogdp(scans: Scans, quantity: Quantity, settings: ReadSettings, path: Path) -> Scans:
     """Scans whose values are as `quantity` says, in dN/dlog10(Dp) per cm3 as far as that is settled.
 
     dN/dlog10(Dp) = ln(10) dN/dlnDp = ln(10) Dp dN/dDp (Seinfeld and Pandis 2016, section 8.1).
     """
+    if quantity.kind == "dN/dDp" and quantity.per_nm is None:
+        raise UserError(f"{path}: its dN/dDp needs a unit that names the length, such as cm-3 nm-1.")
     values = scans.dndlogdp / (quantity.cm3 or 1.0)
-    if quantity.kind == "dN/dlnDp" and settings.values != "per-channel":
+    if quantity.kind == "dN/dlnDp":
         values *= math.log(10)
-    elif quantity.per_nm is not None and settings.values != "per-channel":
+    elif quantity.per_nm is not None:
         values *= math.log(10) * scans.diameter_nm / quantity.per_nm
-    elif quantity.kind == "per-channel" and settings.values is None:
+    elif quantity.kind == "per-channel":
         values /= np.diff(scans.edges)
-    return replace(scans, dndlogdp=values, scaled=quantity.is_settled or settings.values is not None)
+    scaled = quantity.is_settled or settings.values is not None
+    return replace(scans, dndlogdp=values, scaled=scaled, settled=quantity.kind is not None)
 
 
 def with_bounds(scans: Scans, bounds_nm: Array | None) -> Scans:
@@ -217,4 +220,4 @@ def _plain_unit(unit: str) -> str:
     """Such as "/cm3" from "dN/dlogDp [# per cm^3]"."""
     text = unit.lower().translate(str.maketrans("⁻\N{MINUS SIGN}¹³", "--13"))
     text = _NO_PART_OF_A_UNIT.sub("", text).replace("per", "/").replace("scm", "cm").replace("scc", "cc")
-    return re.sub(r"^[1n](?=/|c?m-3|$)", "", text)
+    return re.sub(r"^[1np](?=/|c?m-3|$)", "", text)

@@ -105,7 +105,7 @@ def _scans(distribution: Distribution, settings: ReadSettings, path: Path) -> It
     step = max(1, _SLICE_VALUES // max(1, channel_count))
     for start in range(0, scan_count, step):
         part = slice(start, start + step)
-        times, utc = stated_zones.on_clock(_middle_times(distribution.stored, time, part), zone, settings)
+        times = _middle_times(distribution.stored, time, part)
         values = distribution.values[part].to_numpy().astype(float)
         is_rejected = netcdf_quality.rejected(distribution, part, values)
         values[is_rejected] = np.nan
@@ -119,9 +119,10 @@ def _scans(distribution: Distribution, settings: ReadSettings, path: Path) -> It
             if len(dated) == 0 or not has_size.any():
                 continue
             scans = scans_of(path, times[dated], diameter_nm[run[0], has_size], values[np.ix_(dated, has_size)])
-            scans = metadata.as_dndlogdp(metadata.with_bounds(scans, sizes.bounds_nm), quantity, settings)
+            scans = metadata.as_dndlogdp(metadata.with_bounds(scans, sizes.bounds_nm), quantity, settings, path)
             _check_totals(scans, totals[dated], path)
-            yield replace(metadata.with_reference(scans, reference), utc=utc, longitude=longitude, ions=ions)
+            scans = stated_zones.in_zone(scans, zone)
+            yield replace(metadata.with_reference(scans, reference), longitude=longitude, ions=ions)
 
 
 def _sizes(distribution: Distribution, settings: ReadSettings, path: Path) -> _Sizes:
@@ -135,7 +136,9 @@ def _sizes(distribution: Distribution, settings: ReadSettings, path: Path) -> _S
         bounds = _bounds(distribution.stored, nominal)
         if bounds is not None and own is None:
             bounds_nm = unit_nm * bounds.to_numpy().astype(float)
-    own_unit_nm = np.nan if own is None else netcdf_variables.nm_per_unit(own, unit_nm, settings, path)
+    own_unit_nm = np.nan
+    if own is not None:
+        own_unit_nm = netcdf_variables.nm_per_unit(own, unit_nm, settings, path)
     return _Sizes(nominal_nm, bounds_nm, own, own_unit_nm)
 
 
@@ -151,7 +154,9 @@ def _split_time_unit(time: xr.DataArray) -> tuple[str, str]:
     """Such as "days since 1900-01-01 00:00:00" and "+08:00"."""
     unit = str(time.attrs["units"]).strip()
     match = _TIME_UNIT.fullmatch(unit)
-    return (match["unit"], match["zone"]) if match else (unit, "")
+    if match is None:
+        return unit, ""
+    return match["unit"], match["zone"]
 
 
 def _zone(distribution: Distribution, time: xr.DataArray) -> tzinfo | None:
@@ -164,7 +169,9 @@ def _zone(distribution: Distribution, time: xr.DataArray) -> tzinfo | None:
         zone = stated_zones.zone_in(statement)
         if zone is not None or "local" in statement.lower():
             return zone
-    return UTC if netcdf_attributes.is_arm(distribution) or distribution.is_ebas else None
+    if netcdf_attributes.is_arm(distribution) or distribution.is_ebas:
+        return UTC
+    return None
 
 
 def _middle_times(stored: xr.Dataset, time: xr.DataArray, part: slice) -> Times:

@@ -50,7 +50,9 @@ def reference(distribution: Distribution, path: Path) -> metadata.Reference:
     if str(distribution.stored.attrs.get("convert_to_standard_conditions")).lower() in ("true", "1"):
         return _NAIS_STANDARD
     text = "\n".join(map(str, [distribution.name, *distribution.values.attrs.values()]))
-    return metadata.standard_conditions(text) if metadata.says_standard(text) else metadata.AMBIENT
+    if metadata.says_standard(text):
+        return metadata.standard_conditions(text)
+    return metadata.AMBIENT
 
 
 def longitude(distribution: Distribution) -> float:

@@ -16,7 +16,7 @@ _DESCRIBING_ATTRIBUTES = ("long_name", "standard_name", "description")
 _MOST_LAYERS = 50
 
 _SIZE_NAME = re.compile(r"diam|^(d_)?d[pm]?(_|$)|size|radius|mid_?point", re.IGNORECASE)
-_NOT_A_MIDPOINT = re.compile(r"bound|bnd|edge|lower|upper|min|max|width|log|delta|distribution", re.IGNORECASE)
+_NOT_A_MIDPOINT = re.compile(r"bound|bnd|edge|lower|upper|min(?!al)|max|width|log|delta|distribution", re.IGNORECASE)
 _NOT_A_DISTRIBUTION = re.compile(r"^(qc_|diam|meta_)|_qc$|flag|metadata", re.IGNORECASE)
 _OTHER_STATISTIC = re.compile(r"_(p(er|re)c\d+|std(dev)?|sd|median|min|max|unc\w*|err(or)?)(_|$)", re.IGNORECASE)
 _UNIT_IN_A_NAME = re.compile(rf"(?:_|\bin |[(\[])({metadata.LENGTH_UNIT}|m)(?:[)\]]|$)", re.IGNORECASE | re.MULTILINE)
@@ -105,7 +105,9 @@ def find_sizes(distribution: Distribution, path: Path) -> tuple[xr.DataArray | N
     if len(nominal) > 1 or (len(own) > 1 and not nominal):
         names = ", ".join(map(str, nominal or own))[:200]
         raise UserError(f"{path} has several sizes for its channels: {names}. Make one of them the coordinate {size}.")
-    of_each_scan = next(iter(own.values())).transpose(time, size) if len(own) == 1 else None
+    of_each_scan = None
+    if len(own) == 1:
+        of_each_scan = next(iter(own.values())).transpose(time, size)
     return next(iter(nominal.values()), None), of_each_scan
 
 
@@ -154,7 +156,9 @@ def _sizes_along(stored: xr.Dataset, dimensions: set[Hashable]) -> dict[Hashable
         elif is_named_size:
             is_size = has_length_unit or not _counts_channels(variable)
         else:
-            is_size = has_length_unit and bool(re.search("bin|channel|diam", f"{name} {described(stored[name])}"))
+            is_size = has_length_unit and bool(
+                re.search("bin|diam|channel", f"{name} {described(stored[name])}".lower())
+            )
         if is_size:
             sizes[name] = stored[name]
     return sizes

@@ -1,14 +1,14 @@
 """Times in the zone that a file's metadata state."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 
-from tyndall.workflows.npf.science.scans import Times
-from tyndall.workflows.npf.science.settings import ReadSettings
+from tyndall.workflows.npf.science.scans import Scans
 
 _OFFSET = re.compile(
     r"(^|(?<![a-z])(UTC|GMT)\s*(?=[+-]))(?P<sign>[+-]?)\s*(?P<hours>1[0-4]|0?\d)(:?(?P<minutes>[0-5]\d))?(?![\d.])",
@@ -36,17 +36,11 @@ def zone_in(text: str) -> tzinfo | None:
     return None
 
 
-def on_clock(times: Times, zone: tzinfo | None, settings: ReadSettings) -> tuple[Times, bool]:
-    """Times of that zone as `Scans` holds them, and whether they are then in UTC.
-
-    A zone other than UTC is the station's own, so its standard time is local unless the settings give an offset.
-    """
+def in_zone(scans: Scans, zone: tzinfo | None) -> Scans:
+    """Scans that were timed in that zone, in UTC and marked with its standard time, which has no summer hour."""
     if zone is None:
-        return times, False
-    is_summer_time = np.zeros(len(times), bool)
-    zoned = pd.DatetimeIndex(times).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
-    in_utc = zoned.tz_convert(None).to_numpy()
-    if zone == UTC or settings.utc_offset_h is not None:
-        return in_utc, True
+        return scans
+    is_summer_time = np.zeros(len(scans.time), bool)
+    zoned = pd.DatetimeIndex(scans.time).tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
     standard_offset = (zone.utcoffset(_ANY_DAY) or timedelta()) - (zone.dst(_ANY_DAY) or timedelta())
-    return in_utc + np.timedelta64(standard_offset), False
+    return replace(scans, time=zoned.tz_convert(None).to_numpy(), utc=True, zone_h=standard_offset / timedelta(hours=1))
