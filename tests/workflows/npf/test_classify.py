@@ -158,6 +158,7 @@ def test_the_command_the_call_and_the_job_have_the_same_defaults(command):
 def test_every_option_of_the_command_reaches_the_settings(command):
     command(
         "-o days.nc --date-order year-first --utc-offset-h 1 --values per-channel --keep-flagged "
+        "--variable smps --time-column time --size-unit nm "
         "--temperature-k 250 --pressure-pa 70000 "
         "--growth-range-nm 5:15 --formation-nm 6 --ranking-range-nm 4:8"
     )
@@ -165,6 +166,9 @@ def test_every_option_of_the_command_reaches_the_settings(command):
         "date_order": "year-first",
         "utc_offset_h": 1,
         "values": "per-channel",
+        "variable": "smps",
+        "time_column": "time",
+        "size_unit": "nm",
         "keep_flagged": True,
         "temperature_k": 250,
         "pressure_pa": 70_000,

@@ -80,8 +80,9 @@ def test_raw_counts_after_the_distribution_are_not_channels(read):
         (exports.GRIMM.replace("Differential", "Cumulative"), "cumulative"),
         (exports.GRIMM.replace("Count (particle/litre)", "Mass (µg/m³)"), "mass"),
         (exports.FMPS.replace("Concentration [#", "Surface [nm²"), "Surface"),
+        (exports.OPS + exports.OPS.replace("03/14", "03/15"), "another run"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_read_rightly_is_refused(read, text, cause):
     with pytest.raises(UserError, match=cause):

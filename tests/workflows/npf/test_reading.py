@@ -100,7 +100,7 @@ def test_arm(real):
     stored = xr.load_dataset(next(real.glob("raw/arm/*")))
     assert found["time"][0] == np.datetime64("2022-07-31T18:00")
     good = (stored["qc_merged_dN_dlogDp"] == 0).all("merged_diameter_mobility").values
-    good[[4, 5, 6, 11, 23]] = False  # Its other quality variables reject these.
+    good &= (stored["qc_merged_dN_dlogDp_network"] != 1).values
     assert good.any()
     assert number(found)[good] == pytest.approx(stored["merged_total_N_conc"].values[good], rel=1e-3)
 

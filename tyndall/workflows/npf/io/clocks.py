@@ -272,4 +272,7 @@ def after(start: np.datetime64, seconds: pd.Series, path: Path) -> Times:
     is_plausible = seconds.between(-SECONDS_PER_DAY, 10**9)
     if not is_plausible.all():
         raise UserError(f"{path}, line {is_plausible.idxmin()}: the elapsed time is not a number of seconds.")
+    starts_again = seconds.diff() < 0
+    if starts_again.any():
+        raise UserError(f"{path}, line {starts_again.idxmax()}: another run starts here. Give each run its own file.")
     return start + np.round(1000 * seconds.to_numpy(float)).astype("m8[ms]")
