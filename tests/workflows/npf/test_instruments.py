@@ -80,7 +80,7 @@ def test_raw_counts_after_the_distribution_are_not_channels(read):
         (exports.GRIMM.replace("Differential", "Cumulative"), "cumulative"),
         (exports.GRIMM.replace("Count (particle/litre)", "Mass (µg/m³)"), "mass"),
         (exports.FMPS.replace("Concentration [#", "Surface [nm²"), "Surface"),
-        (exports.OPS + exports.OPS.replace("03/14", "03/15"), "another run"),
+        (exports.OPS + "60,1,1,1,1,0.1,,,\n", "another run"),
     ],
     ids=range(10),
 )
