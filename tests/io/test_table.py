@@ -211,6 +211,11 @@ def test_a_time(spelling, tmp_path):
     assert parse_times(pd.Series([spelling]), tmp_path)[0] == pd.Timestamp("2021-03-14 15:00")
 
 
+@pytest.mark.parametrize("spelling", ["2021-03-14 23:00 UTC+8", "14.03.2021 09:30 GMT-05:30", "14/3/2021 15:00 UTC"])
+def test_a_stated_zone(spelling, tmp_path):
+    assert parse_times(pd.Series([spelling]), tmp_path)[0] == pd.Timestamp("2021-03-14 15:00Z")
+
+
 def test_the_end_of_a_day_is_the_start_of_the_next(tmp_path):
     assert parse_times(pd.Series(["14.03.2021 24:00"]), tmp_path)[0] == pd.Timestamp("2021-03-15")
 

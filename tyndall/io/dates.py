@@ -25,6 +25,7 @@ _DATE_AND_CLOCK = re.compile(
     r"[./:, -]+\d{1,4})(?:[ T,_]+(?P<clock>.*))?$"
 )
 _ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_NAMED_OFFSET = re.compile(r" ?\(?(?:UTC|GMT) ?(?P<sign>[+-]) ?(?P<hours>\d\d?):?(?P<minutes>\d\d)?\)?$")
 _EXCEL_SERIAL = r"\d{5}(?:[.,]\d*)?"
 _EXCEL_DAY_0 = "1899-12-30"
 _YEARS = (1900, 2200)
@@ -42,6 +43,8 @@ def parse_times(
         remedy: what the error says to do about such a column, if no `order` is given.
     """
     text = cells.fillna("").astype("str").str.strip()
+    if text.str.contains("UTC|GMT").any():
+        text = text.str.replace(_NAMED_OFFSET, _as_iso_offset, regex=True)
     if text.str.fullmatch(_EXCEL_SERIAL).all():
         days = pd.to_timedelta(text.str.replace(",", ".").astype(float), unit="D")
         return (pd.Timestamp(_EXCEL_DAY_0) + days.dt.round("s")).dt.as_unit("ns")
@@ -54,6 +57,11 @@ def parse_times(
     days = _days(_with_hyphens(parts["date"]), text, path, order, remedy)
     clock = (" " + parts["clock"]).fillna("")
     return _checked(_from_iso(days.dt.strftime("%Y-%m-%d") + clock), text, path)
+
+
+def _as_iso_offset(zone: re.Match[str]) -> str:
+    """UTC+8 becomes +08:00. pandas would give the former the opposite sign, as POSIX does."""
+    return f"{zone['sign']}{zone['hours']:0>2}:{zone['minutes'] or '00'}"
 
 
 def _with_hyphens(dates: pd.Series) -> pd.Series:
