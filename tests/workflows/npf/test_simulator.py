@@ -17,7 +17,8 @@ SETTINGS = NpfSettings(samples=1)
 def test_the_shipped_model_comes_from_its_job_and_from_no_real_day():
     job = pipeline.load_job(ROOT / "examples" / "npf_model.toml")
     provenance = json.loads((SHIPPED / "provenance.json").read_text())
-    assert provenance["database"] == job.database_identity()["database"]
+    for_reading_files = {"size_unit": None, "time_column": None, "variable": None}  # Keys that came after it.
+    assert for_reading_files | provenance["database"] == job.database_identity()["database"]
     assert provenance["train"] == job.train_identity()
     assert provenance["rows"] == job.database.samples
 

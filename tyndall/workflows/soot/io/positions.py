@@ -130,6 +130,8 @@ def _in_nm(spheres: Spheres, table: Table, unit_nm: float | None) -> Spheres:
 
 def _stated_unit_nm(table: Table) -> float | None:
     """The unit of length that the headings of the coordinates and the radius state."""
+    if not table.named(_RADIUS):  # The radius is then one unit of the file, which no heading can give.
+        return None
     columns = table.named("|".join([_X, _Y, _Z, _RADIUS, "core"]))
     units_um = {unit_um(table.names[column]) for column in columns}
     stated = [1e3 * unit for unit in units_um if unit]

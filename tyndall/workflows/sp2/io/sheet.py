@@ -20,7 +20,7 @@ from tyndall.workflows.sp2.io.headings import STANDARD_COLUMNS, Meaning, gain_in
 MAX_POINTS = 500
 
 _LONGEST_HEADING = 200
-_GAP = r"(?i)|-+|\N{EN DASH}|\N{EM DASH}|x|nan|n/?a|#n/a|sat\.?|saturated|saturation"
+_GAP = "(?i)|-+|\N{EN DASH}|\N{EM DASH}|x|nan|n/?a|#n/a|sat[.]?|saturated|saturation"
 _SUMMARY = r"(?i)(total|sum|mean|average|median)s?:?"
 _STANDARD_NAMES = {
     "diameter": "diameter_nm",
