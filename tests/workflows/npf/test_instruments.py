@@ -210,3 +210,9 @@ def test_a_garbled_export_gives_a_result_or_a_message(name, tmp_path):
             assert str(path) in str(error)
 
     check()
+
+
+def test_windows_spellings_of_no_number_are_gaps(read):
+    rows = exports.aim_rows()
+    rows[2][4] = "-1.#IND"
+    assert read(exports.aim(rows=rows))["dndlogdp"][:, 0].isnull().values.tolist() == [False, True]

@@ -20,6 +20,7 @@ def listed(words):
     ("words", "meant"),
     [
         ("1,0,0", "event nonevent nonevent"),
+        ("1,0,-999", "event nonevent"),
         ("1.0,0.0,bad", "event nonevent bad"),
         ("Yes,No,TRUE", "event nonevent event"),
         ("Class I,Class II,Non-event", "event class_3 nonevent"),
@@ -38,6 +39,9 @@ def test_a_spelling(tmp_path, words, meant):
     "text",
     [
         "14.03.2024;e\n15.03.2024;n\n",
+        "date,label\n2024-03-14 00:00:00+08:00,e\n2024-03-15 00:00:00+08:00,n\n",
+        "date,is_event\n2024-03-14,1\n2024-03-15,0\n",
+        "date,event,class\n2024-03-14,1,I\n2024-03-15,0,\n2024-03-16,,\n",
         "Year,Month,Day,NPF\n2024,3,14,1\n2024,3,15,0\n",
         "Date,Event,Non-event,Undefined\n45365,x,,\n45366,,x,\n45367,,,\nTotal,1,1,0\n",
         "Date,Event type,Growth rate\nThu 14/03/2024,event,3.1\nFri 15/03/2024,NE,\n",
@@ -53,6 +57,7 @@ def test_a_layout(tmp_path, text):
     ("text", "message"),
     [
         (listed("0,1,2"), "0 could be a non-event"),
+        (listed("1,0,-1"), "line 4: a negative number"),
         ("date,Ia,II\n2024-03-14,1,1\n", "line 2: the day is marked as two"),
         ("date,Ia,II\n2024-03-14,1,7\n", "line 2: .* 0 or 1"),
         ("date,weather\n2024-03-14,sunny\n", "needs the columns date and label"),

@@ -86,6 +86,12 @@ def test_the_unit_of_size(read, header, options):
         ("time,PM1,PM2.5,PM10", "no size distribution"),
         ("time,10-20 nm,20-40 nm,40-80 nm", "--values"),
         ("time,N_10,N_20,N_40", "--values"),
+        ("time,mass_10nm,mass_20nm,mass_40nm", "--values"),
+        ("time,Bsca_450nm,Bsca_550nm,Bsca_700nm", "--values"),
+        ("Volume size distribution\ntime,10,20,40", "volume size distribution"),
+        ("Units: cm-3 nm-1\ntime,10,20,40", "cm-3 nm-1"),
+        ("Radius (nm)\ntime,10,20,40", "radii"),
+        ("time,r_10nm,r_20nm,r_40nm", "radii"),
         ("time,Dp_10_20,Dp_20_40,Dp_40_80", "hyphen"),
         ("dV/dlogDp\ntime,10,20,40", "dv/dlogdp"),
         ("time,3.O,10,20,40", '"3.O" lies among'),
@@ -129,6 +135,8 @@ def test_the_variable_picks_a_set_of_columns(read):
         (["time,10,20,40,Total", ROW + ",5.12"], 1),
         (["time,dN_10,dN_20,dN_40", ROW], 1 / np.log10(2)),
         (["dN/dlnDp", "time,10,20,40", ROW], np.log(10)),
+        (["dN/dlogDp in m^-3", "time,10,20,40", ROW], 1e-6),
+        (["DMA inner radius: 0.937 cm", "time,10,20,40", ROW], 1),
         (["dN/dlogDp (m-3)", "time,10,20,40", ROW], 1e-6),
     ],
 )
@@ -163,6 +171,12 @@ def test_totals_that_fit_nothing(read):
         ("time", "2024-03-14T12:00:00+08:00", {}),
         ("time", "2024-03-14 12:00:00 UTC+8", {}),
         ("time", "2024-03-14T06:00:00+02:00", {"utc_offset_h": 8}),
+        ("Time zone: UTC/GMT +2\ntime", "2024-03-14 06:00", {"utc_offset_h": 8}),
+        ("Timezone: -6\ntime", "2024-03-14 12:00", {"utc_offset_h": -6}),
+        ("Times are given in UTC+2\ntime", "2024-03-14 12:00", {"utc_offset_h": 2}),
+        ("Times are local and not UTC\ntime", "2024-03-14 12:00", {}),
+        ("Created time: 2024-05-01 10:00 UTC\ntime", "2024-03-14 12:00", {}),
+        ("time", "Thu Mar 14 04:00:00 UTC 2024", {"utc_offset_h": 8}),
         ("Time (UTC+8)", "2024-03-14 12:00", {}),
         ("Time (UTC-5:30)", "2024-03-14 06:30", {"utc_offset_h": 0}),
         ("Time zone: UTC+2\ntime", "2024-03-14 06:00", {"utc_offset_h": 8}),
@@ -175,6 +189,9 @@ def test_times_and_zones(read, headings, cells, options):
 @pytest.mark.parametrize(
     ("headings", "cells", "cause"),
     [
+        ("DateTimeUTC", "2024-03-14 12:00", "--utc-offset-h"),
+        ("UTCtime", "2024-03-14 12:00", "--utc-offset-h"),
+        ("All times UTC\ntime", "2024-03-14 12:00", "--utc-offset-h"),
         ("Time (GMT)", "2024-03-14 12:00", "--utc-offset-h"),
         ("# All times are in UTC\ntime", "2024-03-14 12:00", "--utc-offset-h"),
         ("time_a,time_b", "2024-03-14 04:00,2024-03-14 12:00", "--time-column"),
@@ -218,3 +235,77 @@ def test_a_long_table_whose_sizes_drift(read):
     rows = [f"2024-03-14 10:0{scan},{size * 1.01**scan},100" for scan in range(3) for size in (10, 20, 40)]
     found = read("time,diameter,dN", *rows)
     assert (found["dndlogdp"] * found["dlogdp"]).sum("diameter_nm").values == pytest.approx([300] * 3)
+
+
+def long_rows(ending=""):
+    return [f"2024-03-14 12:00,{size},5{ending}" for size in (1, 2, 4)]
+
+
+def test_a_long_table_takes_its_units_from_its_title_or_a_column(read):
+    found = read("# Diameters in um", "# dN/dlogDp in 1/m3", "time,diameter,value", *long_rows())
+    assert found["diameter_nm"].values == pytest.approx([1000, 2000, 4000])
+    assert found["dndlogdp"].values == pytest.approx(5e-6)
+    assert read("time,diameter,dNdlogDp,unit", *long_rows(",1/m3"))["dndlogdp"].values == pytest.approx(5e-6)
+
+
+def test_a_long_table_has_flags_too(read):
+    assert read("time,diameter,dNdlogDp,flag", *long_rows(",bad"))["flagged"].item()
+
+
+@pytest.mark.parametrize(
+    ("title", "heading", "good", "bad"),
+    [
+        ("", "QC", "ok", "Bad"),
+        ("", "Status", "No errors", "Flow error"),
+        ("", "valid", "1", "0"),
+        ("", "is_bad", "False", "True"),
+        ("", "flag (0 = good)", "0", "3"),
+        ("# Flag: 1 = good; 2 = doubtful", "Flag", "1", "2"),
+        ("# Flag can be:\n# 0 = good data\n# 4 = pollution", "flag", "0.0", "4.0"),
+        ("TSI NanoScan SMPS Model 3910", "Status", "Filling reservoir; ", "Filling reservoir; Tilt; "),
+    ],
+)
+def test_flags_mark_bad_scans(read, title, heading, good, bad):
+    found = read(title, f"time,10,20,40,{heading}", f"{ROW},{good}", f"2024-03-14 12:10,9,4,1,{bad}")
+    assert found["flagged"].values.tolist() == [False, True]
+
+
+def test_codes_without_a_legend_are_named_and_not_guessed(read):
+    with pytest.warns(ResultWarning, match='"status" was not applied'):
+        found = read("Flag: 0 = good", "time,10,20,40,flag,status", f"{ROW},0,1", "2024-03-14 12:10,9,4,1,0,2")
+    assert not found["flagged"].any()
+
+
+@pytest.mark.parametrize(
+    ("header", "temperature_k"),
+    [
+        ("At standard conditions (20 C and 1 atm)\ntime,10,20,40", 293.15),
+        ("time,dNdlogDp_STP_10,dNdlogDp_STP_20,dNdlogDp_STP_40", 273.15),
+        ("Not corrected to STP\ntime,10,20,40", None),
+    ],
+)
+def test_standard_conditions(read, header, temperature_k):
+    assert read(header, ROW).attrs.get("reference_temperature_k") == temperature_k
+
+
+def test_headings_mark_ions(read):
+    assert read("time,neg_ions_2nm,neg_ions_4nm,neg_ions_8nm", ROW).attrs["spectrum"] == "negative ions"
+
+
+def test_fill_values_are_gaps(read):
+    rows = ["2024-03-14 12:00,999,-1,2", "2024-03-14 12:10,9999.9,9999.9,9999.9"]
+    found = read("Missing value: -1", "time,10,20,40", *rows)
+    assert found["dndlogdp"].isnull().values.tolist() == [[False, True, False], [True, True, True]]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["site,time,10,20,40", f"A,{ROW}", f"B,{ROW}"], 'sites "A" and "B"'),
+        (["time,10,20,40", "2024-03-14 11:00+02:00,9,4,1", ROW], "some have none"),
+        (["Dp,2024-03-14 12:00,2024-03-14 12:10", "10,1,2", "20,2,3", "40,4,5"], "Transpose"),
+    ],
+)
+def test_rows_that_are_not_one_series_of_scans(read, lines, cause):
+    with pytest.raises(UserError, match=cause):
+        read(*lines)

@@ -18,6 +18,7 @@ from tyndall.io.table.rows import split_rows
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.workflows.npf.io.clocks import with_time_of_day
 from tyndall.workflows.npf.io.columns import lenient_numbers
+from tyndall.workflows.npf.io.flags import reports_fault
 from tyndall.workflows.npf.science.settings import SizeUnit
 
 TABLE_START = re.compile(
@@ -28,13 +29,13 @@ TABLE_START = re.compile(
 _SIZE = re.compile(r"\d+([.,]\d*)?([eE][+-]?\d+)?")
 _TIME = re.compile(r"date|(start )?time|date[ /]?time( sample start)?")
 _STATUS = re.compile(r"status( flags?)?|(instrument |classifier )?errors|(detector|instrument) status")
-_GOOD_STATUS = r"normal( scan)?|no errors?|none|ok|filling reservoir|[0 ]*"
 _TOTAL = re.compile(r"total conc.*")
 _DENSITY = re.compile(r"(aerosol |particle )?density.*")
 _UNDER_RANGE = re.compile(r"< ?\d.*")
 _AERODYNAMIC = re.compile(r"aerodynamic diameter.*")
 _RAW_DATA = re.compile(r'"?raw data', re.IGNORECASE)
 _UNIT_IN_BRACKETS = re.compile(r"[(\[] ?([^)\]]*)")
+_GAPS = ["", "NaN", "nan", "NA", "N/A", "#N/A", "1.#INF", "1.#QNAN", "-1.#IND"]  # The last three are Windows's.
 _MAX_TABLES = 10_000
 _MAX_HEADER_LINES = 100
 _MAX_HEADER_CHARACTERS = 200
@@ -196,9 +197,9 @@ def _parse(rows: _Rows, header: dict[str, str], bounds: list[float], path: Path)
     if aerodynamic:  # An APS names its quantity in each row.
         header = header | {"units": " and ".join(texts[aerodynamic[0]].str.lower().unique()[:3])}
     is_in_um = aerodynamic or bounds or header.get("instrument model") == "3330"
-    is_good = np.ones(len(texts), bool)
+    flagged = np.zeros(len(texts), bool)
     for column in rows.columns(_STATUS):
-        is_good &= texts[column].str.lower().str.fullmatch(_GOOD_STATUS).to_numpy()
+        flagged |= reports_fault(texts[column]).to_numpy()
     time_text = texts[times[0]]
     if len(times) > 1:
         time_text = with_time_of_day(time_text, texts[times[1]])
@@ -211,7 +212,7 @@ def _parse(rows: _Rows, header: dict[str, str], bounds: list[float], path: Path)
         is_aerodynamic=bool(aerodynamic),
         values=numbers_in(cells[size_columns].set_axis(channel_names, axis=1), path),
         time_text=time_text,
-        flagged=~is_good,
+        flagged=flagged,
         totals=numbers(_TOTAL, ""),
         total_unit=_total_unit(rows, texts),
         under_range=numbers(_UNDER_RANGE, "0"),
@@ -276,6 +277,6 @@ def _read_cells(rows: _Rows, numeric: list[int], textual: list[int], path: Path)
         usecols=numeric + textual,
         index_col=False,
         dtype=dict.fromkeys(textual, str),
-        na_values={column: ["", "NaN", "nan", "NA", "N/A", "#N/A"] for column in numeric + textual},
+        na_values=dict.fromkeys(numeric + textual, _GAPS),
     )
     return cells.iloc[1:]

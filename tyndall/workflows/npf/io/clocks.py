@@ -28,7 +28,7 @@ _DURATION = re.compile(r"duration|elapsed|length|interval|scan.?time", re.IGNORE
 _START = re.compile(r"start|begin", re.IGNORECASE)
 _DATE = re.compile(
     r"([a-z]{3,9},? )?(\d{1,4}([-/.:])\d\d?\3\d{4}|\d{1,4}([-/.])\d\d?\4\d\d?|\d\d?\.?[- ][a-z]{3,9}[- ,]+\d\d+"
-    r"|[a-z]{3,9} \d\d?,? (\d\d:\S+ )?\d{4}|\d{8}t\d+|\d{4}-[a-z]{3}-\d\d?)(?![\d.])",
+    r"|[a-z]{3,9} \d\d?,? (\d\d:\S+ (utc )?)?\d{4}|\d{8}t\d+|\d{4}-[a-z]{3}-\d\d?)(?![\d.])",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[+-][\d:]+)?", re.IGNORECASE)
@@ -39,9 +39,13 @@ _HAS_TIME_OF_DAY = re.compile(r"[ T_]\d\d?:\d\d|\d{8}T?\d|\d{5}[.,]\d*[1-9]")
 _COMPACT = r"^(\d{8})(\d{4}|\d{6})$"
 
 _OFFSET = r"(?P<sign>[+-]) ?(?P<hours>\d\d?)(?::?(?P<minutes>\d\d)|(?P<fraction>\.\d+))?(?!\d)"
-_NAMED_ZONE = re.compile(rf"(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?{_OFFSET})?", re.IGNORECASE)
+_UTC = r"(?:(?<![a-z])|(?<=time)|(?<=date))(?:utc/gmt|utc|gmt)(?:(?![a-z])|(?=time|date))"
+_NAMED_ZONE = re.compile(rf"{_UTC}(?: ?{_OFFSET})?", re.IGNORECASE)
+_BARE_ZONE = re.compile(rf"(?:time.?zone|utc.?offset)\W*?{_OFFSET}", re.IGNORECASE)
+_ANY_ZONE = r"Z$|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d"
 _ZONE_OF_CELL = re.compile(rf":\d\d(?:\.\d+)? ?{_OFFSET}$")
-_ABOUT_THE_ZONE = re.compile(r"^.{0,80}(time.?zone|time.?(stamps?|s)? (are |is )?in |time\w* ?[:=,(]).*", re.I | re.M)
+_ABOUT_THE_ZONE = re.compile(r"^.{0,80}(time|utc.?offset).*", re.IGNORECASE | re.MULTILINE)
+_ABOUT_THE_FILE = re.compile(r"creat|generat|download|export|modif|process", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -88,10 +92,9 @@ class Clock:
         text = text.fillna("")
         distinct = text.drop_duplicates()  # A long table repeats each time for every size.
         plain = distinct.str.strip().str.replace(_COMPACT, r"\1T\2", regex=True)
-        plain = plain.str.replace(_NAMED_ZONE, _as_iso_offset, regex=True)
         parsed = parse_times(plain, path, self.order, DATE_REMEDY)
-        if parsed.dt.tz is not None and self.zone_h is None:
-            raise UserError(f"{path}: some of its times have a zone, but the first has none.")
+        if parsed.dt.tz is not None and (self.zone_h is None or not plain.str.contains(_ANY_ZONE).all()):
+            raise UserError(f"{path}: some of its times have a zone, and some have none.")
         return parsed.iloc[pd.Index(distinct).get_indexer(text)].set_axis(text.index)
 
 
@@ -214,23 +217,26 @@ def _stated_zone_h(header: Header, first_row: list[str], columns: dict[int, str]
     texts = [header.cells[place] for place in columns]
     texts += [header.units[place] for place in columns if place < len(header.units)]
     if not any(map(_LOCAL.search, texts)):
-        texts += [line[0] for line in _ABOUT_THE_ZONE.finditer(header.above)]
+        lines = [line[0] for line in _ABOUT_THE_ZONE.finditer(header.above)]
+        texts += [line for line in lines if not _is_about_other_times(line)]
     for text in texts:
-        zone = _NAMED_ZONE.search(text)
+        zone = _BARE_ZONE.search(text) or _NAMED_ZONE.search(text)
         if zone:
             return _hours(zone)
     return None
 
 
+def _is_about_other_times(line: str) -> bool:
+    """Whether a line above the table only says when the file was made, or that its times are local and not UTC."""
+    zone = _NAMED_ZONE.search(line)
+    if zone and not zone["sign"] and _LOCAL.search(line):
+        return True
+    return bool(_ABOUT_THE_FILE.search(line) and re.search(r"\d{4}", line))
+
+
 def _hours(zone: re.Match[str]) -> float:
     hours = int(zone["hours"] or 0) + int(zone["minutes"] or 0) / 60 + float(zone["fraction"] or 0)
     return -hours if zone["sign"] == "-" else hours
-
-
-def _as_iso_offset(zone: re.Match[str]) -> str:
-    """UTC+8 becomes +08:00. Date parsers give the former the opposite sign, as POSIX does."""
-    hours, minutes = divmod(round(abs(_hours(zone)) * 60), 60)
-    return f"{zone['sign'] or '+'}{hours:02}:{minutes:02}"
 
 
 def _numbers(text: pd.Series) -> pd.Series:

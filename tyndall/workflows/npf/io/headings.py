@@ -42,6 +42,10 @@ _WORDS_OF_SIZES = re.compile(
     r"x|dp?|diam(eter)?|size|mid(point)?|bin|ch(annel)?|[sdf]mps|nais|aps|opc|ops|pn?sd|"
     r"(dn)?d?(log|ln)(dp?)?|dn|n|conc(entration)?|number|counts?|particles?|cm|cc|l|per"
 )
+_WORDS_OF_SPECTRA = re.compile(
+    r"([sdft]+mps|mpss|sems|n?ais|psm|uhsas|aps|opc)\d*|dist(ribution)?|mobility|stp|scm|amb(ient)?|"
+    r"ions?|neg(ative)?|pos(itive)?"
+)
 _NOT_SIZES = re.compile(
     r"tot|conc|flag|status|error|qc|qa|temp|press|humid|flow|mean|median|mode|gmd|gsd|sigma|dens|wind|sink|sample|"
     r"scan|index|site|station|instrument|lat|lon|alt|time|date|year|month|day|hour|minute|second|doy|volt|cpc|"
@@ -145,7 +149,7 @@ def find_channels(headings: list[str], stated_unit: SizeUnit | None, settings: R
     units = {member.unit for member in members if member.unit}
     unit = units.pop() if len(units) == 1 else stated_unit or settings.size_unit
     if unit is None and not all(member.unit for member in members):
-        if not (_are_known(words) or settings.variable):
+        if not (speak_of_particles(words) or settings.variable):
             raise UserError(f'{path}: are headings like "{headings[min(family)]}" diameters? {UNIT_REMEDY}')
         unit = unit_of_bare_sizes(lower, path)
     to_nm = np.array([NM_PER_UNIT[member.unit or unit or "nm"] for member in members])
@@ -178,11 +182,16 @@ def _is_of_other_things(members: list[SizeHeading]) -> bool:
     """Whether the headings are like PM1, PM2.5 and PM10, or only count their columns, like Bin 1, Bin 2 and Bin 3."""
     counts_up = all(second.size == first.size + 1 for first, second in pairwise(members))
     is_numbering = counts_up and not members[0].unit and (members[0].size <= 1 or bool(members[0].words))
-    return is_numbering or "pm" in members[0].words
+    return is_numbering or not {"pm", "pn"}.isdisjoint(members[0].words)
 
 
 def _are_known(words: tuple[str, ...]) -> bool:
     return all(map(_WORDS_OF_SIZES.fullmatch, words))
+
+
+def speak_of_particles(words: tuple[str, ...]) -> bool:
+    """Whether the words of size headings are all usual ones, unlike those of mass_10nm or scattering_450nm."""
+    return all(_WORDS_OF_SIZES.fullmatch(word) or _WORDS_OF_SPECTRA.fullmatch(word) for word in words)
 
 
 def _chosen(

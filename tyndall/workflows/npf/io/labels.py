@@ -23,13 +23,17 @@ _HEADINGS = {
     "day": "day",
     "month": "month",
     "year": "year",
-    "label": r"((day|event|npf)[ ._]?)?(labels?|class(ification)?|type|category)|(event|npf)[ ._]?flag",
+    "label": r"((day|event|npf)[ ._]?)?(labels?|class(ification)?|type|category)|(event|npf)[ ._]?flag"
+    r"|is[ ._]?(event|npf)",
     "source": "source",
 }
 _DATE_LIKE = re.compile(r"([a-z]+,? )?(\d{1,4}[./ -]\w{1,9}[./ -]\d{1,4}([ t]00:00(:00)?)?|\d{5}|\d{8})", re.IGNORECASE)
 _NO_LABEL = ("", "na", "nan", "n/a", "-")
+_FILL = r"-99+(?:\.[09]*)?"
+_ZONE = r"(?<=\d:\d\d) ?(?:Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)$"
 _MARKED = ("1", "1.0", "x", "true", "yes")
-_UNMARKED = ("0", "0.0", "false", "no", *_NO_LABEL)
+_DENIED = ("0", "0.0", "false", "no")
+_UNMARKED = (*_DENIED, *_NO_LABEL)
 _HYYTIALA_ROW = re.compile(r"^\s*7\d{5}(\s+[01]){11}\s+\d+\s*$", re.MULTILINE)
 _HYYTIALA_COLUMNS = {
     classes.CLASS_1: 1,
@@ -102,24 +106,40 @@ def _read_table(path: Path, date_order: DateOrder | None) -> pd.DataFrame:
 
     def wanted(heading: str) -> str | None:
         name = _column_name(heading)
-        return None if has_label_column and name not in _HEADINGS else name
+        return None if has_label_column and name not in (*_HEADINGS, classes.EVENT) else name
 
     table = read_whole(path, lambda _: None, words=wanted, header=header).fillna("")
     table = table.apply(lambda column: column.str.strip())
     if not has_label_column:
         table["label"] = _labels_from_marks(table, path)
-    table = table[~table["label"].str.lower().isin(_NO_LABEL)]
+    elif classes.EVENT in table:
+        table["label"] = table["label"].mask(_is_no_label(table["label"]), _events_and_nonevents(table[classes.EVENT]))
+    table = table[~_is_no_label(table["label"])]
     if "source" in table:
         table = table[table["source"].str.lower() != classes.MODEL_LABELLED]
     if table.empty:
         return table
 
-    times = parse_times(_dates(table, path), path, date_order, DATE_REMEDY)
+    is_negative = table["label"].str.match(r"-\d")
+    if is_negative.any():
+        raise UserError(f"{path}, line {is_negative.idxmax()}: a negative number is no class. Write the class's name.")
+    local_dates = _dates(table, path).str.replace(_ZONE, "", regex=True)  # In UTC, midnight may fall on the day before.
+    times = parse_times(local_dates, path, date_order, DATE_REMEDY)
     try:
         names = classes.canonical_in_list(set(table["label"]))
     except ValueError as doubt:
         raise UserError(f"{path}: {doubt}. Write nonevent or undefined in its place.") from None
     return pd.DataFrame({"date": times.dt.tz_localize(None).dt.floor("D"), "label": table["label"].map(names)})
+
+
+def _is_no_label(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(_NO_LABEL) | cells.str.fullmatch(_FILL)
+
+
+def _events_and_nonevents(marks: pd.Series) -> pd.Series:
+    """From a column of 0 and 1 beside the classes, which a list may give only to its events."""
+    meanings = dict.fromkeys(_MARKED, classes.EVENT) | dict.fromkeys(_DENIED, classes.NONEVENT)
+    return marks.str.lower().map(meanings).fillna("")
 
 
 def _find_header(path: Path) -> Header:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.table import Header, NoHeaderError, find_header
-from tyndall.workflows.npf.io import clocks, columns, headings, quantities
+from tyndall.workflows.npf.io import clocks, columns, headings, quantities, titles
+from tyndall.workflows.npf.io.flags import Flags
 from tyndall.workflows.npf.science.scans import Scans, scans_of
-from tyndall.workflows.npf.science.settings import NM_PER_UNIT, ReadSettings
+from tyndall.workflows.npf.science.settings import NM_PER_UNIT, ReadSettings, SizeUnit
 
 _SIZE = re.compile(
     r"((particle|mobility|bin|channel|mid(point)?)[ _.]?)*(diam(eter)?|dp?|size|mid(point)?)([ _.]?mid(point)?)?"
@@ -20,6 +21,7 @@ _SIZE = re.compile(
 )
 _NUMBER_DISTRIBUTION = re.compile(r"(?<![a-z])dn", re.IGNORECASE)
 _ANY_VALUES = re.compile(r"conc|value|number|count|^n(?![a-z\d])|^d[svm][ _./]*dl", re.IGNORECASE)
+_UNIT = re.compile(r"units?", re.IGNORECASE)
 _MOST_CELLS_PER_VALUE = 20
 
 
@@ -32,30 +34,40 @@ def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
     """The scans, whose rows may come in any order."""
     header = _find_header(path)
     row = columns.under_headings(columns.first_row(header, path), header, path)
+    if any(map(clocks.is_date, header.cells)):
+        raise UserError(f"{path} has a column for each time. Transpose it, so that each scan is a row.")
     clock = clocks.find_clock(header, row, settings, path)
     size_place = _size_place(header, path)
     value_place = _value_place(header, settings, path)
 
-    description = _with_unit(header, value_place)
-    kind = settings.values or quantities.kind_in(description, path) or quantities.kind_in(header.above, path)
+    units = [f"({cell})" for heading, cell in zip(header.cells, row, strict=True) if _UNIT.fullmatch(heading)]
+    own_words = " ".join([_with_unit(header, value_place), *units])
+    description = f"{own_words}\n{header.above}"
+    kind = settings.values or quantities.kind_in(own_words, path) or quantities.kind_in(header.above, path)
     if kind is None:
         raise UserError(
             f'{path} does not say whether "{header.cells[value_place][:40]}" is dN/dlogDp or each channel\'s number. '
             f"{quantities.VALUES_REMEDY}"
         )
 
+    flags = Flags(header)
+    numbers = {size_place: "size", value_place: "value"}
     slices = []
-    for table in columns.slices_by_place(path, header, {size_place: "size", value_place: "value"}, clock.columns):
-        slices.append(table[["size", "value"]].assign(time=clock.times(table, path)))
+    for table in columns.slices_by_place(path, header, numbers, flags.columns | clock.columns):
+        slices.append(table[["size", "value"]].assign(time=clock.times(table, path), is_bad=flags.faults(table)))
+    flags.warn_of_unexplained(path)
     rows = pd.concat(slices)
     _check_rows(rows, path)
-    unit = headings.unit_in(_with_unit(header, size_place)) or settings.size_unit
+    unit = _stated_size_unit(header, size_place) or settings.size_unit
     unit = unit or headings.unit_of_bare_sizes(rows["size"].to_numpy(), path)
 
     for alike in _with_like_sizes(rows):
         table = alike.pivot(index="time", columns="size", values="value")
-        scans = scans_of(path, table.index, table.columns * NM_PER_UNIT[unit], table)
-        yield clock.zoned(quantities.as_dndlogdp(scans, kind, quantities.factor_in(description)))
+        is_bad = alike.groupby("time")["is_bad"].any()
+        values = titles.without_fills(table, header.above)
+        scans = scans_of(path, table.index, table.columns * NM_PER_UNIT[unit], values, is_bad)
+        scans = quantities.as_dndlogdp(scans, kind, quantities.factor_in(description))
+        yield clock.zoned(titles.as_described(scans, description))
 
 
 def _find_header(path: Path) -> Header:
@@ -77,6 +89,14 @@ def _find_header(path: Path) -> Header:
 
 def _with_unit(header: Header, place: int) -> str:
     return " ".join([header.cells[place], *(f"({unit})" for unit in header.units[place : place + 1])])
+
+
+def _stated_size_unit(header: Header, place: int) -> SizeUnit | None:
+    in_title = titles.size_units_in(header.above)
+    own = headings.unit_in(_with_unit(header, place))
+    if own is None and len(in_title) == 1:
+        return in_title.pop()
+    return own
 
 
 def _size_place(header: Header, path: Path) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.npf.science.scans import Scans
+from tyndall.workflows.npf.science.scans import Polarity, Scans
 from tyndall.workflows.npf.science.settings import ReadSettings
 
 SIZE_UNIT_REMEDY = "Give --size-unit nm, um or m (in a job, database.size_unit)."
@@ -54,6 +54,8 @@ _KINDS: dict[Kind, str] = {
     "dN/dDp": r"(?<![a-z])dn[\s/_]*d[\s_(]*dp?(?![a-z])",
     "per-channel": r"(number|concentration|particles)s?[\s_]+(per|in[\s_]each)[\s_]+(size[\s_])?(bin|channel)",
 }
+
+_SIGNS: dict[Polarity, str] = {"negative": "n|neg|negative", "positive": "p|pos|positive"}
 
 _CLAUSE_END = re.compile(r"[;,\n]|\.\s")
 _NO_STATEMENT = re.compile(r"\b(not|no|convert|multiply|divide|obtain|get|factor|flow)\b", re.IGNORECASE)
@@ -169,6 +171,15 @@ def with_bounds(scans: Scans, bounds_nm: Array | None) -> Scans:
 def with_reference(scans: Scans, reference: Reference) -> Scans:
     """The scans, marked as counted per volume at `reference`."""
     return replace(scans, reference_temperature_k=reference.temperature_k, reference_pressure_pa=reference.pressure_pa)
+
+
+def polarity_in(text: str) -> Polarity:
+    """The polarity of the ions that a text names, as neg_ions and n_ion do. Empty if it names none."""
+    for polarity, sign in _SIGNS.items():
+        spellings = rf"(?<![a-z])(({sign})[ _]?(air[ _])?ions?|ions?[ _]({sign}))(?![a-z])"
+        if re.search(spellings, text, re.IGNORECASE):
+            return polarity
+    return ""
 
 
 def says_standard(text: str) -> bool:

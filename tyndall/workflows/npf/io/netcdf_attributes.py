@@ -19,7 +19,6 @@ from tyndall.workflows.npf.science.settings import ReadSettings
 _NAIS_NAMES = ("neg_ions", "pos_ions", "neg_particles", "pos_particles")
 _NAIS_STANDARD = metadata.Reference(293.15, 101_325.0)
 
-_SIGNS: dict[Polarity, str] = {"negative": "n|neg|negative", "positive": "p|pos|positive"}
 _IONS = re.compile(r"(?<![a-z])ions?(?![a-z])", re.IGNORECASE)
 
 
@@ -73,13 +72,10 @@ def ions(distribution: Distribution, path: Path) -> Polarity:
     text = distribution.description
     if re.search(r"(?<![a-z])par(ticles?)?(?![a-z])", distribution.name, re.IGNORECASE):
         text = distribution.name
-    for polarity, sign in _SIGNS.items():
-        spellings = rf"(?<![a-z])(({sign})[ _]?(air[ _])?ions?|ions?[ _]({sign}))(?![a-z])"
-        if re.search(spellings, text, re.IGNORECASE):
-            return polarity
-    if _IONS.search(distribution.name):
+    polarity = metadata.polarity_in(text)
+    if not polarity and _IONS.search(distribution.name):
         raise UserError(f"{path}: {distribution.name} does not say its polarity. Name it neg_ions or pos_ions.")
-    return ""
+    return polarity
 
 
 def _ebas_tags(distribution: Distribution) -> ebas_conventions.Tags:

@@ -18,11 +18,15 @@ _BY_LOG_SIZE = r"[ _./]*d[ _.]?(log|lg|ln)"
 _DNDLOGDP = re.compile(rf"(?<![a-z])dn{_BY_LOG_SIZE}|dn/log")
 _DNDLNDP = re.compile(r"(?<![a-z])dn[ _./]*d[ _.]?ln")
 _PER_CHANNEL = re.compile(r"(?<![a-z])dn(?![a-z/])|per (size )?(channel|bin)|calculation: differential")
-_OTHER_QUANTITY = re.compile(rf"(?<![a-z])d[savmw]{_BY_LOG_SIZE}\w*|(?<![a-z])dn[_./]?ddp?(?![a-z])|cumulative")
+_OTHER_QUANTITY = re.compile(
+    rf"(?<![a-z])d[savmw]{_BY_LOG_SIZE}\w*|(?<![a-z])dn[_./]?ddp?(?![a-z])|cumulative"
+    r"|(volume|surface|area|mass)[ _](size[ _])?distribution|cm\^?-3 [nuµμ]m\^?-1"
+)
 _OTHER_UNIT = re.compile(r"[nuµμm]g ?/ ?m|[nuµμ]m\^?[23²³] ?/ ?cm|mode: mass|(?<![a-z])d[svm] ?[(\[]")
 _COUNT_PER = r"(#|(?<![\d.])1|\bn|\bp|particles?|counts?) ?(/|per) ?"
 _PER_LITRE = re.compile(rf"{_COUNT_PER}(l|lit(re|er)|dm\^?[3³])(?![a-z])")
-_PER_CUBIC_METRE = re.compile(rf"{_COUNT_PER}m\^?[3³]|(^|[(\[#_]) ?m\^?(-3|⁻³)|per_m3")
+_BEFORE_A_UNIT = r"(^|[(\[#_]|\bin|\bunits?\W?|dlog\w*,?|particles) ?"
+_PER_CUBIC_METRE = re.compile(rf"{_COUNT_PER}m\^?[3³]|{_BEFORE_A_UNIT}(m\^?(-3|⁻³)|/m\^?[3³])|per_m3")
 
 _SAME_TOTAL_WITHIN = 0.03
 _NOTABLE_FACTOR = 1.1

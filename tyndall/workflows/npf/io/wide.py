@@ -12,7 +12,8 @@ from tyndall.core.errors import UserError
 from tyndall.io.table import MAX_COLUMNS, Header, split_line
 from tyndall.io.table.cells import SEPARATORS, bare_unit, is_number, is_units_row, trimmed
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.npf.io import clocks, columns, headings, long, quantities
+from tyndall.workflows.npf.io import clocks, columns, headings, long, quantities, titles
+from tyndall.workflows.npf.io.flags import Flags
 from tyndall.workflows.npf.io.headings import Channels
 from tyndall.workflows.npf.science.scans import Scans, Times, scans_of
 from tyndall.workflows.npf.science.settings import ReadSettings, SizeUnit, ValueKind
@@ -21,9 +22,8 @@ _TOTAL = re.compile(
     r"(\w+\.)?tconc|(n[ _]?)?tot(al)?([ _.]*(n|number|particles?|conc(entration)?))*\.?( ?[(\[].*cm.*)?",
     re.IGNORECASE,
 )
-_ABOUT_SIZES = re.compile(r"(diam\w*|sizes?|dp|midpoints?|bins?)(?![a-z])[^,;\t\d\n]{0,20}", re.IGNORECASE)
+_SITE = re.compile(r"(site|station)([ _.]?(name|id|code))?", re.IGNORECASE)
 _WORDS_OF_COUNTS = {"n", "number", "count", "counts", "conc", "concentration"}
-_NANOSCAN_IS_WELL = ["", "no errors", "filling reservoir"]
 
 
 def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
@@ -38,27 +38,34 @@ def read(path: Path, settings: ReadSettings) -> Iterator[Scans]:
 
     channels = headings.find_channels(header.cells, _stated_size_unit(header), settings, path)
     clock = clocks.find_clock(header, row, settings, path)
-    texts = _total_and_status(header) | clock.columns
+    flags = Flags(header)
+    texts = _total_and_site(header) | flags.columns | clock.columns
     headings.check_other_columns(header.cells, row, channels, texts, path)
     names = columns.channel_names(channels.places)
 
     description = _description(header, channels)
+    titles.refuse_radii(description, path)
     factor = quantities.factor_in(description)
     kind = settings.values or quantities.kind_in(header.cells[channels.places[0]], path)
     kind = kind or quantities.kind_in(description, path)
     remedy = None if kind else quantities.VALUES_REMEDY
+    sites: set[str] = set()
     for table in columns.slices_by_place(path, header, names, texts):
-        values = table[list(names.values())]
+        if "site" in table:
+            sites.update(table["site"].dropna().str.strip())
+            _check_one_site(sites, path)
+        values = titles.without_fills(table[list(names.values())], header.above)
         time = clock.times(table, path)
         _check_times_of_day(time, path)
-        scans = scans_of(path, time, channels.diameter_nm, values, _has_fault(table))
+        scans = scans_of(path, time, channels.diameter_nm, values, flags.faults(table))
         if channels.edges is not None:
             scans = replace(scans, edges=channels.edges)
         totals = columns.lenient_numbers(table.get("total", pd.Series(np.nan, table.index))).to_numpy()
-        kind = kind or _unstated_kind(scans, totals, channels, factor, path)
+        kind = kind or _unstated_kind(scans, totals, channels, factor, settings, path)
         scans = quantities.as_dndlogdp(scans, kind, factor)
         quantities.check_total(scans, totals, path, remedy)
-        yield clock.zoned(scans)
+        yield clock.zoned(titles.as_described(scans, description))
+    flags.warn_of_unexplained(path)
 
 
 def _find_header(path: Path) -> Header | None:
@@ -115,21 +122,19 @@ def _with_heading_for_time(header: Header, row: list[str]) -> Header:
 
 def _stated_size_unit(header: Header) -> SizeUnit | None:
     """From a units row, a corner such as "time / Dp (um)", or a line above that speaks of the sizes."""
-    texts = [unit for unit, cell in zip(header.units, header.cells, strict=False) if is_number(cell)]
-    corner_and_title = f"{header.cells[0]}\n{header.above}"
-    texts += [words[0] for words in _ABOUT_SIZES.finditer(corner_and_title) if not re.search("cut|inlet", words[0])]
-    units = {headings.unit_in(text) for text in texts} - {None}
+    under_sizes = [unit for unit, cell in zip(header.units, header.cells, strict=False) if is_number(cell)]
+    units = {unit for unit in map(headings.unit_in, under_sizes) if unit}
+    units |= titles.size_units_in(f"{header.cells[0]}\n{header.above}")
     return units.pop() if len(units) == 1 else None
 
 
-def _total_and_status(header: Header) -> dict[int, str]:
-    """Only a NanoScan's status is read, since the flags of other tables mean what their authors chose."""
+def _total_and_site(header: Header) -> dict[int, str]:
     found = {}
     for place, heading in enumerate(header.cells):
         if _TOTAL.fullmatch(heading):
             found["total"] = place
-        if heading.lower() == "status" and "nanoscan" in header.above.lower():
-            found["status"] = place
+        if _SITE.fullmatch(heading):
+            found["site"] = place
     return {place: name for name, place in found.items()}
 
 
@@ -140,12 +145,16 @@ def _description(header: Header, channels: Channels) -> str:
     return "\n".join([*unit, header.cells[place], " ".join(channels.words), header.cells[0], header.above])
 
 
-def _unstated_kind(scans: Scans, totals: Array, channels: Channels, factor: float, path: Path) -> ValueKind:
+def _unstated_kind(
+    scans: Scans, totals: Array, channels: Channels, factor: float, settings: ReadSettings, path: Path
+) -> ValueKind:
     """Under bare sizes, values are dN/dlogDp unless the totals show otherwise. Other headings leave it open."""
     by_total = quantities.kind_by_total(scans, totals, factor)
     if by_total:
         return by_total
-    if channels.are_ranges or factor != 1 or _WORDS_OF_COUNTS.intersection(channels.words):
+    may_be_counts = channels.are_ranges or factor != 1 or _WORDS_OF_COUNTS.intersection(channels.words)
+    are_of_particles = headings.speak_of_particles(channels.words) or settings.size_unit or settings.variable
+    if may_be_counts or not are_of_particles:
         raise UserError(
             f"{path} does not say whether it holds dN/dlogDp or each channel's number. {quantities.VALUES_REMEDY}"
         )
@@ -159,7 +168,8 @@ def _check_times_of_day(time: Times, path: Path) -> None:
         raise UserError(f"{path}: its scans have dates, but no times of day. Write those as HH:MM:SS.")
 
 
-def _has_fault(table: pd.DataFrame) -> pd.Series | bool:
-    if "status" not in table:
-        return False
-    return ~table["status"].fillna("").str.strip().str.lower().isin(_NANOSCAN_IS_WELL)
+def _check_one_site(sites: set[str], path: Path) -> None:
+    """The scans of several sites would be averaged into the same days."""
+    if len(sites) > 1:
+        first, second = sorted(sites)[:2]
+        raise UserError(f'{path} has the sites "{first[:40]}" and "{second[:40]}". Give the rows of one at a time.')
