@@ -251,3 +251,21 @@ def test_garbled_attributes_give_a_result_or_a_message(tmp_path_factory, edits):
         assert npf.read(path).sizes["diameter_nm"] == 3
     except UserError as error:
         assert str(path) in str(error) or "no scans" in str(error)
+
+
+def test_a_plain_flag_stands_for_the_whole_file(read):
+    meanings = {"flag_values": [0, 1, 2], "flag_meanings": "not_used good_data bad_data_do_not_use"}
+    scans = read(dataset().assign(qc_flag=("time", [1, 2, 1, 1], meanings)))
+    assert np.isnan(scans.dndlogdp[:, 0]).tolist() == [False, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("comment", "temperature_k"),
+    [
+        ("Concentrations are given at STP (293.15 K, 1013.25 hPa)", 293.15),
+        ("Data are not corrected to STP", None),
+        ("Ozone is at STP", None),
+    ],
+)
+def test_standard_conditions_of_the_whole_file(read, comment, temperature_k):
+    assert read(dataset().assign_attrs(comment=comment)).reference_temperature_k == temperature_k

@@ -19,6 +19,7 @@ from tyndall.workflows.npf.science.settings import ReadSettings
 _NAIS_NAMES = ("neg_ions", "pos_ions", "neg_particles", "pos_particles")
 _NAIS_STANDARD = metadata.Reference(293.15, 101_325.0)
 
+_ABOUT_CONCENTRATIONS = re.compile(r"^(?:all )?(?:data|concentrations|values) .*", re.IGNORECASE | re.MULTILINE)
 _IONS = re.compile(r"(?<![a-z])ions?(?![a-z])", re.IGNORECASE)
 
 
@@ -51,6 +52,9 @@ def reference(distribution: Distribution, path: Path) -> metadata.Reference:
     text = "\n".join(map(str, [distribution.name, *distribution.values.attrs.values()]))
     if metadata.says_standard(text):
         return metadata.standard_conditions(text)
+    about_all = "\n".join(_ABOUT_CONCENTRATIONS.findall("\n".join(map(str, distribution.stored.attrs.values()))))
+    if metadata.says_standard(about_all) and "ambient" not in f"{text} {about_all}".lower():
+        return metadata.standard_conditions(about_all)
     return metadata.AMBIENT
 
 

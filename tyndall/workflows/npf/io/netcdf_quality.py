@@ -21,6 +21,7 @@ _BAD_MEANING = re.compile(
     r"(?<![a-z])(?<!no_)(?<!not_)(bad|fail|invalid|not_valid|reject|missing|error|erroneous|incorrect)", re.IGNORECASE
 )
 _NUMBERED_ASSESSMENT = re.compile(r"(qc_)?(?P<kind>bit|flag)_(?P<number>\d{1,9})_assessment")
+_PLAIN_FLAG_NAMES = ("qc_flag", "qc", "flag", "quality_flag")
 _MOST_BITS = 63
 
 
@@ -31,11 +32,17 @@ def companions(distribution: Distribution) -> list[xr.DataArray]:
     return [distribution.stored[name] for name in dict.fromkeys(names) if name in distribution.stored]
 
 
+def _flags_of_the_file(distribution: Distribution) -> list[xr.DataArray]:
+    """One plain `qc_flag` may stand for all the variables, with no `ancillary_variables` that points to it."""
+    named = [distribution.stored[name] for name in _PLAIN_FLAG_NAMES if name in distribution.stored]
+    return [flag for flag in named if "flag_meanings" in flag.attrs and set(flag.dims) <= set(distribution.values.dims)]
+
+
 def rejected(distribution: Distribution, scans: slice, values: Array) -> Mask:
     """Which of the (scan, channel) `values` of those scans are bad, or outside the variable's valid range."""
     time, size = distribution.values.dims
     is_bad = _outside_valid_range(distribution.values, values)
-    for companion in companions(distribution):
+    for companion in companions(distribution) + _flags_of_the_file(distribution):
         if companion.dtype.kind not in "fiu":
             continue
         quality = companion.variable.isel({time: scans}, missing_dims="ignore")
