@@ -137,3 +137,23 @@ def test_a_real_mastersizer_export_gives_its_own_means(data):
     assert found.weighting == "volume"
     assert np.average(found.diameter_um, weights=found.amount) == pytest.approx(77.278, rel=2e-3)
     assert 1 / np.average(1 / found.diameter_um, weights=found.amount) == pytest.approx(72.289, rel=2e-3)
+
+
+def test_a_number_sign_does_not_hide_the_headings_after_it(tmp_path):
+    sizes = read(tmp_path, "Particles (#),Radius (nm)\n50,100\n70,200\n")
+    assert_allclose(sizes.diameter_um, [0.2, 0.4])
+    assert sizes.weighting == "number"
+
+
+def test_a_distribution_beside_a_longer_correlogram(tmp_path):
+    header = "Size (d.nm) - A 1 #2,Number (Percent) - A 1 #2,Time (µs) - A 1 #2,Correlation Coefficient - A 1 #2"
+    sizes = read(tmp_path, f"{header}\n10,20,0.1,0.9\n20,80,0.2,0.8\n,,0.3,0.7\n,,0.4,0.6\n,,0.5,0.5\n")
+    assert_allclose(sizes.amount, [20, 80])
+
+
+def test_results_both_between_and_below_the_same_sizes(tmp_path):
+    header = f"Sample Name,Obscuration,Result Between User Sizes (Sizes in um){',' * 8}Result Below User Sizes"
+    edges = "1,4,16,64,256,300,400,500"
+    sizes = read(tmp_path, f"{header}\n,,{edges},{edges}\npaint,10,30,70,0,0,0,0,0,,0,30{',100' * 6}\n")
+    assert_allclose(sizes.diameter_um, [2, 8])
+    assert_allclose(sizes.amount, [30, 70])

@@ -75,6 +75,19 @@ def test_another_cell_shows_that_a_comma_is_a_decimal_mark(read):
     assert_array_equal(read("size\tcount\n200,5\t350\n300\t1,200\n"), [[200.5, 350], [300, 1.2]])
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("size;count\n400;1,523\n500;1,519\n", [[400, 1.523], [500, 1.519]]),
+        ("size\tcount\n100\t1,234\n2.500,5\t350\n", [[100, 1.234], [2500.5, 350]]),
+        ("size\tcount\n1,8\t100\n1,9\t1.000\n", [[1.8, 100], [1.9, 1000]]),
+        ('size,count\n1.8,100\n1.9,"1,000"\n', [[1.8, 100], [1.9, 1000]]),
+    ],
+)
+def test_the_rest_of_a_table_settles_three_digits_after_a_mark(read, content, expected):
+    assert_array_equal(read(content), expected)
+
+
 def test_a_percent_sign_means_hundredths(read):
     assert_allclose(read("size,count\n200,45%\n300,0.5 %\n"), [[200, 0.45], [300, 0.005]])
 
@@ -85,6 +98,8 @@ def test_a_percent_sign_means_hundredths(read):
         ("size\tcount\n200\t1,520\n300\t1,200\n", "line 2.*1,520.*thousands"),
         ("size\tcount\n0.4\t1.5\n0.5\t1,520\n", "line 3.*1,520"),
         ("size;count\n200;350\n300;1.200\n", "line 3.*1.200.*thousands"),
+        ("size\tcount\n200\t45,678\n300\t100\n", "line 2.*45,678.*thousands"),
+        ("size;count\n200;350\n300;1,200\n", "line 3.*1,200.*thousands"),
         ("size;count\n200;3.5\n300;1,25\n", r"point \(line 2\) and with a comma \(line 3\)"),
         (CLEAN + "50O,1\n", 'line 5.*"50O"'),
         (CLEAN + "x500,1\n", 'line 5.*"x500"'),
@@ -105,6 +120,73 @@ def test_a_doubtful_row_is_refused_and_never_dropped(read, content, message):
 def test_a_last_row_that_starts_with_words_is_no_footer(tmp_path, last):
     (tmp_path / "a.csv").write_text(f"site,month,size\nOslo,June,2\n{last}\n")
     assert len(read_whole(tmp_path / "a.csv", NAMES.get)) == 2
+
+
+@pytest.mark.parametrize("between", ["", "# Latex from here on"])
+def test_rows_without_their_first_cell_are_no_footer_after_a_gap(tmp_path, between):
+    (tmp_path / "a.csv").write_text(f"mass,size,count,other\n1,100,5,7\n{between}\n,200,,8\n,300,,9\n")
+    assert read_whole(tmp_path / "a.csv", NAMES.get)["size_nm"].tolist() == [100, 200, 300]
+
+
+def test_a_row_named_max_may_leave_a_cell_empty(tmp_path):
+    (tmp_path / "a.csv").write_text("case,size,count,a,b\nmin,100,5,1,\nmax,200,6,,2\nTotal,,11,1,2\nMean,150,,,\n")
+    assert read_whole(tmp_path / "a.csv", NAMES.get)["case"].tolist() == ["min", "max"]
+
+
+def test_a_table_is_not_the_title_of_a_wider_one_below_it(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n\na,b,c\n3,4,5\n")
+    with pytest.raises(UserError, match=r"two tables.*lines 1 and 4"):
+        read_whole(tmp_path / "a.csv", {"a": "a", "b": "b", "c": "c"}.get)
+
+
+def test_a_first_row_with_a_date_is_no_row_of_units(tmp_path):
+    (tmp_path / "a.csv").write_text("day,count\nMay/5/2021,1\nMay/6/2021,0\n")
+    assert read_whole(tmp_path / "a.csv", NAMES.get)["count"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [("size\tcount\n1,5\t1\n2,5\n3,5\t4\n", 3), ("0.4,15,edge,check\n0.5,14\n0.6,14\n", 1)],
+)
+def test_a_row_of_another_length_is_blamed(tmp_path, content, line):
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(UserError, match=f"line {line}: . values"):
+        by_order(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("Count (#),Radius (nm)", ["count (#)", "radius (nm)"]),
+        ("Bin #,Count", ["bin #", "count"]),
+        ("Size,# of particles", ["size", "# of particles"]),
+        ("Size,Sample #2", ["size", "sample #2"]),
+        ("Size,Count # by hand", ["size", "count"]),
+        ("# Size,Count", ["size", "count"]),
+    ],
+)
+def test_a_number_sign_in_a_heading_is_no_comment(tmp_path, line, names):
+    (tmp_path / "a.csv").write_text(f"{line}\n1,2\n{line}\n3,4\n")
+    assert read_table(tmp_path / "a.csv").names == names
+
+
+def test_a_japanese_title(read):
+    assert_array_equal(read(f"試料、粉末\n{CLEAN}".encode("shift_jis")), ROWS)
+
+
+@settings(max_examples=30)
+@given(extras=st.dictionaries(st.integers(1, 1500), st.sampled_from(["", ",", "# remark", "size,count\nnm,-"])))
+def test_rows_keep_their_lines_whatever_lies_among_them(tmp_path_factory, extras):
+    lines = ["size,count"]
+    for row in range(1500):
+        if row in extras:
+            lines += extras[row].split("\n")
+        lines.append(f"{row},{len(lines) + 1}")
+    path = tmp_path_factory.mktemp("among") / "a.csv"
+    path.write_text("\n".join(lines))
+    table = read_whole(path, NAMES.get)
+    assert table["size_nm"].tolist() == list(range(1500))
+    assert table["count"].tolist() == table.index.tolist()
 
 
 def test_rows_that_lack_their_first_cells_do_not_slide_left(tmp_path):

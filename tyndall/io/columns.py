@@ -145,12 +145,24 @@ def names_each_column(table: Table) -> bool:
 
 def with_whole_headings(table: Table) -> Table:
     """The table with one heading for each column, where its header has headings of several words."""
+    _check_commas_only_separate(table)
     if len(table.names) > table.width:
         words = "\0".join(name.replace("\0", " ") for name in table.names)
         headings = _SECOND_WORD.sub(" ", words).split("\0")
         if len(headings) == table.width:
             return replace(table, header=headings)
     return table
+
+
+def _check_commas_only_separate(table: Table) -> None:
+    """Some programs write 400,5,21,3 under two headings, for 400.5 and 21.3."""
+    if table.separator != "," or not 1 < len(table.names) < table.width or is_header_spaced(table):
+        return
+    if not any("." in cell for cells in table.rows.values() for cell in cells):
+        raise UserError(
+            f"{table.path} has {len(table.names)} headings over {table.width} columns of whole numbers. If its "
+            "commas are decimal marks too, save it with tabs or semicolons. Otherwise head every column."
+        )
 
 
 def by_wavelength(table: Table, columns: list[int], published: bool = False) -> Array:

@@ -19,7 +19,7 @@ from tyndall.io import containers
 MAX_LINE = 2**22
 """Characters in one line. An export with a column for each of 200,000 scans comes near it."""
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]  # The last is Shift JIS, which Japanese instruments write.
 _PACKING_FAULTS = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, NotImplementedError)
 _BLOCK_BYTES = 2**20
 

@@ -187,3 +187,8 @@ def test_real_exports(data):
     found = read_measured([folder / "phantom_reflectance.csv", folder / "phantom_transmittance.csv"])
     assert_allclose(found.wavelength_um, np.linspace(0.4, 1.5, 111))
     assert_allclose([found.spectra[R][0], found.spectra[T][0]], [0.40570203, 0.02997001])
+
+
+def test_commas_that_both_separate_and_mark_decimals_are_refused(tmp_path):
+    with pytest.raises(UserError, match="commas are decimal marks too"):
+        read(tmp_path, '"Wavelength nm.","R%"\n400,00,21,563\n401,00,21,512\n', column="2")

@@ -199,3 +199,16 @@ def test_a_stored_polynomial_for_an_xr_keeps_its_values(tmp_path):
     mass_curve, _ = load_calibration(tmp_path / "a.json").curves()
     assert mass_curve(np.array([1e8])) == pytest.approx(13.64)
     assert set(mass_curve.model_dump()) == {"coefficients", "heights", "source"}  # As a watch has it on record.
+
+
+def test_latex_under_an_empty_row_is_kept(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Mass (fg),Diameter (nm),BB height,Scatt height,Material\n1,100,500,,Aquadag\n\n,200,,800,PSL\n"
+    )
+    assert read_points(tmp_path / "a.csv")["height"].tolist() == [500, 800]
+
+
+def test_a_narrower_table_above_is_no_title(tmp_path):
+    (tmp_path / "a.csv").write_text("Dp (nm),Height\n200,800\n\nDiameter (nm),Mass (fg),BB height\n100,1,500\n")
+    with pytest.raises(UserError, match="several tables"):
+        read_points(tmp_path / "a.csv", "aquadag")

@@ -12,7 +12,10 @@ from tyndall.io.columns import unit_um
 from tyndall.kernels.arrays import Array
 
 MAX_CLASSES = 2000
-WEIGHTINGS = {"number": r"number|count|\bdn\b|\bq0\b", "volume": r"\bvol\b|volume|mass|weight\b|\bd[vm]\b|\bq3\b"}
+WEIGHTINGS = {
+    "number": r"number|count|\bdn\b|\bq0\b|# of|#/|\(#\)",
+    "volume": r"\bvol\b|volume|mass|weight\b|\bd[vm]\b|\bq3\b",
+}
 RADIUS = r"(?<![a-z])radi|(?<![a-z])r\.[nuµμ]m|^r_?[hp]?(?![a-z])"
 OVERSIZE = r"(?<![a-z])(over(.?size)?|above|coarser)(?![a-z])|cum.*retained|(?<!<\w)>"
 CUMULATIVE = rf"cumul|(?<![a-z])(cum|cdf|under(.?size)?|below|finer|passing)(?![a-z])|<|{OVERSIZE}"

@@ -7,7 +7,7 @@ by their sizes in um, in the header or in the row under it.
 import re
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -117,8 +117,10 @@ def _zetasizer_readings(header: _Row, row: _Row, size_columns: list[int], column
 
 
 def _longest_run_of_numbers(row: _Row) -> list[int]:
+    """Up to where its first number comes again, as when results between and below the same sizes are exported."""
     runs = groupby(range(len(row.cells)), key=lambda column: is_number(row.cells[column]))
-    return max((list(columns) for are_numbers, columns in runs if are_numbers), key=len, default=[])
+    run = max((list(columns) for are_numbers, columns in runs if are_numbers), key=len, default=[])
+    return run[:1] + list(takewhile(lambda column: row.cells[column] != row.cells[run[0]], run[1:]))
 
 
 def _mastersizer_series(header: _Row, rows: list[_Row], path: Path) -> list[Series]:

@@ -67,6 +67,7 @@ def _amount_heading(table: Table, column: int) -> str:
 
 
 def _readings(table: Table, size_column: int, amount_column: int, amount_heading: str) -> Readings:
+    table = _with_rows_of(table, [size_column, amount_column])
     size, amount = table.numbers([size_column, amount_column]).T
     table.require((size > 0) & (amount >= 0), "a diameter must be above 0, and an amount at least 0")
     size_heading = _without_label(heading_of(table, size_column))
@@ -75,6 +76,16 @@ def _readings(table: Table, size_column: int, amount_column: int, amount_heading
     if not weighting_of(amount_heading) and re.search(CUMULATIVE, amount_heading):
         amount_heading += f" {weighting_of(' '.join(table.header)) or ''}"
     return Readings(size, amount, size_heading, amount_heading, _stated_total(table, amount_column))
+
+
+def _with_rows_of(table: Table, columns: list[int]) -> Table:
+    """Without the last rows, if those belong only to longer curves beside this one."""
+    filled = [
+        line for line, cells in table.rows.items() if any(cells[place] for place in columns if place < len(cells))
+    ]
+    if not filled:
+        raise UserError(f"{table.path}: column {columns[-1] + 1} is empty.")
+    return replace(table, rows={line: cells for line, cells in table.rows.items() if line <= filled[-1]})
 
 
 def _stated_total(table: Table, column: int) -> float | None:

@@ -3,8 +3,9 @@
 Every table takes the same steps, a megabyte at a time:
 
 1. `header` finds where it starts, and how its cells are separated.
-2. `rows` leaves out what is not data, such as a repeated header or a footer, and has pandas split the rest.
-3. `numbers` reads cells with either decimal mark, thousands separators or a percent sign.
+2. `body` leaves out what is not data, such as a repeated header or a `footer`.
+3. `rows` has pandas split the rest.
+4. `numbers` reads cells with either decimal mark, thousands separators or a percent sign.
 
 `read_slices` and `read_whole` give columns that are known by their headings, as data frames. `read_table` gives a
 small table of numbers that may have no header at all.

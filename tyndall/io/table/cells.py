@@ -13,7 +13,7 @@ _UNIT = re.compile(
     | [nuµμmck]?m\^?[-⁻]?[23²³¹1]? | [fpnuµμmk]?g | å | ev | s | h | min | k | [hk]?pa | v | w | °c?
     | % | %[rt] | - | abs | a\.?u\.? | counts? | deg(rees?)? | sr | [dr]\.[nuµμ]m
     | utc | percent | (nano|micro)(ns?|met\w+)
-    | [^\d\s]\S*/\S+ | 1/\S+ | \S*\ ?[cd]?m\^?-[123]
+    | [^\d\s]\S*/[^\d\s]\S* | 1/\S+ | \S*\ ?[cd]?m\^?-[123]
     | (yy|dd|mm|hh)[ymdhs./:\ -]+""",
     re.IGNORECASE | re.VERBOSE,
 )

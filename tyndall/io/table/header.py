@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 
 from tyndall.core.errors import UserError
@@ -15,7 +15,13 @@ from tyndall.io.text import line_blocks
 MAX_COLUMNS = 5000
 MAX_LINES_ABOVE = 300
 _LINES_BELOW_A_HEADER = 50
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # A spreadsheet's #DIV/0! is a faulty cell.
+_COMMENT = re.compile(
+    r"""(?<![(\[])                  # not a unit, as in (#/cm3)
+    (?! (?<=[A-Za-z]\ )\#\d )       # not a name, as in Sample #2
+    \#
+    (?! [A-Z/0]+[!?] | N/A )        # not a spreadsheet's faulty cell, as #DIV/0! is""",
+    re.VERBOSE,
+)
 
 Naming = Callable[[str], str | None]
 """The proper name of a column, from its heading, or None for a column of another kind."""
@@ -71,6 +77,7 @@ def find_header(path: Path, naming: Naming) -> Header:
     headings = split_line(lines[best_place], best_separator)
     if len(headings) > MAX_COLUMNS:
         raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+    _check_no_table_above([split_line(line, best_separator) for line in lines[:best_place]], headings, naming, path)
     first_row = best_place + 2
     units = []
     for number, line in enumerate(lines[best_place + 1 :], start=best_place + 2):
@@ -84,13 +91,27 @@ def find_header(path: Path, naming: Naming) -> Header:
     return Header(best_separator, best_place + 1, headings, above, first_row, units, lines[best_place])
 
 
+def _check_no_table_above(above: list[list[str]], headings: list[str], naming: Naming, path: Path) -> None:
+    """Where tables were joined and a later one has more columns, the first must not be taken for a title."""
+    known = {heading for heading in headings if naming(heading) and not cell_rules.is_meant_as_number(heading)}
+    rows = [(number, row) for number, row in enumerate(above, start=1) if any(row)]
+    rows = [(number, row) for number, row in rows if not cell_rules.is_units_row(row)]
+    for (number, row), (_, next_row) in pairwise(rows):
+        under_known = [cell for heading, cell in zip(row, next_row, strict=False) if heading in known]
+        if sum(map(cell_rules.is_meant_as_number, under_known)) > 1:
+            raise UserError(
+                f"{path} has two tables with different columns, at lines {number} and {len(above) + 1}. "
+                "Give them the same header, or a file each."
+            )
+
+
 def _separators_in(line: str) -> Iterator[str]:
     """A line with one heading has no separator, and counts as CSV."""
     return (separator for separator in SEPARATORS if separator == "," or separator in line)
 
 
 def without_comment(line: str) -> str:
-    """A line up to its first #."""
+    """A line up to the # that starts a comment."""
     return _COMMENT.split(line, maxsplit=1)[0]
 
 
@@ -106,6 +127,8 @@ def find_numbers(lines: Iterable[str], path: Path) -> Header:
         row = trimmed(split_line(data, separator))
         if row and _starts_numbers(row, headings, is_separated=separator != " "):
             text = above[header_line - 1] if header_line else ""
+            if separator != " " and _has_number_signs(text, separator, len(row)):
+                headings = trimmed(split_line(text, separator))
             return Header(separator, header_line, headings, "\n".join(above), number, units, text)
         if not row:
             comment = line[len(data) + 1 :]
@@ -119,6 +142,13 @@ def find_numbers(lines: Iterable[str], path: Path) -> Header:
             header_line = number
         above.append(line)
     raise UserError(f"{path} has no rows of numbers, in two columns or more.")
+
+
+def _has_number_signs(header_line: str, separator: str, width: int) -> bool:
+    """Whether a # is no comment, as in "Bin #,Size,Count", since only the whole line heads every column."""
+    before_sign = trimmed(split_line(without_comment(header_line), separator))
+    whole = trimmed(split_line(header_line, separator))
+    return 0 < len(before_sign) < width == len(whole)
 
 
 def _units_under(header_line: str, line: str) -> list[str]:
@@ -138,7 +168,8 @@ def _starts_numbers(row: list[str], headings: list[str], is_separated: bool) -> 
     """Whether this is the first row of numbers, perhaps a faulty one, and not a title or a header."""
     numeric = [cell_rules.is_number(cell) for cell in row]
     mostly_numbers = 2 * sum(numeric) > max(len(row), 2)
-    if mostly_numbers or sum(numeric[:3]) == 3:
+    leading_numbers = 2 if is_separated else 3  # Notes may follow them.
+    if mostly_numbers or sum(numeric[:leading_numbers]) == leading_numbers:
         return True
     if not any(numeric[:2]):
         return False

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
+from tyndall.kernels.arrays import Mask
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _SPACED_THOUSANDS = rf"[+-]?[1-9]\d{{0,2}}([{_SPACES}]\d{{3}})+([.,]\d*)?"
 _HUNDREDS = r"[+-]?[1-9]\d\d"
+_HUNDREDS_ABOVE_100 = r"[+-]?(10[1-9]|1[1-9]\d|[2-9]\d\d)"  # Percentages such as 98,125 may end in a whole 100.
 _UNGROUPED_THOUSANDS = r"[+-]?\d{4,}"
 _LONGEST_QUOTED_CELL = 60
 
@@ -34,18 +36,20 @@ class NumberReader:
     """Reads the slices of one table, which has one decimal mark throughout.
 
     1,200 is a thousand and more where another cell shows that commas separate thousands, or where its column
-    otherwise holds whole hundreds. It is 1.2 where another cell has a decimal comma. Otherwise it is refused.
+    otherwise holds whole hundreds. It is 1.2 where another cell has a decimal comma, or where semicolons separate the
+    cells and its whole column has three decimals. Otherwise it is refused.
 
     Args:
         path: the file, for messages.
         lenient: a cell that is no number is NaN, and not an error.
-        points_may_group: 1.200 is in doubt too, as in a file with semicolons.
+        has_semicolons: the table was probably saved with decimal commas. So 1.200 is in doubt too, and hundreds
+            alone do not settle 1,200.
     """
 
-    def __init__(self, path: Path, lenient: bool = False, points_may_group: bool = False) -> None:
+    def __init__(self, path: Path, lenient: bool = False, has_semicolons: bool = False) -> None:
         self._path = path
         self._lenient = lenient
-        self._points_may_group = points_may_group
+        self._has_semicolons = has_semicolons
         self._decimal_lines: dict[str, int] = {}
         self._grouping_marks: set[str] = set()
 
@@ -100,8 +104,12 @@ class NumberReader:
             decimals = plain[plain.str.fullmatch(_decimal(mark))]
             if len(decimals):
                 self._decimal_lines.setdefault(mark, decimals.index[0][0])
-            if plain.str.fullmatch(_grouped(mark)).any():
+            grouped = plain[plain.str.fullmatch(_grouped(mark))]
+            if len(grouped):
                 self._grouping_marks.add(mark)
+            with_both = grouped[grouped.str.contains(_OTHER_MARK[mark], regex=False)]
+            if len(with_both):
+                self._decimal_lines.setdefault(_OTHER_MARK[mark], with_both.index[0][0])
 
     def _without_grouping(self, cells: pd.Series, mark: str) -> pd.Series:
         """The cells without `mark` where it separates thousands."""
@@ -110,17 +118,34 @@ class NumberReader:
         grouped = cells.str.fullmatch(_grouped(mark))
         if not grouped.any():
             return cells
-        other_is_decimal = _OTHER_MARK[mark] in self._decimal_lines
         if mark not in self._grouping_marks:
-            among_hundreds = cells.index.isin(_columns_of_hundreds(cells), level=1)
-            if mark == "." and not other_is_decimal:
-                if self._points_may_group and (grouped & among_hundreds).any():
-                    raise self._ambiguity(cells[grouped & among_hundreds])
+            if mark == "." and "," not in self._decimal_lines:
+                in_doubt = grouped & _is_among(_HUNDREDS, cells)
+                if self._has_semicolons and in_doubt.any():
+                    raise self._ambiguity(cells[in_doubt])
                 return cells
-            if (grouped & ~among_hundreds).any():
-                raise self._ambiguity(cells[grouped & ~among_hundreds])
+            if mark == "," and self._has_three_decimals_throughout(grouped):
+                return cells
+            in_doubt = grouped & ~self._is_among_hundreds(cells, mark)
+            if in_doubt.any():
+                raise self._ambiguity(cells[in_doubt])
             self._grouping_marks.add(mark)
         return cells.where(~grouped, cells.str.replace(mark, "", regex=False))
+
+    def _has_three_decimals_throughout(self, like_thousands: pd.Series) -> bool:
+        """Whether cells such as 1,523 fill their columns, in a table whose semicolons speak for decimal commas."""
+        if not self._has_semicolons or "." in self._decimal_lines:
+            return False
+        by_column = like_thousands.groupby(level=1)
+        return by_column.all().equals(by_column.any())
+
+    def _is_among_hundreds(self, cells: pd.Series, mark: str) -> Mask:
+        """Which cells are in a column whose whole hundreds show that `mark` separates thousands."""
+        if _OTHER_MARK[mark] in self._decimal_lines:
+            return _is_among(_HUNDREDS, cells)
+        if self._has_semicolons:
+            return np.zeros(len(cells), bool)
+        return _is_among(_HUNDREDS_ABOVE_100, cells)
 
     def _ambiguity(self, cells: pd.Series) -> UserError:
         (line, name), cell = next(iter(cells.items()))
@@ -162,12 +187,12 @@ def _plain_cells(text: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return cells, has_percent_sign
 
 
-def _columns_of_hundreds(cells: pd.Series) -> list:
-    """Columns with a whole number from 100 to 999, and none of four digits or more that lacks a separator."""
+def _is_among(hundreds: str, cells: pd.Series) -> Mask:
+    """Which cells are in a column that has such a whole number, and none of four digits that lacks a separator."""
     names = cells.index.get_level_values(1)
-    with_hundreds = set(names[cells.str.fullmatch(_HUNDREDS)])
+    with_hundreds = set(names[cells.str.fullmatch(hundreds)])
     ungrouped = set(names[cells.str.fullmatch(_UNGROUPED_THOUSANDS)])
-    return list(with_hundreds - ungrouped)
+    return names.isin(with_hundreds - ungrouped)
 
 
 def numbers_in(frame: pd.DataFrame, path: Path, lenient: bool = False) -> pd.DataFrame:

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
+from tyndall.io.table.body import Body, Lines
 from tyndall.io.table.cells import is_number, separator_of, split_line
 from tyndall.io.table.header import MAX_COLUMNS, Header, find_numbers, without_comment
 from tyndall.io.table.numbers import NumberReader
-from tyndall.io.table.rows import Body, Lines, split_rows
+from tyndall.io.table.rows import split_rows
 from tyndall.io.text import line_blocks
 from tyndall.kernels.arrays import Array, Mask
 
@@ -89,7 +90,7 @@ class Table:
         """
         self._check_row_lengths(columns)
         cells = {place: [row[place] or "(empty)" for row in self.rows.values()] for place in columns}
-        reader = NumberReader(self.path, points_may_group=self.separator == ";")
+        reader = NumberReader(self.path, has_semicolons=self.separator == ";")
         reader.learn_from(self._first_numbers)
         values = reader.read(pd.DataFrame(cells, index=list(self.rows)), in_percent=self.named("%|percent"))
         return values[list(columns)].to_numpy(copy=True)
@@ -158,22 +159,23 @@ def _data_lines(lines: list[str], header: Header, stop: str | None) -> Iterator[
     for number, line in enumerate(lines, start=1):
         if stop is not None and number > header.first_row and re.match(stop, line):
             return
-        if "#" in line:
+        if "#" in line and line != header.text:
             line = without_comment(line)
         if header.separator not in line and separator_of(line) != header.separator:
             cells = split_line(line, separator_of(line))
-            if all(map(is_number, cells)):
+            may_be_one_number = is_number(line.strip()) and "." not in line  # As 2,5 may.
+            if all(map(is_number, cells)) and not may_be_one_number:
                 line = header.separator.join(f'"{cell}"' for cell in cells)
         yield line
 
 
 def _cells(lines: Lines, separator: str, path: Path) -> dict[int, list[str]]:
-    width = max(len(line.split(separator if separator != " " else None)) for line in lines.values())
+    width = max(len(line.split(separator if separator != " " else None)) for line in lines.texts)
     if width > MAX_COLUMNS:
         raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
     frame = split_rows(lines, separator, path, names=range(width), dtype=object, na_filter=False)
     rows = {}
-    for line, row in zip(lines, frame.to_numpy().tolist(), strict=True):
+    for line, row in zip(lines.numbers, frame.to_numpy().tolist(), strict=True):
         cells = [cell.strip() if isinstance(cell, str) else "" for cell in row]
         while cells and not cells[-1]:
             cells.pop()

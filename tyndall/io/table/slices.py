@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterator
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -9,9 +10,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from tyndall.core.errors import UserError
+from tyndall.io.table.body import Body, Lines
 from tyndall.io.table.header import Header, Naming, find_header
 from tyndall.io.table.numbers import NumberReader
-from tyndall.io.table.rows import Body, Lines, split_rows, too_many_values
+from tyndall.io.table.rows import split_rows, too_many_values
 from tyndall.io.text import line_blocks
 
 ROWS = 2**16
@@ -56,10 +58,13 @@ def read_slices(
     names, numeric = _column_names(header, naming, words, unit_fits, path)
     wanted = [name for name in names if not name.startswith(_UNWANTED)]
     in_percent = {name for name in numeric if unit_fits(name, "%")}
-    reader = NumberReader(path, lenient=gaps == "any", points_may_group=header.separator == ";")
+    reader = NumberReader(path, lenient=gaps == "any", has_semicolons=header.separator == ";")
     is_empty = True
     for lines in Body(line_blocks(path), header).batches(min(ROWS, _SLICE_VALUES // len(names))):
-        frame = _cells(lines, header, names, numeric, gaps, path, is_strict=words is None)
+        split = partial(_cells, lines, header, names, gaps, path, is_strict=words is None)
+        frame = split(parsed=[] if header.separator == ";" else numeric)
+        if header.separator != "," and _may_mix_marks(frame[numeric]):
+            frame = split(parsed=list(frame[numeric].select_dtypes("integer")))
         frame = frame[wanted].dropna(how="all")
         if len(frame):
             is_empty = False
@@ -121,14 +126,22 @@ def _numeric_name(heading: str, unit: str, naming: Naming, unit_fits: UnitCheck,
     return name
 
 
+def _may_mix_marks(cells: pd.DataFrame) -> bool:
+    """Whether pandas has read points as decimal marks, although other columns have commas."""
+    if cells.select_dtypes("floating").empty:
+        return False
+    text = cells.select_dtypes(exclude="number").astype("str")
+    return any(column.str.contains(",", regex=False).any() for _, column in text.items())
+
+
 def _cells(
-    lines: Lines, header: Header, names: list[str], numeric: Container[str], gaps: Gaps, path: Path, is_strict: bool
+    lines: Lines, header: Header, names: list[str], gaps: Gaps, path: Path, *, is_strict: bool, parsed: Container[str]
 ) -> pd.DataFrame:
-    """pandas reads the plain numbers. With `is_strict`, a row may not be longer than the header."""
-    every_name = [*names, _SURPLUS]
-    as_text = [name for name in every_name if name not in numeric]
-    if header.separator == ";":  # Here 1.200 may be over a thousand, so its spelling must be seen.
-        as_text = every_name
+    """pandas reads plain numbers in the columns `parsed`. With `is_strict`, a row may not be longer than the header.
+
+    Among semicolons or decimal commas, 1.200 may be over a thousand. Such cells stay text, which keeps their spelling.
+    """
+    as_text = [name for name in names if name not in parsed]
     options: dict[str, Any] = {"dtype": dict.fromkeys(as_text, str), "na_values": [""]}
     if gaps != "empty":
         options["na_values"] += _MARKED_GAPS
@@ -136,11 +149,10 @@ def _cells(
         wanted = [name for name in names if not name.startswith(_UNWANTED)]
         # pandas refuses names that outnumber every row's cells, so a row of full width goes first.
         full_row = header.separator.join(['""'] * len(names))
-        frame = split_rows(
-            {0: full_row} | lines, header.separator, path, names=names, usecols=wanted, index_col=False, **options
-        )
+        padded = Lines([0, *lines.numbers], [full_row, *lines.texts])
+        frame = split_rows(padded, header.separator, path, names=names, usecols=wanted, index_col=False, **options)
         return frame.iloc[1:]
-    frame = split_rows(lines, header.separator, path, names=every_name, **options)
+    frame = split_rows(lines, header.separator, path, names=[*names, _SURPLUS], **options)
     surplus_line = frame[_SURPLUS].first_valid_index()
     if surplus_line is not None:
         raise too_many_values(path, surplus_line)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.io.table import MAX_COLUMNS, MAX_VALUES, numbers_in, split_line
+from tyndall.io.table.body import Lines
 from tyndall.io.table.rows import split_rows
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.workflows.npf.io.clocks import with_time_of_day
@@ -269,7 +270,7 @@ def _read_cells(rows: _Rows, numeric: list[int], textual: list[int], path: Path)
     # Scans may leave out their last cells, so a blank row in front tells pandas the full width.
     blank_row = rows.separator * (width - 1) + " "
     cells = split_rows(
-        {0: blank_row} | rows.lines,
+        Lines([0, *rows.lines], [blank_row, *rows.lines.values()]),
         rows.separator,
         path,
         names=range(width),

@@ -90,7 +90,7 @@ class Sheet:
                 f'{self.path}: "{heading}" has no unit that tyndall knows. State it in the heading. '
                 f'If it is in nm, fg or counts, you may give --column "{name}={heading}".'
             )
-        reader = NumberReader(self.path, points_may_group=self.header.separator == ";")
+        reader = NumberReader(self.path, has_semicolons=self.header.separator == ";")
         reader.learn_from(self.cells.where(self.cells.map(is_number)))
         cells = self.cells[place]
         cells = cells.mask(cells.str.fullmatch(_GAP))
@@ -107,6 +107,7 @@ def read_sheet(path: Path, declared: Declared) -> Sheet | None:
         return None
     header = find_header(path, lambda heading: heading if heading and heading in found else None)
     header = _with_second_line(header, lines)
+    _check_no_points_above(header, declared, path)
     headings = []
     meanings = {}
     chosen = {}
@@ -139,6 +140,15 @@ def _headings_in(lines: list[str], declared: Declared) -> list[str]:
         if len(row) == len(next_row) and _known_headings(row, declared):
             return row
     return []
+
+
+def _check_no_points_above(header: Header, declared: Declared, path: Path) -> None:
+    """A table with fewer columns, above the one that was found, would be taken for its title."""
+    rows = [split_line(line, header.separator) for line in header.above.split("\n")]
+    rows = [row for row in rows if any(row) and not is_units_row(row)]
+    for row, next_row in pairwise(rows):
+        if sum(map(is_number, next_row)) > 1 and _known_headings(row, declared):
+            raise UserError(f"{path} has several tables, with different columns. Put each in a sheet of its own.")
 
 
 def _known_headings(cells: list[str], declared: Declared) -> int:

@@ -42,7 +42,7 @@ def table_traces(path: Path, text: str) -> list[Trace]:
     title, header, *_ = [*text.splitlines()[:2], "", ""]
     has_log = _CARY_LOG.search(text) is not None
     if _CARY_HEADER.match(header) and (has_log or len(_CARY_HEADER.findall(header)) > 1):
-        table = _cary_table(path, has_log)
+        table = with_whole_headings(_cary_table(path, has_log))
         return _traces(table, split_line(title.lower(), separator_of(header)))
     return _traces(_without_title(with_whole_headings(read_table(path))))
 
