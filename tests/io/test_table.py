@@ -58,6 +58,7 @@ FORMS = {
     "old Mac": CLEAN.replace("\n", "\r"),
     "doubled returns": CLEAN.replace("\n", "\r\r\n"),
     "margin": ",size,count,\n,200,350,\n,,,\n,300,1200,\n,400,2500.5,\n",
+    "a tab after each row": CLEAN.replace("\n", "\t\n"),
     "aligned": "  size   count\n   200     350\n   300    1200\n   400  2500.5\n",
 }
 
@@ -168,6 +169,12 @@ def test_a_row_of_another_length_is_blamed(tmp_path, content, line):
 def test_a_number_sign_in_a_heading_is_no_comment(tmp_path, line, names):
     (tmp_path / "a.csv").write_text(f"{line}\n1,2\n{line}\n3,4\n")
     assert read_table(tmp_path / "a.csv").names == names
+
+
+@pytest.mark.parametrize("row", ["\t{}, {}", "{}   {}\t", '\t"{}";"{}"'])
+def test_tabs_around_the_first_rows_are_padding(tmp_path, row):
+    (tmp_path / "a.txt").write_text(f"{row.format(200, 350)}\n{row.format(300, 1200)}\n400 2500.5")
+    assert_array_equal(by_order(tmp_path / "a.txt"), ROWS)
 
 
 def test_a_japanese_title(read):

@@ -18,6 +18,7 @@ _UNIT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\d[^\s,.]*)?)+")
+_ONE_CELL = re.compile(r'[^\s,]*|[+-]?\d+,\d+([eE][+-]?\d+)?|"[^"]*"')
 _SPACE_BETWEEN_NUMBERS = re.compile(r"\d +(?!\d{3}(?!\d))[\d.+-]|[.,]\d+ +\d")
 
 
@@ -25,6 +26,8 @@ def split_line(line: str, separator: str) -> list[str]:
     """The cells of one line, without quotes or the spaces around them."""
     if separator == " ":
         line = line.replace("\t", " ").strip()
+    elif separator != "\t":
+        line = line.strip("\t")
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:  # A cell of over 128 kB.
@@ -37,9 +40,12 @@ def separator_of(line: str) -> str:
     for mark in ";|":
         if mark in line:
             return mark
-    if "\t" in line.strip(" "):
+    content = line.strip()
+    if "\t" in content:
         return " " if _SPACE_BETWEEN_NUMBERS.search(line) else "\t"
-    if "," in line and not _DECIMAL_COMMAS.fullmatch(line.strip()):
+    if "\t" in line and _ONE_CELL.fullmatch(content):  # Around several cells, a tab is only padding.
+        return "\t"
+    if "," in line and not _DECIMAL_COMMAS.fullmatch(content):
         return ","
     return " "
 

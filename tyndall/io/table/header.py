@@ -123,7 +123,8 @@ def find_numbers(lines: Iterable[str], path: Path) -> Header:
     header_line = 0
     for number, line in enumerate(lines, start=1):
         data = without_comment(line)
-        separator = separator_of(data)
+        is_under_commas = header_line and separator_of(above[header_line - 1]) == ","
+        separator = separator_of(data.strip() if is_under_commas else data)  # A tab after 200,350 separates nothing.
         row = trimmed(split_line(data, separator))
         if row and _starts_numbers(row, headings, is_separated=separator != " "):
             text = above[header_line - 1] if header_line else ""

@@ -161,6 +161,8 @@ def _data_lines(lines: list[str], header: Header, stop: str | None) -> Iterator[
             return
         if "#" in line and line != header.text:
             line = without_comment(line)
+        if header.separator != "\t":
+            line = line.strip("\t")
         if header.separator not in line and separator_of(line) != header.separator:
             cells = split_line(line, separator_of(line))
             may_be_one_number = is_number(line.strip()) and "." not in line  # As 2,5 may.
