@@ -305,6 +305,11 @@ def test_a_stated_zone(spelling, tmp_path):
     assert parse_times(pd.Series([spelling]), tmp_path)[0] == pd.Timestamp("2021-03-14 15:00Z")
 
 
+def test_times_with_and_without_a_zone_are_refused(tmp_path):
+    with pytest.raises(UserError, match="line 1: some of its times have a zone"):
+        parse_times(pd.Series(["2021-03-14 15:00+02:00", "2021-03-14 16:00"]), tmp_path)
+
+
 def test_the_end_of_a_day_is_the_start_of_the_next(tmp_path):
     assert parse_times(pd.Series(["14.03.2021 24:00"]), tmp_path)[0] == pd.Timestamp("2021-03-15")
 

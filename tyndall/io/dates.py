@@ -24,7 +24,7 @@ _DATE_AND_CLOCK = re.compile(
     r"^(?P<date>\d{8}|(?:\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?[./:, -]+(?:\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?"
     r"[./:, -]+\d{1,4})(?:[ T,_]+(?P<clock>.*))?$"
 )
-_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r":\d\d(?:\.\d+)?(?: ?[AP]M)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _NAMED_OFFSET = re.compile(r" ?\(?(?:UTC|GMT) ?(?P<sign>[+-]) ?(?P<hours>\d\d?):?(?P<minutes>\d\d)?\)?$")
 _EXCEL_SERIAL = r"\d{5}(?:[.,]\d*)?"
 _EXCEL_DAY_0 = "1899-12-30"
@@ -49,14 +49,14 @@ def parse_times(
         days = pd.to_timedelta(text.str.replace(",", ".").astype(float), unit="D")
         return (pd.Timestamp(_EXCEL_DAY_0) + days.dt.round("s")).dt.as_unit("ns")
     if text.str.match(_ISO).all():
-        return _checked(_from_iso(text), text, path)
+        return _checked(_from_iso(text, path), text, path)
 
     plain = text.str.replace(_WEEKDAY, "", regex=True).str.replace(_YEAR_LAST, r"\1 \3 \2", regex=True)
     parts = plain.str.extract(_DATE_AND_CLOCK)
     _checked(parts["date"], text, path)
     days = _days(_with_hyphens(parts["date"]), text, path, order, remedy)
     clock = (" " + parts["clock"]).fillna("")
-    return _checked(_from_iso(days.dt.strftime("%Y-%m-%d") + clock), text, path)
+    return _checked(_from_iso(days.dt.strftime("%Y-%m-%d") + clock, path), text, path)
 
 
 def _as_iso_offset(zone: re.Match[str]) -> str:
@@ -101,7 +101,7 @@ def _in_formats(dates: pd.Series, formats: list[str]) -> pd.Series:
     return days
 
 
-def _from_iso(text: pd.Series) -> pd.Series:
+def _from_iso(text: pd.Series, path: Path) -> pd.Series:
     """The date is in ISO's order. The time of day may also be spelt otherwise, as with AM and PM."""
     is_day_end = text.str.contains(r"[ T]24:00(?::00)?$")
     text = text.where(~is_day_end, text.str.replace("24:00", "00:00"))
@@ -111,9 +111,13 @@ def _from_iso(text: pd.Series) -> pd.Series:
             times = pd.to_datetime(text, format="mixed", yearfirst=True, errors="coerce", utc=True)
     times = times.where(times.dt.year.between(*_YEARS)).dt.as_unit("ns")
     times += pd.to_timedelta(is_day_end.astype(int), unit="D")
-    if text.str.contains(_ZONE).any():
-        return times
-    return times.dt.tz_localize(None)
+    has_zone = text.str.contains(_ZONE)
+    if not has_zone.any():
+        return times.dt.tz_localize(None)
+    lacks_zone = ~has_zone & times.notna()
+    if lacks_zone.any():
+        raise UserError(f"{path}, line {lacks_zone.idxmax()}: some of its times have a zone, and some have none.")
+    return times
 
 
 def _checked(values: pd.Series, text: pd.Series, path: Path) -> pd.Series:

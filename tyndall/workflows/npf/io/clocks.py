@@ -42,7 +42,6 @@ _OFFSET = r"(?P<sign>[+-]) ?(?P<hours>\d\d?)(?::?(?P<minutes>\d\d)|(?P<fraction>
 _UTC = r"(?:(?<![a-z])|(?<=time)|(?<=date))(?:utc/gmt|utc|gmt)(?:(?![a-z])|(?=time|date))"
 _NAMED_ZONE = re.compile(rf"{_UTC}(?: ?{_OFFSET})?", re.IGNORECASE)
 _BARE_ZONE = re.compile(rf"(?:time.?zone|utc.?offset)\W*?{_OFFSET}", re.IGNORECASE)
-_ANY_ZONE = r"Z$|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d"
 _ZONE_OF_CELL = re.compile(rf":\d\d(?:\.\d+)? ?{_OFFSET}$")
 _ABOUT_THE_ZONE = re.compile(r"^.{0,80}(time|utc.?offset).*", re.IGNORECASE | re.MULTILINE)
 _ABOUT_THE_FILE = re.compile(r"creat|generat|download|export|modif|process", re.IGNORECASE)
@@ -93,7 +92,7 @@ class Clock:
         distinct = text.drop_duplicates()  # A long table repeats each time for every size.
         plain = distinct.str.strip().str.replace(_COMPACT, r"\1T\2", regex=True)
         parsed = parse_times(plain, path, self.order, DATE_REMEDY)
-        if parsed.dt.tz is not None and (self.zone_h is None or not plain.str.contains(_ANY_ZONE).all()):
+        if parsed.dt.tz is not None and self.zone_h is None:
             raise UserError(f"{path}: some of its times have a zone, and some have none.")
         return parsed.iloc[pd.Index(distinct).get_indexer(text)].set_axis(text.index)
 
