@@ -85,6 +85,7 @@ OUTAGES = {
     "gone out": {"YAG Power (V)": (5.2, 0.4), "Laser Power Switch": (1, 1)},
     "a weak monitor": {"YAG Power (V)": (0.8, -0.04)},
     "no reading": {"YAG Power (V)": (4.5, np.nan)},
+    "the monitor's fill value": {"YAG Power (V)": (4.5, 9999)},
     "pump off": {"Sample Pump Power Switch": (1, 0)},
     "the meter's offset": {"Sample Flow LFE (vccm)": (120, 4)},
     "a fill value": {"Sample Flow LFE (vccm)": (120, 9999)},
@@ -101,6 +102,13 @@ def test_time_in_which_nothing_could_be_detected_is_not_clean_air(report, statio
     assert_air(found)
     assert np.flatnonzero(found["bc_number_per_cm3"].isnull()).tolist() == list(range(2, 10))
     assert found["coverage"].values[[0, 1, 2, 10]] == pytest.approx([1, 0.5, 0, 1], abs=0.005)
+
+
+def test_an_inlet_that_is_blocked_for_most_of_the_day(report, station):
+    flow = np.where(np.arange(20_000) > 1800, 6.0, 120.0)
+    found = report(station(**{"Sample Flow LFE (vccm)": flow}))
+    assert_air(found)
+    assert np.flatnonzero(found["bc_number_per_cm3"].notnull()).tolist() == [0, 1, 2]
 
 
 def test_a_spike_or_a_drift_of_the_laser_costs_no_time(report, station):

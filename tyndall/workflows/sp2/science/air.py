@@ -23,8 +23,9 @@ _GAP_STEPS = 5
 _STEP_JITTER = 0.15
 
 # A monitor reads a few millivolts in the dark. With the laser on it reads some volts, and how many
-# differs between instruments.
+# differs between instruments. Its converter ends at 10 V, so far more is a logger's fill value.
 _DARK_V = 0.1
+_FILL_VALUE_V = 50.0
 _LEAST_FRACTION_OF_STEADY_POWER = 0.5
 _STEADY_ROWS = 11
 
@@ -32,6 +33,7 @@ _STEADY_ROWS = 11
 # is far greater than any sample flow.
 _POSSIBLE_FLOWS_CM3_PER_MIN = (3.0, 1000.0)
 _LEAST_FRACTION_OF_USUAL_FLOW = 0.1
+_USUAL_FLOW_QUANTILE = 0.95  # Not the median, since an outage may last for most of the day.
 
 Amount = Literal["seconds", "cm3", "particles"]
 
@@ -136,7 +138,7 @@ def _laser_on(table: pd.DataFrame, least_v: float | None) -> pd.Series:
     fouled. A reading is of one instant, so the rows next to a dark one may have been dark in part,
     and do not count either.
     """
-    volts = table["laser_v"]
+    volts = table["laser_v"].where(table["laser_v"] < _FILL_VALUE_V)
     if least_v is None:
         steady_v = volts.rolling(_STEADY_ROWS, min_periods=1).median().max()
         least_v = max(_LEAST_FRACTION_OF_STEADY_POWER * steady_v, _DARK_V)
@@ -150,4 +152,5 @@ def _flowing(table: pd.DataFrame) -> pd.Series:
     """Rows with the pump on, and a flow that is possible and at least a tenth of the usual one."""
     flow = table["flow_cm3_per_min"]
     possible = flow.between(*_POSSIBLE_FLOWS_CM3_PER_MIN) & (table["pump_switch"] != 0)
-    return possible & (flow >= _LEAST_FRACTION_OF_USUAL_FLOW * flow[possible].median())
+    usual = flow[possible].quantile(_USUAL_FLOW_QUANTILE)
+    return possible & (flow >= _LEAST_FRACTION_OF_USUAL_FLOW * usual)
