@@ -10,7 +10,7 @@ from tyndall.workflows.npf.science.settings import DaySettings
 from tyndall.workflows.npf.simulator import Fate, Sampler, simulate_day
 
 DAYS = 12_000
-SEED = 31_415  # The method was developed on other seeds.
+SEED = 31_415  # The thresholds were fitted on other seeds.
 DATE = np.datetime64("2020-01-01")
 RATES = {"growth": "growth_rate_nm_per_h", "formation": "formation_rate_per_cm3_s"}
 

@@ -74,6 +74,22 @@ def test_the_span_and_the_formation_rate_do_not_depend_on_what_follows(fate):
     assert found["formation_rate_per_cm3_s"] == pytest.approx(control["formation_rate_per_cm3_s"], rel=0.15)
 
 
+@pytest.mark.parametrize("grows_on", [False, True])
+@pytest.mark.parametrize(("rate", "at_nm", "to_nm"), [(1.5, 18, 30), (3, 15, 22), (3, 18, 30), (6, 17, 28)])
+def test_a_leap_to_a_near_size_is_no_part_of_the_growth(rate, at_nm, to_nm, grows_on):
+    growing_nm = 5 + rate * (HOURS - 9).clip(min=0)
+    successor_nm = growing_nm + to_nm - at_nm if grows_on else to_nm
+    found = measure(*replaced(9 + (at_nm - 5) / rate, growing_nm, successor_nm), smallest_nm=3)
+    assert found["growth_rate_nm_per_h"] == pytest.approx(rate, rel=0.1)
+
+
+@pytest.mark.parametrize("smallest_nm", [7, 11])
+def test_fast_growth_that_stalls_is_no_jump(smallest_nm):
+    growing_nm = 5 + 12 * (HOURS - 9).clip(min=0)
+    found = measure((PRESENT, growing_nm.clip(max=26)), smallest_nm=smallest_nm)
+    assert found["growth_rate_nm_per_h"] == pytest.approx(12, rel=0.1)
+
+
 def test_a_mode_that_swells_is_not_taken_to_grow_faster():
     swelling = PRESENT * np.exp(-(((HOURS - 15) / 3) ** 2))
     found = measure((swelling, 8 + (HOURS - 9).clip(min=0)), smallest_nm=3)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from tyndall.workflows.npf.science.days import HOURS, SLOT_H, SLOTS, SLOTS_PER_HOUR, Day, run_above
+from tyndall.workflows.npf.science.days import HOURS, SLOT_H, SLOTS_PER_HOUR, Day, run_above
 from tyndall.workflows.npf.science.modes import Excess, Track, climb, tracks
-from tyndall.workflows.npf.science.passages import Passages, before_stall, crossing, jumps
+from tyndall.workflows.npf.science.passages import Passages, before_leap, before_stall, crossing, jumps
 
 METHOD = "mode tracking"
 TOO_FEW_SIZES = "too few sizes in the range"
@@ -24,6 +24,8 @@ _FEWEST_SIZES = 4
 _LEAST_EVENNESS = 0.28
 _STRONG_WITHIN = 3  # The factor by which a strong mode may fall short of the strongest.
 _SMOOTHING_SLOTS = 4
+_FADING_SLOTS = 2  # A mode that is replaced is followed for this long after half of it has gone.
+_LEAST_BEFORE_LEAP_H = 0.5
 _STILL_FED = 0.3  # Of the day's highest number at the smallest sizes.
 
 
@@ -63,10 +65,12 @@ def growth_rate(day: Day, range_nm: Sequence[float]) -> Growth | Declined:
         return Declined(TOO_FEW_SIZES)
     excess = Excess.of(day, range_nm)
     smallest_nm = excess.diameter_nm[0]
+    first_timed_nm = excess.diameter_nm[2]
     reason = NOTHING_GROWS
     growing = []
-    for track in tracks(excess, range_nm):
-        whole = crossing(track, range_nm, smallest_nm=excess.diameter_nm[2])
+    for followed in tracks(excess, range_nm):
+        track = _own_part(followed, range_nm, first_timed_nm)
+        whole = crossing(track, range_nm, first_timed_nm)
         if whole is None:
             continue
         centres = before_stall(whole)
@@ -84,6 +88,18 @@ def growth_rate(day: Day, range_nm: Sequence[float]) -> Growth | Declined:
     return _combine_timings(excess, seen_smallest)
 
 
+def _own_part(track: Track, range_nm: Sequence[float], first_timed_nm: float) -> Track:
+    """The track before any leap, if its growth until then can be timed.
+
+    Otherwise the leap is more likely noise, as a faint mode first comes into sight.
+    """
+    own = before_leap(track, range_nm)
+    passages = crossing(own, range_nm, first_timed_nm)
+    if passages is None or passages.duration_h < _LEAST_BEFORE_LEAP_H:
+        return track
+    return own
+
+
 def _combine_timings(excess: Excess, mode: _GrowingMode) -> Growth:
     """One rate from the passages of the mode's centre and from the times of the peaks.
 
@@ -94,7 +110,7 @@ def _combine_timings(excess: Excess, mode: _GrowingMode) -> Growth:
     centres = mode.centres
     rate = centres.rate_nm_per_h
     disagreement = 0.0
-    peaks = _peak_times(excess, centres)
+    peaks = _peak_times(excess, mode)
     if peaks is not None:
         disagreement = peaks.rate_nm_per_h - rate
         # At worst a centre moves at about half the speed. Peaks that are faster are not growth.
@@ -108,11 +124,12 @@ def _combine_timings(excess: Excess, mode: _GrowingMode) -> Growth:
     return Growth(rate, float(np.hypot(fit_error, method_error)), centres, _stop_h(mode))
 
 
-def _peak_times(excess: Excess, centres: Passages) -> Passages | None:
+def _peak_times(excess: Excess, mode: _GrowingMode) -> Passages | None:
     """When each size of the crossing has the maximum that the mode brings.
 
-    A size that stays full is left out.
+    A size that stays full is left out, and so is one that is emptied only when the mode is replaced.
     """
+    centres = mode.centres
     number = gaussian_filter1d(excess.number, _SMOOTHING_SLOTS, axis=0, mode="nearest")
     sizes_nm = []
     hours = []
@@ -123,7 +140,7 @@ def _peak_times(excess: Excess, centres: Passages) -> Passages | None:
         peak = climb(series, int(passage_h / SLOT_H))
         half_height = series[peak] / 2
         first, last = run_above(series, peak, half_height)
-        is_whole = first > 0 and last < SLOTS - 1
+        is_whole = first > 0 and last < mode.track.slots[-1] - _FADING_SLOTS
         empties_soon = last - peak <= 2 * (peak - first + 1)
         if half_height > 0 and is_whole and empties_soon:
             # The centroid of a peak is steadier than its top.

@@ -18,6 +18,9 @@ _SAME_SIZE = 1.15  # Diameters within this factor of each other are not told apa
 _UNTIMED_FRACTION = 0.1  # Of the way in log size, at an end where the mode lingers.
 _STALL_SLOWING = 3.0
 _EARLIEST_STALL = 0.55  # Of the way.
+_LEAP_SLOTS = 3
+_LEAST_LEAP = 1.2  # The diameter after a leap over that before it.
+_LEAP_QUICKENING = 2.5
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,33 @@ class Passages:
     def is_growth(self) -> bool:
         """Whether the rate is one that particles could grow at."""
         return 1 / _FASTEST_NM_PER_H < self.hours_per_nm < 1 / _SLOWEST_NM_PER_H
+
+
+def before_leap(track: Track, range_nm: Sequence[float]) -> Track:
+    """The track up to where it has grown in the range and then leaps, or the whole if it never does.
+
+    A leap is far quicker than the growth in the hour before it and in the hour after. It is another
+    air mass's mode that takes over, at a size so near that the two were followed as one.
+    """
+    low_nm, high_nm = range_nm
+    diameter_nm = track.median_nm()
+    starts = np.arange(SLOTS_PER_HOUR, len(diameter_nm) - _LEAP_SLOTS)
+    ends = starts + _LEAP_SLOTS
+    from_nm = diameter_nm[starts]
+    to_nm = diameter_nm[ends]
+    before_nm_per_h = from_nm - diameter_nm[starts - SLOTS_PER_HOUR]
+    after_nm_per_h = diameter_nm.take(ends + SLOTS_PER_HOUR, mode="clip") - to_nm
+    nm_per_h = (to_nm - from_nm) / (_LEAP_SLOTS * SLOT_H)
+
+    is_sudden = nm_per_h > _LEAP_QUICKENING * np.maximum(before_nm_per_h, after_nm_per_h)
+    is_far = to_nm > _LEAST_LEAP * from_nm
+    first_in_range_nm = np.minimum.accumulate(diameter_nm).clip(min=low_nm)
+    has_grown = from_nm > _LEAST_GROWTH * first_in_range_nm[starts]
+    leaps = starts[is_sudden & is_far & has_grown & (from_nm < high_nm)]
+    if not len(leaps):
+        return track
+    kept = slice(leaps[0] + 1)
+    return Track(track.slots[kept], track.diameter_nm[kept], track.height[kept])
 
 
 def crossing(track: Track, range_nm: Sequence[float], smallest_nm: float) -> Passages | None:
@@ -129,14 +159,18 @@ def jumps(track: Track, passages: Passages, smallest_nm: float) -> bool:
     crossing_h = min(passages.hours[-1] - passages.hours[0], 1.3 * passages.duration_h)
     if crossing_h < 0.5:
         return True
-    is_fast = passages.hours_per_nm < 0.1
-    if crossing_h < 1.1 and is_fast and _stands_afterwards(track, passages):
-        return True
-
     stood_nm = _standing_before(track, passages)
     stood_h = SLOT_H * len(stood_nm)
     # At the first size, a mode that is still out of sight only seems to stand: weaker evidence.
     in_sight_h = SLOT_H * np.count_nonzero(stood_nm > 1.01 * smallest_nm)
+
+    is_fast = passages.hours_per_nm < 0.1
+    hardly_stood = stood_h <= 0.5 or (stood_h < 0.7 and in_sight_h < 0.2)
+    was_smaller = _SAME_SIZE * track.diameter_nm[0] < passages.diameter_nm[0]
+    comes_growing = hardly_stood and was_smaller
+    if crossing_h < 1.1 and is_fast and not comes_growing and _stands_afterwards(track, passages):
+        return True
+
     one_step = crossing_h < min(in_sight_h / 1.3, 2.0) or crossing_h < min(stood_h / 1.3, 0.8)
     evenness = passages.evenness
     stairs = (in_sight_h > 1.5 and evenness < 0.55) or (stood_h > 1.5 and evenness < 0.42)
