@@ -3,7 +3,7 @@ import warnings
 
 import pytest
 
-from tests.project import require
+from tests.project import require, wait_until
 from tyndall import ResultWarning
 
 
@@ -37,5 +37,20 @@ def browser(tmp_path):
     options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path / "saved")})
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     service = webdriver.ChromeService(shutil.which("chromedriver"))
-    with webdriver.Chrome(options, service) as driver:
+
+    class Browser(webdriver.Chrome):
+        """Waits, as a person would, until a review page has drawn its keys."""
+
+        def get(self, url):
+            super().get(url)
+            self.wait_for_the_keys()
+
+        def refresh(self):
+            super().refresh()
+            self.wait_for_the_keys()
+
+        def wait_for_the_keys(self):
+            wait_until(lambda: self.execute_script("return !document.querySelector('#keys:empty')"))
+
+    with Browser(options, service) as driver:
         yield driver

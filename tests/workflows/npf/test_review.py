@@ -139,6 +139,17 @@ def test_labels_that_version_0_1_left_are_offered(browser, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_label_outlasts_many_reloads(browser, tmp_path):
+    """On a busy machine, a page that reads the storage too soon finds it empty about one time in ten."""
+    browser.get(build(tmp_path / "station", (0, 3), tmp_path / "review.html"))
+    own = label(browser, "1")
+    assert saved(browser, tmp_path) == own
+    for _ in range(60):
+        browser.refresh()
+        assert "1 labelled here" in browser.find_element("tag name", "body").text
+
+
+@pytest.mark.slow
 def test_a_full_storage_is_reported_and_the_labels_are_still_saved(browser, tmp_path):
     browser.get(build(tmp_path / "station", (0, 3), tmp_path / "review.html"))
     browser.execute_script(

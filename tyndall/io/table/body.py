@@ -139,6 +139,8 @@ class Body:
             is_set_apart = self._waiting.follows_a_gap(place) and pattern.opens_a_footer(cells)
             if extends_the_ending or is_set_apart:
                 start = place
+            elif not pattern.starts_with_a_number:
+                break  # Only below rows that start with a number can an empty line set a footer apart.
         return start
 
     def _cells(self, line: str) -> list[str]:

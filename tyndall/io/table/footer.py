@@ -39,7 +39,7 @@ class RowPattern:
 
     def is_surely_data(self, cells: list[str]) -> bool:
         """Whether a line is a row, so that no footer can start above it. It may lack its first number."""
-        if not self._starts_with_a_number:
+        if not self.starts_with_a_number:
             return False
         if is_meant_as_number(cells[0]):
             return True
@@ -52,7 +52,7 @@ class RowPattern:
 
     def opens_a_footer(self, cells: list[str]) -> bool:
         """Whether a line that follows an empty one is unlike a row, and not just a row with a mistyped first cell."""
-        if not self._starts_with_a_number:
+        if not self.starts_with_a_number:
             return False
         if _is_label(cells[0]):
             return True
@@ -70,7 +70,7 @@ class RowPattern:
             return numbers < len(expected)
         if not _STATISTIC.fullmatch(label):
             return False
-        if self._starts_with_a_number or label in expected:
+        if self.starts_with_a_number or label in expected:
             return numbers < len(expected)
         # In a column of names, "max" may be that of a row that leaves a cell empty.
         return bool(expected) and 2 * numbers <= len(expected)
@@ -79,13 +79,14 @@ class RowPattern:
         """Whether a line has only words, in a table of numbers."""
         if not self.number_columns or self.has_a_number(cells) or self._has_digits_in_place(cells):
             return False
-        if self._starts_with_a_number:
+        if self.starts_with_a_number:
             return True
         # Where rows start with words, one that only lacks its numbers is still a row.
         return sum(map(bool, cells)) <= max(self.width // 3, 1)
 
     @property
-    def _starts_with_a_number(self) -> bool:
+    def starts_with_a_number(self) -> bool:
+        """Whether the first cell of a row is a number or a date."""
         return 0 in self.number_columns
 
     def _in_number_columns(self, cells: list[str]) -> list[str]:

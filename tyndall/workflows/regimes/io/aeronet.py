@@ -116,6 +116,8 @@ def _read_download(path: Path) -> pd.DataFrame:
         "level": level[table.index],
         **_at_nominal_channels(_numbers(table)),
     }
+    for name in columns.keys() & COUNTS:
+        columns[name] = columns[name].astype(np.float32)  # Exact for counts, in half the memory.
     return pd.DataFrame(columns)
 
 
@@ -236,16 +238,14 @@ def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     Level 2.0 replaces 1.5, and single retrievals replace their daily mean.
     """
     table = pd.concat(tables, ignore_index=True)
-    counts = COUNTS if table["daily"].any() else []
-    table = table.reindex(columns=[*KEYS, *QUANTITIES, *counts])
-    table = table.copy()  # Each copy here joins pandas' blocks of columns, or it warns of them.
     # A site's name varies in case between downloads, so one spelling stands for all.
     table["site"] = table["site"].groupby(table["site"].str.lower()).transform("min")
 
     keys_and_level = [*KEYS, "level"]
     in_several_files = table.duplicated(keys_and_level, keep=False)
     if in_several_files.any():
-        merged = table[in_several_files].groupby(keys_and_level).first().copy().reset_index()
+        merged = table[in_several_files].groupby(keys_and_level).first()
+        merged = merged.copy().reset_index()  # A copy joins pandas' blocks of columns, or it warns of them.
         table = pd.concat([table[~in_several_files], merged], ignore_index=True)
 
     by_rising_level = table[keys_and_level].sort_values(keys_and_level)
@@ -253,6 +253,18 @@ def join_products(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     site_and_day = [best["site"], best["time"].dt.floor("D")]
     day_has_points = (~best["daily"]).groupby(site_and_day).transform("any")
     superseded = best["daily"] & day_has_points
-    if not best["daily"][~superseded].any():
-        table = table.drop(columns=counts)
-    return table.loc[best.index[~superseded]].reset_index(drop=True)
+    columns = [*KEYS, *QUANTITIES]
+    if best["daily"][~superseded].any():
+        columns += COUNTS
+    return _taken_from(table, best.index[~superseded], columns)
+
+
+def _taken_from(table: pd.DataFrame, rows: pd.Index, columns: list[str]) -> pd.DataFrame:
+    """Those rows and columns, with NaN for a column that is absent. This empties `table`, to spare memory."""
+    taken = {}
+    for name in columns:
+        if name in table:
+            taken[name] = table.pop(name).array[rows]
+        else:
+            taken[name] = np.full(len(rows), np.nan)
+    return pd.DataFrame(taken)

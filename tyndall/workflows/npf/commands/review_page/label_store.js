@@ -131,6 +131,17 @@ function recordsByStation() {
   return stations;
 }
 
+/* On a busy machine, Chromium may show a local page an empty storage for good, if the page asks for
+it before the browser has finished opening the page. The answer to any other question comes only
+after that. This one asks the user nothing, and its answer is not used. */
+async function storageIsReady() {
+  try {
+    await navigator.permissions.query({ name: "notifications" });
+  } catch {
+    // A browser without such questions is not Chromium.
+  }
+}
+
 function storageEntries() {
   try {
     return Object.entries(localStorage).sort();

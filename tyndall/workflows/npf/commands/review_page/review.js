@@ -12,7 +12,7 @@ const QUEUE_LENGTH = 12;
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const UNKNOWN_CLASS_COLOUR = "#444";  // A label may be a class of an earlier model.
 
-const store = new LabelStore(days, folder);
+let store;
 const calendarCells = new Map();  // By date.
 let current = 0;
 let hasUnsaved = false;
@@ -253,11 +253,16 @@ function bindKeys() {
   });
 }
 
-buildCalendar();
-bindKeys();
-byId("save").onclick = save;
-addEventListener("beforeunload", (event) => {
-  if (hasUnsaved) event.preventDefault();
-});
-addEventListener("storage", refresh);  // Another tab has given a label.
-refresh();
+function start() {
+  store = new LabelStore(days, folder);
+  buildCalendar();
+  bindKeys();
+  byId("save").onclick = save;
+  addEventListener("beforeunload", (event) => {
+    if (hasUnsaved) event.preventDefault();
+  });
+  addEventListener("storage", refresh);  // Another tab has given a label.
+  refresh();
+}
+
+storageIsReady().then(start);
