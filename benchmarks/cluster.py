@@ -21,6 +21,7 @@ from benchmarks.timing import seconds
 from tyndall.hpc.build import build
 from tyndall.hpc.database import Definition
 from tyndall.hpc.layout import Layout, Variable
+from tyndall.hpc.pool import Pool
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.kernels.arrays import Array
@@ -85,8 +86,8 @@ def _run(blocks: int, photons: int, workers: int) -> Run:
         folder = Path(name)
         start = time.perf_counter()
         database = SimulatedDatabase(folder, blocks * ROWS, ROWS, seed=0)
-        cluster = ClusterSettings(workers=workers, threads=1)
-        build(database, DEFINITION, partial(block, photons), cluster, progress)
+        with Pool(ClusterSettings(workers=workers, threads=1), folder) as pool:
+            build(database, DEFINITION, partial(block, photons), pool, progress)
         wall_s = time.perf_counter() - start
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 

@@ -46,7 +46,8 @@ def fill_database(job_file: Path) -> None:
         block["error"] = np.zeros(len(rows))
         return block
 
-    build(database_of(job), stages.prepare(job), label, job.cluster)
+    with stages.pool_of(job, for_blocks=True) as pool:
+        build(database_of(job), stages.prepare(job), label, pool)
 
 
 def train(job_file: Path) -> tuple[float, float]:

@@ -59,6 +59,16 @@ def tyndall(*args, status=0, **options):
     return done
 
 
+def journalled(folder):
+    """A `Spread` in this process, which keeps its results in `folder`."""
+    from tyndall.hpc.journal import Journal
+    from tyndall.hpc.pool import Pool
+    from tyndall.hpc.settings import ClusterSettings
+    from tyndall.hpc.spread import Spreader
+
+    return Spreader(Pool(ClusterSettings(kind="serial"), folder), Journal(folder))
+
+
 class Project:
     def __init__(self, folder, control):
         self.folder, self.control = folder, control

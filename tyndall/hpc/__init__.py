@@ -12,7 +12,9 @@ What is stored:
 
 Where it runs:
     build      brings a database to completion
-    runner     runs tasks, and tries them again after a fault
+    spread     `map` for calls that return something, which a `journal` keeps in a `work_folder`
+    runner     runs each `task` of both, in the order and with the retries of its `backlog`
+    pool       keeps a cluster from one stage to the next
     cluster    opens the cluster that `settings` describes: `local`, `slurm` or a running one
-    workers    watches an open cluster
+    workers    watches an open cluster. `on_worker` is the other end
 """

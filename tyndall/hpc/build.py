@@ -15,8 +15,8 @@ from tyndall.core.atomic import write_text
 from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress, silent
 from tyndall.hpc.database import Compute, Database, Definition
+from tyndall.hpc.pool import Pool
 from tyndall.hpc.runner import Failure, Task, run_tasks
-from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.store import listing
 
 if TYPE_CHECKING:
@@ -32,19 +32,16 @@ def build(
     database: Database,
     definition: Definition,
     compute: Compute,
-    cluster: ClusterSettings,
+    pool: Pool,
     progress: Progress = silent,
 ) -> int:
     """Compute the missing blocks, and return how many there were. The caller holds the lock."""
     missing = begin(database, definition)
+    workers = None
     if missing:
-        from tyndall.hpc.cluster import connect  # Dask's scheduler is slow to import.
-
-        with connect(cluster, database.folder, len(missing)) as workers:
-            run_blocks(database, definition, compute, missing, workers, progress)
-            assemble(database, definition, workers, progress)
-    else:
-        assemble(database, definition, None, progress)
+        workers = pool.workers(len(missing))
+        run_blocks(database, definition, compute, missing, workers, progress)
+    assemble(database, definition, workers, progress)
     raise_failures(database.folder)
     return len(missing)
 

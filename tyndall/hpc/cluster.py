@@ -6,9 +6,10 @@ cover Dask's HTTP pages, so those are switched off.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from distributed import Client, Security, Worker, WorkerPlugin
 from distributed.utils import get_ip_interface
@@ -51,6 +52,7 @@ def connect(
     settings: ClusterSettings,
     folder: Path,
     tasks: int | None = None,
+    check: Callable[[], None] | None = None,
 ) -> Iterator[Workers | None]:
     """Start or reach a cluster, for as long as the `with` block lasts.
 
@@ -58,6 +60,7 @@ def connect(
         settings: the `[cluster]` table.
         folder: the job's output folder, under which Slurm's logs go.
         tasks: how many there are, if that is known. No more workers than that are started.
+        check: raises on a worker that is unfit for the work. That worker retires, and fails no task.
 
     Yields:
         The workers, or None for a serial run.
@@ -72,6 +75,7 @@ def connect(
     else:
         opening = _attached_workers(settings)
     with opening as workers:
+        workers.check = check
         is_ours = settings.kind != "scheduler"
         if is_ours:
             _stop_web_servers(workers.client, keep_dashboard=settings.dashboard)
@@ -94,10 +98,22 @@ def _stop_web_servers(client: Client, keep_dashboard: bool) -> None:
         client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.stop())
 
 
+class _AttachedWorkers(Workers):
+    """Someone else's workers. One that retires is theirs to end, so it is only passed over."""
+
+    def _dismiss(self, address: str) -> None:
+        self._addresses.discard(address)
+
+    def _placement(self) -> dict[str, Any]:
+        if not self.retired:
+            return {}
+        return {"workers": sorted(self._addresses), "allow_other_workers": True}
+
+
 @contextmanager
 def _attached_workers(settings: ClusterSettings) -> Iterator[Workers]:
     with _attach(settings) as client:
-        yield Workers(client, settings)
+        yield _AttachedWorkers(client, settings)
 
 
 def _attach(settings: ClusterSettings) -> Client:

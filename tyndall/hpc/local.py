@@ -40,7 +40,18 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
                 cluster = stack.enter_context(_empty_cluster(settings))
             _add_workers(cluster, count, settings.gpus)
         client = stack.enter_context(Client(cluster, set_as_default=False))
-        yield Workers(client, settings)
+        yield LocalWorkers(client, settings, count)
+
+
+class LocalWorkers(Workers):
+    """A fixed number of workers. Dask restarts one that dies, but not one that retires."""
+
+    def __init__(self, client: Client, settings: ClusterSettings, count: int) -> None:
+        super().__init__(client, settings)
+        self.count = count
+
+    def _all_have_retired(self) -> bool:
+        return len(self.retired) >= self.count
 
 
 def _share_cores(settings: ClusterSettings) -> tuple[int, int]:

@@ -1,123 +1,87 @@
 """Runs tasks here or on Dask workers, and tries them again after a fault of the machine.
 
-A task stores its own result, so nothing is lost with the driver.
+All work that tyndall hands to a cluster passes through `outcomes`: a database's blocks by way of
+`run_tasks`, and calls that return something by way of `spread`.
 """
 
 from __future__ import annotations
 
-import errno
+import math
 import time
-import traceback
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from tyndall.core.errors import RunError, passing_fault
+from tyndall.hpc.backlog import Backlog
+from tyndall.hpc.task import Failure, Outcome, Task, attempt
 
 if TYPE_CHECKING:
-    from distributed import Future
-
     from tyndall.hpc.workers import Workers
 
+__all__ = ["Failure", "Task", "outcomes", "run_tasks"]
+
 _POLL_S = 0.5
-_MAX_DEATHS = 4  # Workers that may die on one task before it counts as failed.
 _RETRY_PAUSES_S = (1.0, 5.0)
 
 
-@dataclass(frozen=True)
-class Task:
-    """A piece of work that can safely be run twice.
-
-    Attributes:
-        name: fit for a file name.
-        inputs: tells a person what the task was given.
-        run: does the work, and stores its result.
-    """
-
-    name: str
-    inputs: str
-    run: Callable[[], object]
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why a task failed. `passing` says that the machine was at fault, and not the task."""
-
-    name: str
-    inputs: str
-    error: str
-    traceback: str = ""
-    passing: bool = False
-
-
-def attempt(task: Task) -> Failure | None:
-    """Run a task. Its failure is returned, so that the others go on, unless the disk is full."""
-    try:
-        task.run()
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            remedy = "Finished blocks are safe: make room, and run the job again."
-            raise RunError(f"The disk is full ({error}). {remedy}") from None
-        return Failure(
-            name=task.name,
-            inputs=task.inputs,
-            error=f"{type(error).__name__}: {error}",
-            traceback=traceback.format_exc(),
-            passing=passing_fault(error) is not None,
-        )
-    return None
-
-
 def run_tasks(tasks: Iterable[Task], workers: Workers | None) -> Iterator[Failure | None]:
-    """Yield each task's outcome as it ends: its failure, or None.
-
-    A task that met a passing fault gets two more tries, after the others.
-    """
-    for pause_s in _RETRY_PAUSES_S:
-        to_retry = []
-        for task, failure in _run_once(tasks, workers):
-            if failure and failure.passing:
-                to_retry.append(task)
-            else:
-                yield failure
-        if not to_retry:
-            return
-        time.sleep(pause_s)
-        tasks = to_retry
-    for _, failure in _run_once(tasks, workers):
-        yield failure
+    """For tasks that store their own results: yield each one's failure, or None, as it ends."""
+    for outcome in outcomes(tasks, workers):
+        if isinstance(outcome, Failure):
+            yield outcome
+        else:
+            yield None
 
 
-def _run_once(
+def outcomes(
     tasks: Iterable[Task],
     workers: Workers | None,
-) -> Iterator[tuple[Task, Failure | None]]:
+    ahead_per_slot: float = math.inf,
+) -> Generator[Outcome, None, None]:
+    """Yield each task's final outcome as it ends.
+
+    A task that met a passing fault gets two more tries, after the others. One whose worker was lost
+    goes to another.
+
+    Args:
+        tasks: taken a few at a time, as they are needed.
+        workers: where they run. With None, in this process.
+        ahead_per_slot: how far the work may run past the oldest unfinished task, in tasks for each
+            worker. It bounds the memory of a caller that puts the outcomes in order.
+    """
+    backlog = Backlog(tasks, _RETRY_PAUSES_S)
     if workers is None:
-        return ((task, attempt(task)) for task in tasks)
-    return _Dispatcher(workers, iter(tasks)).outcomes()
+        return _outcomes_here(backlog, ahead_per_slot)
+    return _Dispatcher(workers, backlog, ahead_per_slot).outcomes()
+
+
+def _outcomes_here(backlog: Backlog, most_ahead: float) -> Generator[Outcome, None, None]:
+    while backlog:
+        task = backlog.take(running=[], most_ahead=most_ahead)
+        if task is None:
+            time.sleep(_POLL_S)
+            continue
+        outcome = attempt(task)
+        if backlog.settle(task, outcome):
+            yield outcome
 
 
 class _Dispatcher:
-    """Feeds tasks to a cluster a few at a time, and sends again those whose worker died."""
+    """Feeds tasks to a cluster a few at a time, and sends again those whose worker was lost."""
 
-    def __init__(self, workers: Workers, tasks: Iterator[Task]) -> None:
+    def __init__(self, workers: Workers, backlog: Backlog, ahead_per_slot: float) -> None:
         self.workers = workers
-        self.tasks = tasks
-        self.upcoming = next(tasks, None)
+        self.backlog = backlog
+        self.ahead_per_slot = ahead_per_slot
         self.running: dict[Future, Task] = {}
         self.ended: SimpleQueue[Future] = SimpleQueue()
-        self.retries: list[Task] = []
-        self.deaths: Counter[str] = Counter()  # By name, for tasks that have no outcome yet.
 
-    def outcomes(self) -> Iterator[tuple[Task, Failure | None]]:
-        """Each task with its failure or None, as it ends."""
-        from distributed import KilledWorker
-
+    def outcomes(self) -> Generator[Outcome, None, None]:
+        """Each task's final outcome, as it ends."""
+        self.workers.progressed()  # The time since their last work was no stall.
         try:
-            while self.running or self.retries or self.upcoming:
+            while self.backlog:
                 self._fill_queue()
                 self.workers.supervise()
                 try:
@@ -125,61 +89,41 @@ class _Dispatcher:
                 except Empty:
                     continue
                 task = self.running.pop(future)
-                try:
-                    failure = _outcome(future)
-                except KilledWorker:
-                    self.deaths[task.name] += 1
-                    if self.deaths[task.name] < _MAX_DEATHS:
-                        self.retries.append(task)
-                        continue
-                    failure = _too_many_deaths(task)
-                self.deaths.pop(task.name, None)
+                outcome = self._outcome(task, future)
+                if outcome is None:
+                    continue
+                if self.backlog.settle(task, outcome):
+                    yield outcome
                 self.workers.progressed()
-                yield task, failure
         finally:
             for future in self.running:
-                future.release()
+                future.cancel()
 
     def _fill_queue(self) -> None:
-        # A short queue keeps the driver and the scheduler small, however many blocks there are.
+        # A short queue keeps the driver and the scheduler small, however many tasks there are.
         # A lost worker takes its queue along, so while those tasks are retried there is none.
         slots = max(self.workers.slots(), 1)
-        most_running = slots if self.deaths else 2 * slots
+        most_running = slots if self.backlog.has_suspects else 2 * slots
         while len(self.running) < most_running:
-            task = self._next_task()
+            task = self.backlog.take(self.running.values(), self.ahead_per_slot * slots)
             if task is None:
                 return
-            future = self.workers.submit(task.name, attempt, task)
+            future = self.workers.submit(task)
             future.add_done_callback(self.ended.put)
             self.running[future] = task
 
-    def _next_task(self) -> Task | None:
-        if self.retries and self._may_retry(self.retries[-1]):
-            return self.retries.pop()
-        task = self.upcoming
-        if task is not None:
-            self.upcoming = next(self.tasks, None)
-        return task
+    def _outcome(self, task: Task, future: Future) -> Outcome | None:
+        """None if the worker let the task down, and another is to have it."""
+        from distributed import KilledWorker
 
-    def _may_retry(self, task: Task) -> bool:
-        """A last try has no other retry beside it, or it could fail for that one's crash."""
-        running_retries = [other for other in self.running.values() if other.name in self.deaths]
-        if not running_retries:
-            return True
-        most_deaths = max(self.deaths[each.name] for each in [task, *running_retries])
-        return most_deaths < _MAX_DEATHS - 1
+        from tyndall.hpc.on_worker import Unfit
 
-
-def _outcome(future: Future) -> Failure | None:
-    try:
-        return future.result()
-    except CancelledError:
-        remedy = "Finished blocks are safe: run the job again."
-        raise RunError(f"The Dask scheduler went away. {remedy}") from None
-    finally:
-        future.release()  # Dask would compute a result again if it were held when its worker went.
-
-
-def _too_many_deaths(task: Task) -> Failure:
-    reason = f"{_MAX_DEATHS} workers died on it. It may need more memory or time than a worker has."
-    return Failure(task.name, task.inputs, reason)
+        try:
+            outcome = future.result()
+        except KilledWorker:
+            return self.backlog.note_death(task)
+        if isinstance(outcome, Unfit):
+            self.workers.retire(outcome)
+            self.backlog.put_back(task)
+            return None
+        return outcome

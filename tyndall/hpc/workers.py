@@ -1,15 +1,25 @@
 """An open Dask cluster that says so when it stalls, and the settings of those that we start."""
 
+import asyncio
 import logging
 import math
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from distributed import Client, Future
+import cloudpickle
+from distributed import Client, Future, Scheduler
+from distributed.protocol import to_serialize
 
 from tyndall.core.errors import RunError
+from tyndall.hpc.on_worker import Unfit, call_shared, work
 from tyndall.hpc.settings import ClusterSettings
+from tyndall.hpc.task import Outcome, Task
 
 log = logging.getLogger(__name__)
 
@@ -23,31 +33,65 @@ _LOSSES_PER_WORKER = 5
 
 
 class Workers:
-    """A Dask client, and a watch on whether its workers get anything done."""
+    """A Dask client, and a watch on whether its workers get anything done.
+
+    Attributes:
+        check: raises on a worker that is unfit for the work, which then retires.
+        retired: the reason of each worker that has, by its address.
+    """
 
     def __init__(self, client: Client, settings: ClusterSettings) -> None:
         self.client = client
         self.settings = settings
+        self.check: Callable[[], None] | None = None
+        self.retired: dict[str, str] = {}
+        self._loop = client.sync(_running_loop)
         self._addresses: set[str] = set()
         self._slots = 0
         self._most_workers = 1
         self._counted_at = -math.inf
         self.progressed()
 
-    def submit(self, name: str, function: Callable[..., object], *args: object) -> Future:
-        """Start a call. Its key is new each time, or Dask would take a retry for the first try."""
-        return self.client.submit(function, *args, key=f"{name}-{uuid.uuid4().hex}")
+    def submit(self, task: Task) -> futures.Future[Outcome | Unfit]:
+        """Start a try. The future is done once the answer is here, so reading it never waits for a lost worker."""
+        key = f"{task.name}-{uuid.uuid4().hex}"  # With the same key, Dask would take a retry for the first try.
+        started = self.client.submit(work, task, Path.cwd(), self.check, key=key, **self._placement())
+        return asyncio.run_coroutine_threadsafe(_fetch(started), self._loop)
+
+    @contextmanager
+    def sharing(self, function: Callable[[Any], object]) -> Iterator[Callable[[Any], object]]:
+        """A small stand-in for a function that may hold much data. Each worker fetches that once.
+
+        The scheduler keeps it, because what is scattered over workers is lost with them.
+        """
+        key = f"tyndall-{uuid.uuid4().hex}"
+        self.client.set_metadata(key, to_serialize(cloudpickle.dumps(function)))
+        try:
+            yield partial(call_shared, key)
+        finally:
+            if self.client.status == "running":
+                with suppress(OSError):  # The scheduler has gone, and that is the error to report.
+                    self.client.set_metadata(key, None)
 
     def slots(self) -> int:
         """How many tasks can run at once, as of the last second."""
         if time.monotonic() > self._counted_at + _RECOUNT_S:
             threads = self.client.nthreads()
-            self._lost_workers += len(self._addresses - threads.keys())
-            self._addresses = set(threads)
-            self._slots = sum(threads.values())
-            self._most_workers = max(self._most_workers, len(threads))
+            fit = threads.keys() - self.retired.keys()
+            self._lost_workers += len(self._addresses - fit - self.retired.keys())
+            self._addresses = fit
+            self._slots = sum(threads[address] for address in fit)
+            self._most_workers = max(self._most_workers, len(fit))
             self._counted_at = time.monotonic()
         return self._slots
+
+    def retire(self, unfit: Unfit) -> None:
+        """Give that worker no more tasks."""
+        if unfit.address in self.retired:
+            return
+        log.warning("A worker retires. %s", unfit.reason)
+        self.retired[unfit.address] = unfit.reason
+        self._dismiss(unfit.address)
 
     def progressed(self) -> None:
         """Note that a task has ended, which starts the watch afresh."""
@@ -59,13 +103,15 @@ class Workers:
         """Say why nothing is running, at growing intervals, and give up if waiting cannot help."""
         slots = self.slots()
         waited_s = time.monotonic() - self._progressed_at
+        if self.retired and self._all_have_retired():
+            raise RunError(f"Every worker has retired. {self.last_retirement()}")
         if self._lost_workers > _LOSSES_PER_WORKER * self._most_workers:
             raise RunError(
-                f"{self._lost_workers} workers ended without finishing a block. "
-                f"A block must fit in `walltime`, `lifetime_s` and `memory`. {self.diagnosis()}"
+                f"{self._lost_workers} workers ended without finishing a task. "
+                f"A block, or any other task, must fit in `walltime`, `lifetime_s` and `memory`. {self.diagnosis()}"
             )
         if waited_s > self.settings.stall_timeout_s:
-            stall = f"No block finished in {waited_s:.0f} s, the `stall_timeout_s`."
+            stall = f"No task finished in {waited_s:.0f} s, the `stall_timeout_s`."
             raise RunError(f"{stall} {self.diagnosis()}")
         if slots == 0 and waited_s > self._next_notice_s:
             log.info("No worker after %.0f s. %s", waited_s, self.diagnosis())
@@ -82,6 +128,42 @@ class Workers:
         """The state of the cluster, as a sentence for a message."""
         address = self.client.scheduler.address
         return f"The scheduler at {address} has {len(self._addresses)} workers."
+
+    def last_retirement(self) -> str:
+        """The reason of the worker that retired last."""
+        return list(self.retired.values())[-1]
+
+    # What differs between the kinds of cluster.
+
+    def _placement(self) -> dict[str, Any]:
+        """Options of `Client.submit` that steer a task."""
+        return {}
+
+    def _dismiss(self, address: str) -> None:
+        self.client.run_on_scheduler(_close_worker, address)
+
+    def _all_have_retired(self) -> bool:
+        """Whether no fit worker is left, and none will come."""
+        return self.slots() == 0
+
+
+async def _running_loop() -> asyncio.AbstractEventLoop:
+    return asyncio.get_running_loop()
+
+
+async def _fetch(future: Future) -> Outcome | Unfit:
+    try:
+        return await future
+    except futures.CancelledError:
+        remedy = "Finished work is safe: run the command again."
+        raise RunError(f"The Dask scheduler went away. {remedy}") from None
+    finally:
+        future.release()  # Dask would compute a result again if it were held when its worker went.
+
+
+async def _close_worker(address: str, dask_scheduler: Scheduler) -> None:
+    """For good, and with no blame on the tasks in its queue."""
+    await dask_scheduler.remove_worker(address, stimulus_id=f"retire-{address}", expected=True)
 
 
 def dask_config(settings: ClusterSettings) -> dict[str, object]:

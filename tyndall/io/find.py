@@ -7,10 +7,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tyndall.core.errors import ResultWarning, UserError, passing_fault
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Spread, here
 from tyndall.io import containers
 
 log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ def _listed(names: list[str]) -> str:
 def read_each(
     read: Callable[[Path], Result],
     paths: list[Path],
-    spread: Callable[..., Iterable[Any]] = map,
+    spread: Spread = here,
     progress: Progress = silent,
 ) -> Iterator[Result]:
     """What `read` gives for each file. Those that it refuses are listed at the end."""

@@ -15,7 +15,8 @@ from pydantic import Field
 from tyndall.core.errors import UserError
 from tyndall.surrogates.arrays import Array, Floats
 from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
-from tyndall.surrogates.data.blocks import Blocks, as_current, labels_in
+from tyndall.surrogates.data.blocks import Blocks, labels_in
+from tyndall.surrogates.sharing import Sharers, dask_client_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -128,12 +129,12 @@ def fit_boosting(
     x: Rows,
     y: Rows,
     settings: BoostingSettings,
-    client: Client | None = None,
+    client: Sharers = None,
 ) -> Boosting:
     """Fit boosted trees. The arguments are those of `learners.fit`."""
     blocks = Blocks(x, y, client)
     if settings.distributed:
-        return _fit_on_workers(blocks, settings)
+        return _fit_on_workers(blocks, settings, dask_client_of(client))
     return _fit_in_memory(blocks, settings)
 
 
@@ -160,26 +161,25 @@ def _fit_in_memory(blocks: Blocks, settings: BoostingSettings) -> Boosting:
     return Boosting(texts, classes)
 
 
-def _fit_on_workers(blocks: Blocks, settings: BoostingSettings) -> Boosting:
+def _fit_on_workers(blocks: Blocks, settings: BoostingSettings, client: Client | None) -> Boosting:
     import lightgbm
 
-    client = blocks.client
     if settings.patience:
         raise UserError("LightGBM cannot stop early when it is distributed. Leave out `patience` or `distributed`.")
     if client is None:
         raise UserError('train.distributed needs a cluster, and [cluster] has kind = "serial".')
 
     # Each worker bins features and numbers classes from its own rows, so each needs a fair sample.
-    x, y = blocks.partition_by_worker()
+    x, y = blocks.partition_by_worker(client)
     learner_class: type[LGBMModel] = lightgbm.DaskLGBMRegressor
     classes = None
     if settings.task == "classification":
         learner_class = lightgbm.DaskLGBMClassifier
         classes = blocks.classes()
-        _check_every_shard_has(classes, Blocks(x, y, client))
+        _check_every_shard_has(classes, y, client)
 
     texts = []
-    with as_current(client):
+    with client.as_current():
         for output in range(blocks.outputs):
             learner = learner_class(
                 n_estimators=settings.trees,
@@ -191,8 +191,11 @@ def _fit_on_workers(blocks: Blocks, settings: BoostingSettings) -> Boosting:
     return Boosting(texts, classes)
 
 
-def _check_every_shard_has(classes: list[int], shards: Blocks) -> None:
-    for labels in shards.map(labels_in):
+def _check_every_shard_has(classes: list[int], y: Rows, client: Client) -> None:
+    import dask
+
+    by_shard = [dask.delayed(labels_in)(shard) for shard in y.to_delayed().ravel()]
+    for labels in dask.compute(*by_shard, scheduler=client):
         if len(labels) < len(classes):
             raise UserError("A class has too few rows to reach every worker. Use fewer, or `distributed = false`.")
 

@@ -6,6 +6,7 @@ Plain arrays do not tie a stored forest to one version of scikit-learn.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -16,9 +17,9 @@ from tyndall.surrogates.arrays import Array, Array32, Indices
 from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
 from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.jit import compiled
+from tyndall.surrogates.sharing import Sharers, spread_of
 
 if TYPE_CHECKING:
-    from distributed import Client
     from sklearn.tree import BaseDecisionTree
 
 _TREES_PER_TASK = 10
@@ -138,7 +139,7 @@ def _mean_leaf(
     return total / len(sizes)
 
 
-def fit_forest(x: Rows, y: Rows, settings: ForestSettings, client: Client | None = None) -> Forest:
+def fit_forest(x: Rows, y: Rows, settings: ForestSettings, client: Sharers = None) -> Forest:
     """Grow a random forest. The arguments are those of `learners.fit`.
 
     Every tree sees rows from all blocks: on sorted data, a tree for each block would only guess.
@@ -149,16 +150,12 @@ def fit_forest(x: Rows, y: Rows, settings: ForestSettings, client: Client | None
         classes = Blocks(*data).classes()
 
     first_trees = range(0, settings.trees, _TREES_PER_TASK)
-    if client is None:
-        groups = [_grow(first, data, settings) for first in first_trees]
-    else:
-        [on_workers] = client.scatter([data], broadcast=True, hash=False)
-        tasks = [client.submit(_grow, first, on_workers, settings) for first in first_trees]
-        groups = client.gather(tasks)
-    return Forest(_joined(groups), classes)
+    grow = partial(_grow, data, settings)
+    groups = spread_of(client)(grow, first_trees, name=lambda first: f"the trees from number {first + 1} on")
+    return Forest(_joined(list(groups)), classes)
 
 
-def _grow(first_tree: int, data: tuple[Array, Array], settings: ForestSettings) -> Trees:
+def _grow(data: tuple[Array, Array], settings: ForestSettings, first_tree: int) -> Trees:
     """One task's trees. Their seed depends on their place in the forest, and not on the worker."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 

@@ -7,7 +7,7 @@ square a condition number that is already near 1e12.
 """
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import linalg
@@ -54,17 +54,18 @@ def normal_equations(
 ) -> tuple[Array, Array]:
     """F'F and F'Y over all blocks, for whitened features F and standardised targets Y."""
     # The blocks are added in a fixed order, so that workers do not change the rounding.
-    sums = reduce(np.add, blocks.map(_block_equations, centres, whitening, shift, scale))
+    equations = partial(_block_equations, centres, whitening, shift, scale)
+    sums = reduce(np.add, blocks.map(equations))
     rank = whitening.shape[1]
     return sums[:, :rank], sums[:, rank:]
 
 
 def _block_equations(
-    block: Array,
     centres: Array,
     whitening: Array,
     shift: Array,
     scale: Array,
+    block: Array,
 ) -> Array:
     """One block's F'F, with its F'Y beside it."""
     inputs = centres.shape[1]

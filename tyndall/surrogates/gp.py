@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -26,9 +26,7 @@ from tyndall.surrogates.gaussian_kernel import (
     kernel_slices,
     normal_equations,
 )
-
-if TYPE_CHECKING:
-    from distributed import Client
+from tyndall.surrogates.sharing import Sharers
 
 # The search is over natural logarithms, in standardised units.
 _LOG_LENGTH_BOUNDS = (-3.0, 7.0)
@@ -156,7 +154,7 @@ class _Evidence(NamedTuple):
     amplitude: float
 
 
-def fit_gp(x: Rows, y: Rows, settings: GPSettings, client: Client | None = None) -> GaussianProcess:
+def fit_gp(x: Rows, y: Rows, settings: GPSettings, client: Sharers = None) -> GaussianProcess:
     """Fit a Gaussian process to each output. The arguments are those of `learners.fit`."""
     blocks = Blocks(x, y, client)
     shift = blocks.summary.mean

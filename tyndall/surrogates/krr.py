@@ -6,7 +6,7 @@ prediction too: the coefficients are large and cancel, so float32 is ten times l
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -23,9 +23,7 @@ from tyndall.surrogates.gaussian_kernel import (
     kernel_slices,
     normal_equations,
 )
-
-if TYPE_CHECKING:
-    from distributed import Client
+from tyndall.surrogates.sharing import Sharers
 
 MAX_CENTRES = 20_000
 
@@ -98,7 +96,7 @@ class KernelRidge(Model):
         return cls(**arrays)
 
 
-def fit_krr(x: Rows, y: Rows, settings: KRRSettings, client: Client | None = None) -> KernelRidge:
+def fit_krr(x: Rows, y: Rows, settings: KRRSettings, client: Sharers = None) -> KernelRidge:
     """Fit kernel ridge regression. The arguments are those of `learners.fit`."""
     blocks = Blocks(x, y, client)
     if settings.landmarks is None and blocks.rows > MAX_CENTRES:

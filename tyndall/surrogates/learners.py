@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tyndall.surrogates.base import LearnerSettings, Model, Rows
 from tyndall.surrogates.boosting import BoostingSettings, fit_boosting
 from tyndall.surrogates.forest import ForestSettings, fit_forest
 from tyndall.surrogates.gp import GPSettings, fit_gp
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.surrogates.mlp import MLPSettings
-
-if TYPE_CHECKING:
-    from distributed import Client
+from tyndall.surrogates.sharing import Sharers
 
 
-def fit(x: Rows, y: Rows, settings: LearnerSettings, client: Client | None = None) -> Model:
+def fit(x: Rows, y: Rows, settings: LearnerSettings, client: Sharers = None) -> Model:
     """Fit a model that predicts the targets `y` from the inputs `x`.
 
     Args:
@@ -23,8 +19,8 @@ def fit(x: Rows, y: Rows, settings: LearnerSettings, client: Client | None = Non
         y: (rows, outputs), likewise. A classifier takes one column of whole-number labels.
         settings: `MLPSettings`, `KRRSettings`, `GPSettings`, `ForestSettings` or
             `BoostingSettings`. Each describes its method, and names its source.
-        client: a Dask client whose workers share the work. The MLP uses this process's JAX
-            devices instead.
+        client: the workers that share the work, as a job's `stage.spread` or as a Dask client.
+            The MLP uses this process's JAX devices instead.
 
     Returns:
         A model with `predict` and `save`. It predicts in the units of `y`.

@@ -1,11 +1,13 @@
-"""Choosing a learner's settings by cross-validation, with Dask-ML spreading the fits."""
+"""Choosing a learner's settings by cross-validation, with Dask-ML planning the fits."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
 
+import dask
 import numpy as np
 import pandas as pd
 from dask_ml.model_selection import GridSearchCV, RandomizedSearchCV
@@ -13,13 +15,12 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, ShuffleSplit
 
 from tyndall.core.errors import UserError, suggestion
+from tyndall.core.spread import Spread
 from tyndall.surrogates.arrays import AnyArray, Array
 from tyndall.surrogates.base import LearnerSettings, Rows
-from tyndall.surrogates.data.blocks import Blocks, as_current
+from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.learners import fit
-
-if TYPE_CHECKING:
-    from distributed import Client
+from tyndall.surrogates.sharing import Sharers, spread_of
 
 Settings = TypeVar("Settings", bound=LearnerSettings)
 
@@ -51,7 +52,7 @@ def search(
     trials: int | None = None,
     max_rows: int = 200_000,
     seed: int = 0,
-    client: Client | None = None,
+    client: Sharers = None,
 ) -> Search[Settings]:
     """Find a learner's best settings by cross-validation, with Dask-ML's grid or random search.
 
@@ -68,7 +69,7 @@ def search(
         trials: how many random combinations to try. By default, all combinations are tried.
         max_rows: of more rows than this, a random sample is used, with a warning.
         seed: for that sample, the folds and the random combinations.
-        client: a Dask client whose workers share the fits.
+        client: the workers that share the fits, as for `learners.fit`.
 
     Returns:
         The `best` settings, and a table of all `trials`.
@@ -92,12 +93,12 @@ def search(
     if groups is not None:
         groups = np.asarray(groups)[blocks.sampled_rows(max_rows, seed)]
 
-    candidate = _Candidate(settings)
+    candidate = _Candidate(type(settings), settings.model_dump())
     options = {
         "cv": _splitter(len(x), groups, folds, seed),
         "refit": False,
         "iid": False,  # Every fold counts the same, whatever its size.
-        "scheduler": client or "synchronous",
+        "scheduler": partial(_run_fits, spread_of(client)),
     }
     if trials is None:
         finder = GridSearchCV(candidate, dict(space), **options)
@@ -109,8 +110,7 @@ def search(
             random_state=seed,
             **options,
         )
-    with as_current(client):
-        results = finder.fit(x, y, groups=groups).cv_results_
+    results = finder.fit(x, y, groups=groups).cv_results_
 
     table = pd.DataFrame(results["params"])
     table["score"] = results["mean_test_score"]
@@ -120,18 +120,30 @@ def search(
     return Search(best=_changed(settings, best_changes), trials=table.reset_index(drop=True))
 
 
+def _run_fits(spread: Spread, graph: Mapping[Any, Any], fits: list[Any], **_: object) -> list[Any]:
+    """The scheduler of Dask-ML's graph, which has a key for each fit and its score."""
+    return list(spread(partial(dask.get, graph), fits, name=_fit_name))
+
+
+def _fit_name(key: tuple[str, int, int]) -> str:
+    _, candidate, fold = key
+    return f"fold {fold + 1} of the search's candidate {candidate + 1}"
+
+
 class _Candidate(BaseEstimator):
     """Any of our learners as a scikit-learn estimator whose parameters are its settings."""
 
-    def __init__(self, settings: LearnerSettings) -> None:
-        self.settings = settings
+    def __init__(self, kind: type[LearnerSettings], values: dict[str, object]) -> None:
+        # Dask names its tasks after these. Unlike the settings, they give every run the same names.
+        self.kind = kind
+        self.values = values
 
     def set_params(self, **changes: object) -> Self:
-        self.settings = _changed(self.settings, changes)
+        self.values = self.values | changes
         return self
 
     def fit(self, x: Array, y: Array) -> Self:
-        self.model_ = fit(x, y, self.settings)
+        self.model_ = fit(x, y, self.kind.model_validate(self.values))
         return self
 
     def score(self, x: Array, y: Array) -> float:

@@ -8,6 +8,8 @@ from __future__ import annotations
 import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +21,7 @@ from tyndall.core.progress import Progress, silent
 from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
+from tyndall.hpc.pool import Pool
 from tyndall.workflows.jobs import databases, guards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
@@ -95,7 +98,9 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
         (2, 0)
     """
     job = as_job(job)
-    computed = _generate(job, progress, drop_missing)
+    definition = _start(job, drop_missing)
+    with _working_on(job, for_blocks=True) as pool:
+        computed = _generate(job, definition, pool, progress)
     _list_rejections(job)
     return computed
 
@@ -125,16 +130,8 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     job = as_job(job)
     guards.check_replaceable(job)
     definition = _existing_definition(job)
-    with locked(job.output):
-        stages.recover_results(job)
-        database = database_of(job)
-        guards.check_none_vanished(job, database)
-        if partial:
-            database.begin(definition)
-            build.assemble(database, definition, progress=progress)
-        else:
-            _check_finished(job, database, definition)
-        return stages.train_and_report(job, database, definition, progress)
+    with _working_on(job, for_blocks=False) as pool:
+        return _train(job, definition, pool, progress, partial)
 
 
 def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> Work:
@@ -159,11 +156,13 @@ def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False
         Work(blocks=1, trained=True)
     """
     job = as_job(job)
-    computed = _generate(job, progress, drop_missing)
-    try:
-        trained = train(job, progress)
-    finally:
-        _list_rejections(job)
+    definition = _start(job, drop_missing)
+    with _working_on(job, for_blocks=True) as pool:
+        computed = _generate(job, definition, pool, progress)
+        try:
+            trained = _train(job, _existing_definition(job), pool, progress, partial=False)
+        finally:
+            _list_rejections(job)
     return Work(computed, trained)
 
 
@@ -263,25 +262,49 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
         raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
 
 
-def _generate(job: Job, progress: Progress, drop_missing: bool) -> int:
-    # Every mistake should show before the output folder does.
+def _start(job: Job, drop_missing: bool) -> Definition:
+    """Every mistake should show before the output folder does."""
     database = guards.check_start(job, drop_missing)
     definition = stages.prepare(job)
     if database.missing():
         _check_machines(job)
-    with locked(job.output):
+    return definition
+
+
+@contextmanager
+def _working_on(job: Job, for_blocks: bool) -> Iterator[Pool]:
+    """Have the output folder alone. The workers end before the next run can start its own there."""
+    with locked(job.output), stages.pool_of(job, for_blocks) as pool:
         stages.recover_results(job)
-        # Another run may have made the database while this one waited.
-        definition = stored_definition(job) or definition
-        database = database_of(job)
-        guards.check_can_generate(job, database)
-        compute = stages.block_function(job, definition)
-        computed = build.build(database, definition, compute, job.cluster, progress)
-        if len(database.rejected()) == database.blocks:
-            _list_rejections(job)
-            raise UserError(f"{job.path}: database.files: none of the files could be read.")
-        stages.finalize(job, database, definition, progress)
+        yield pool
+
+
+def _generate(job: Job, definition: Definition, pool: Pool, progress: Progress) -> int:
+    # Another run may have made the database while this one waited.
+    definition = stored_definition(job) or definition
+    database = database_of(job)
+    guards.check_can_generate(job, database)
+    compute = stages.block_function(job, definition)
+    computed = build.build(database, definition, compute, pool, progress)
+    if not pool.reused:
+        pool.release()
+    if len(database.rejected()) == database.blocks:
+        _list_rejections(job)
+        raise UserError(f"{job.path}: database.files: none of the files could be read.")
+    stages.finalize(job, database, definition, pool, progress)
     return computed
+
+
+def _train(job: Job, definition: Definition, pool: Pool, progress: Progress, partial: bool) -> bool:
+    guards.check_replaceable(job)
+    database = database_of(job)
+    guards.check_none_vanished(job, database)
+    if partial:
+        database.begin(definition)
+        build.assemble(database, definition, progress=progress)
+    else:
+        _check_finished(job, database, definition)
+    return stages.train_and_report(job, database, definition, pool, progress)
 
 
 def _check_machines(job: Job) -> None:

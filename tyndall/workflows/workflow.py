@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.core.progress import Progress
+from tyndall.core.spread import Spread
 from tyndall.hpc.layout import Layout
 from tyndall.io.config import Settings
 
@@ -74,7 +75,10 @@ class Stage(Generic[DatabaseT, TrainT]):
         rows: the database, as Dask arrays.
         products: the datasets that `finalize` made, by name.
         checkpoints: a folder, not yet made, that lasts until training has succeeded.
-        cluster: opens the job's cluster in a `with` statement. It gives the client, or None if the job is serial.
+        spread: like `map`, on the job's workers. A later run makes only the calls that this one did not finish.
+            The learners take it as their `client`.
+        cluster: for a library that needs Dask itself. In a `with` statement it gives the client of the same
+            workers, or None if the job is serial. What that library submits is neither retried nor resumed.
         progress: takes (stage, done, total).
     """
 
@@ -83,6 +87,7 @@ class Stage(Generic[DatabaseT, TrainT]):
     rows: "xr.Dataset"
     products: Mapping[str, "xr.Dataset"]
     checkpoints: Path
+    spread: Spread
     cluster: "Callable[[], AbstractContextManager[Client | None]]"
     progress: Progress
 
@@ -106,6 +111,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
         finalize: derived datasets by name, made once the rows are complete, and again when they change.
         train: stores one or several models in the folder that it is given.
         spoiled_rows: the places of simulated rows that hold a fault of the machine, as earlier releases could store.
+        spreads: whether `finalize` or `train` uses the workers, which are then kept after the blocks.
         report: the sections of report.html, given the model folder.
     """
 
@@ -124,6 +130,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
     further_files: "Callable[[Job[DatabaseT, TrainT]], list[Path]] | None" = None
     spoiled_rows: "Callable[[xr.Dataset], Iterable[int]] | None" = None
     finalize: "Callable[[Stage[DatabaseT, TrainT]], Mapping[str, xr.Dataset]] | None" = None
+    spreads: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
 
 
 def find_workflow(name: str) -> Workflow:

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 from pvlib.solarposition import get_solarposition
 
+from tests.project import journalled
 from tests.workflows.regimes.saving import write_text, write_workbook, write_zip
 from tyndall import RunError, UserError
 from tyndall.workflows import regimes
@@ -57,7 +58,7 @@ def test_the_cell_and_the_hour_that_hold_the_retrieval(planted, tmp_path):
         retrieval((41.0, 0.0), "2021-07-01 12:00"),
     )
     for _ in range(2):  # The second time, from what the first kept.
-        found = collocate(asked, [planted], PLANTED, scratch=tmp_path)
+        found = collocate(asked, [planted], PLANTED, journalled(tmp_path / "calls"))
         assert found["HOUR"][:3].tolist() == [12, 12, 23]
         assert found["LATITUDE"][:3].tolist() == [38.5, 0, 10.5]
         assert found["LONGITUDE"][:3].tolist() == [-8.125, 0, -180]
@@ -168,7 +169,7 @@ def test_series_in_a_zip_file_and_a_workbook(tmp_path):
         write_workbook(tmp_path / "Mongu.xlsx", Sheet1=[["time", "DUCMASS"], ["2021-07-01 12:30", 3]]),
     ]
     asked = table(*(retrieval((0, 0), "2021-07-01 12:10", site=site) for site in ("Evora", "Taihu", "Mongu")))
-    assert collocate(asked, paths, DUST, scratch=tmp_path)["DUCMASS"].tolist() == [1, 2, 3]
+    assert collocate(asked, paths, DUST, journalled(tmp_path / "calls"))["DUCMASS"].tolist() == [1, 2, 3]
 
 
 def test_a_series_is_not_paired_by_its_name_with_a_site_far_from_its_point(tmp_path):

@@ -8,16 +8,17 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from tyndall.core.errors import UserError
+from tyndall.core.spread import Spread, here
 from tyndall.surrogates.arrays import Array, Indices
 from tyndall.surrogates.base import Rows, is_lazy
+from tyndall.surrogates.sharing import Sharers, spread_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _NUMPY_BLOCK_ROWS = 2**16
-_TASKS_PER_THREAD = 4  # Enough to keep workers busy, and few enough that results do not pile up.
 _ROUNDING = 1e-12  # A column that varies by less than this fraction of its mean is constant.
 
 
@@ -52,56 +52,40 @@ class Blocks:
     With a `client`, work on the blocks runs on its workers.
     """
 
-    def __init__(self, x: Rows, y: Rows, client: Client | None = None) -> None:
+    def __init__(self, x: Rows, y: Rows, client: Sharers = None) -> None:
         if x.ndim != 2 or y.ndim != 2 or _lengths_differ(x, y):
             raise UserError(f"Inputs and targets must be (rows, columns) with equal rows, not {x.shape} and {y.shape}.")
         self.inputs: int = x.shape[1]
         self.outputs: int = y.shape[1]
-        self.client = client
+        self._spread = spread_of(client)
         if is_lazy(x) or is_lazy(y):
             self._blocks = _lazy_blocks(x, y)
+            self._reader = self._spread
         else:
             self._blocks = _numpy_blocks(x, y)
+            self._reader = here  # To send rows away would cost more than to look at them.
 
     def __len__(self) -> int:
         return len(self._blocks)
 
     def __getitem__(self, index: int) -> Array:
-        block = self._blocks[index]
-        if is_lazy(block):
-            return block.compute(scheduler="synchronous")
-        return block
+        return _loaded(self._blocks[index])
 
-    def map(
+    def map(self, function: Callable[[Array], Result]) -> Iterator[Result]:
+        """`function(block)` for every block, in order."""
+        return self._map(self._spread, function)
+
+    def _map(
         self,
+        spread: Spread,
         function: Callable[..., Result],
-        *shared: object,
         each: Sequence[object] | None = None,
     ) -> Iterator[Result]:
-        """`function(block, *shared)` for every block, in order.
-
-        With `each`, which has an item for each block, that item is the last argument.
-        """
-        own_arguments: list[tuple[object, ...]] = [()] * len(self)
+        """With `each`, which has an item for each block, that item is the second argument."""
+        columns: list[Sequence[object]] = [range(len(self)), self._blocks]
         if each is not None:
-            own_arguments = [(item,) for item in each]
-
-        if self.client is None:
-            for index, own in enumerate(own_arguments):
-                yield function(self[index], *shared, *own)
-            return
-
-        import dask
-
-        sent_once = [dask.delayed(value, traverse=False) for value in shared]
-        tasks = [
-            dask.delayed(function)(block, *sent_once, *own)
-            for block, own in zip(self._blocks, own_arguments, strict=True)
-        ]
-        threads = max(sum(self.client.nthreads().values()), 1)
-        window = _TASKS_PER_THREAD * threads
-        for start in range(0, len(tasks), window):
-            yield from dask.compute(*tasks[start : start + window], scheduler=self.client)
+            columns.append(each)
+        return spread(partial(_on_block, function), zip(*columns, strict=True), name=_block_name)
 
     @cached_property
     def summary(self) -> Summary:
@@ -114,7 +98,7 @@ class Blocks:
         total = 0
         mean = np.zeros(self.inputs + self.outputs)
         squares = np.zeros_like(mean)  # The sum of squared deviations from the mean.
-        for count, block_mean, block_squares in self.map(_moments):
+        for count, block_mean, block_squares in self._map(self._reader, _moments):
             if not np.isfinite(block_squares).all():
                 raise UserError("The training data hold NaN or infinite values. Leave those rows out.")
             difference = block_mean - mean
@@ -146,7 +130,7 @@ class Blocks:
         block_starts = np.cumsum(self.summary.rows) - self.summary.rows
         by_block = np.split(chosen, np.searchsorted(chosen, block_starts[1:]))
         within_blocks = [rows - start for rows, start in zip(by_block, block_starts, strict=True)]
-        parts = list(self.map(_take, each=within_blocks))
+        parts = list(self._map(self._reader, _take, each=within_blocks))
         return self._inputs_and_targets(np.concatenate(parts))
 
     def in_memory(self, max_rows: int, seed: int) -> tuple[Array, Array]:
@@ -155,7 +139,7 @@ class Blocks:
             log.warning(f"Fitting a random {max_rows:,} of the {self.rows:,} rows: see `max_rows`.")
         return self.sample(max_rows, seed)
 
-    def partition_by_worker(self) -> tuple[Rows, Rows]:
+    def partition_by_worker(self, client: Client) -> tuple[Rows, Rows]:
         """Inputs and targets as Dask arrays with one shard on each worker.
 
         Each shard takes a stratified part of every block, so all shards are alike.
@@ -163,23 +147,22 @@ class Blocks:
         import dask
         import dask.array as da
 
-        assert self.client is not None
         longest_block = int(self.summary.rows.max())
-        workers = list(self.client.nthreads())[:longest_block]  # Any more would get no rows.
+        workers = list(client.nthreads())[:longest_block]  # Any more would get no rows.
         count = len(workers)
 
         shards = []
         for index, worker in enumerate(workers):
             parts = [dask.delayed(_stratified_part)(block, index, count) for block in self._blocks]
             joined = dask.delayed(np.concatenate)(parts)
-            future = self.client.compute(joined, workers=[worker], allow_other_workers=True)
+            future = client.compute(joined, workers=[worker], allow_other_workers=True)
             rows = sum(len(range(index, length, count)) for length in self.summary.rows)
             shards.append(da.from_delayed(future, (rows, self.inputs + self.outputs), np.float64))
         return self._inputs_and_targets(da.concatenate(shards))
 
     def classes(self) -> list[int]:
         """The labels in the one column of targets, in rising order."""
-        labels = np.unique(np.concatenate(list(self.map(labels_in))))
+        labels = np.unique(np.concatenate(list(self._map(self._reader, labels_in))))
         whole_numbers = (labels == np.round(labels)).all()
         if self.outputs != 1 or len(labels) < 2 or not whole_numbers:
             raise UserError("A classifier needs one column of whole numbers, with at least two different ones.")
@@ -192,13 +175,6 @@ class Blocks:
 def labels_in(block: Array) -> Array:
     """The different values in a block's last column."""
     return np.unique(block[:, -1])
-
-
-def as_current(client: Client | None) -> AbstractContextManager[object]:
-    """Make `client`, if there is one, the client that other libraries find."""
-    if client is None:
-        return nullcontext()
-    return client.as_current()
 
 
 def _lengths_differ(x: Rows, y: Rows) -> bool:
@@ -215,10 +191,31 @@ def _numpy_blocks(x: Rows, y: Rows) -> list[Rows]:
 
 def _lazy_blocks(x: Rows, y: Rows) -> list[Rows]:
     import dask.array as da
+    from dask.delayed import Delayed
+    from dask.optimization import cull
 
     rows = da.concatenate([da.asarray(x), da.asarray(y)], axis=1, allow_unknown_chunksizes=True)
     whole_rows = rows.astype(np.float64).rechunk({1: -1})
-    return whole_rows.to_delayed().ravel().tolist()
+    blocks = whole_rows.to_delayed().ravel()
+    # Each comes with the graph of all, which would then travel with every task.
+    graph = dict(blocks[0].dask)
+    return [Delayed(block.key, cull(graph, [block.key])[0]) for block in blocks]
+
+
+def _loaded(block: Rows) -> Array:
+    if is_lazy(block):
+        return block.compute(scheduler="synchronous")
+    return block
+
+
+def _on_block(function: Callable[..., Result], item: tuple[Any, ...]) -> Result:
+    """The item is a block's number, the block, and any argument of its own."""
+    _, block, *own = item
+    return function(_loaded(block), *own)
+
+
+def _block_name(item: tuple[Any, ...]) -> str:
+    return f"block {item[0]} of the training rows"
 
 
 def _moments(block: Array) -> tuple[int, Array, Array]:

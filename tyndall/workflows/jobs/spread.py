@@ -1,26 +1,22 @@
 """The `--cluster` of a command that has no job file."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tyndall.core.errors import UserError
+from tyndall.core.spread import Spread, here
+from tyndall.hpc.pool import Pool
 from tyndall.hpc.settings import ClusterSettings
+from tyndall.hpc.work_folder import working_in
 from tyndall.io.config import validate
 from tyndall.workflows.jobs.profiles import load_profile
 
-if TYPE_CHECKING:
-    from distributed import Client, Future
-
 Cluster = str | Path | Mapping[str, Any] | None
 """A profile file, or a `[cluster]` table as a dictionary. With None, the work is done in this process."""
-
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""A function like `map`."""
-
-_WAITING_PER_THREAD = 4
 
 
 def cluster_settings(given: Cluster) -> ClusterSettings:
@@ -33,40 +29,44 @@ def cluster_settings(given: Cluster) -> ClusterSettings:
 
 
 @contextmanager
-def spreading(cluster: Cluster) -> Iterator[Spread]:
-    """A function like `map` that runs on the cluster. Slurm's logs go under .tyndall/ in the current folder."""
-    settings = cluster_settings(cluster)
-    if settings.kind == "serial":
-        yield map
+def spreading(cluster: Cluster, output: str | Path | None, inputs: Iterable[Path] = ()) -> Iterator[Spread]:
+    """A function like `map` that runs on the cluster, for as long as the `with` block lasts.
+
+    Args:
+        cluster: where the calls run.
+        output: the command's. Finished calls wait beside it, so that the same command can go on after a stop.
+        inputs: files that the calls find by themselves. If one changes, those calls are made again.
+    """
+    if cluster is None:
+        yield here
         return
-    from tyndall.hpc.cluster import check_cluster, connect
+    from tyndall.hpc.cluster import check_cluster
+    from tyndall.hpc.journal import Journal
+    from tyndall.hpc.spread import Spreader
 
-    folder = Path(".tyndall").absolute()
-    check_cluster(settings, folder)
-    with connect(settings, folder) as workers:
-        assert workers is not None
-        yield spread_over(workers.ready())
-
-
-def spread_over(client: "Client | None") -> Spread:
-    """A function like `map` that runs on that client's workers, or here if there is none."""
-    if client is None:
-        return map
-    return partial(_map_in_order, client)
-
-
-def _map_in_order(client: "Client", function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Only a few results wait at a time, so memory stays flat."""
-    [shared_function] = client.scatter([function], broadcast=True, hash=False)
-    threads = max(sum(client.nthreads().values()), 1)
-    waiting: deque[Future] = deque()
-    for item in items:
-        waiting.append(client.submit(_call, shared_function, item, pure=False))
-        if len(waiting) > _WAITING_PER_THREAD * threads:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+    settings = cluster_settings(cluster)
+    # Slurm's logs and keys go where nodes are likeliest to reach them. Jobs are named after their
+    # folder, so with one of its own this command leaves the jobs of any other alone.
+    logs = Path(f".tyndall-{uuid.uuid4().hex[:8]}").absolute()
+    check_cluster(settings, logs)
+    with _work_folder(output) as folder, Pool(settings, logs) as pool:
+        journal = None
+        if folder is not None:
+            journal = Journal(folder, inputs)
+        yield Spreader(pool, journal)
+    shutil.rmtree(logs, ignore_errors=True)
 
 
-def _call(function: Callable[[Any], Any], item: Any) -> Any:
-    return function(item)
+@contextmanager
+def _work_folder(output: str | Path | None) -> Iterator[Path | None]:
+    if output is None:
+        yield None
+        return
+    target = Path(output).absolute()
+    folder = target.with_name(f".{target.name}.work")
+    with working_in(folder):
+        try:
+            yield folder
+        except UserError:
+            shutil.rmtree(folder, ignore_errors=True)  # A refused command leaves nothing behind.
+            raise

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -18,8 +19,11 @@ from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.core.version import VERSION
 from tyndall.hpc.database import Database, Definition
+from tyndall.hpc.journal import Journal
+from tyndall.hpc.pool import Pool
+from tyndall.hpc.spread import Spreader
 from tyndall.hpc.store import listing, write_zarr
-from tyndall.workflows.jobs import identity, provenance
+from tyndall.workflows.jobs import cards, identity, provenance
 from tyndall.workflows.jobs.databases import stored_definition
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.workflow import Stage
@@ -50,20 +54,33 @@ def block_function(job: Job, definition: Definition) -> Callable[..., Any]:
     return partial(function, job.database, definition.prepared)
 
 
+def pool_of(job: Job, for_blocks: bool) -> Pool:
+    """The job's workers, none of which has started yet."""
+    check = cards.card_check(for_blocks and job.database.uses_gpu)
+    return Pool(job.cluster, job.output, check, reused=job.workflow.spreads(job))
+
+
 def recover_results(job: Job) -> None:
     """Put in place the results that a killed run had finished, and delete its drafts."""
     for result in (job.finalized_folder, job.model_folder, job.report_file):
         recover(result)
 
 
-def finalize(job: Job, database: Database, definition: Definition, progress: Progress) -> dict[str, xr.Dataset]:
+def finalize(
+    job: Job,
+    database: Database,
+    definition: Definition,
+    pool: Pool,
+    progress: Progress,
+) -> dict[str, xr.Dataset]:
     """The workflow's derived datasets, made anew if the rows have changed."""
     if job.workflow.finalize is None:
         return {}
     folder = job.finalized_folder
     if not provenance.is_finalized(job, database):
         _check_intact(job, database)
-        products = job.workflow.finalize(_stage(job, database, definition, progress))
+        stage = _stage(job, database, definition, pool, progress, job.checkpoint_folder / "finalize")
+        products = job.workflow.finalize(stage)
         with replacing(folder) as draft:
             draft.mkdir()
             for name, dataset in products.items():
@@ -76,28 +93,30 @@ def finalize(job: Job, database: Database, definition: Definition, progress: Pro
     return {path.stem: xr.open_zarr(path) for path in stores}
 
 
-def train_and_report(job: Job, database: Database, definition: Definition, progress: Progress) -> bool:
+def train_and_report(job: Job, database: Database, definition: Definition, pool: Pool, progress: Progress) -> bool:
     """Bring the model and the report up to date. True if that took training."""
     needs_training = not provenance.is_trained(job, database)
     if not needs_training and job.report_file.exists():
         return False
     _check_intact(job, database)
-    products = finalize(job, database, definition, progress)
-    stage = replace(_stage(job, database, definition, progress), products=products)
+    products = finalize(job, database, definition, pool, progress)
+    key = provenance.training_key(job, database)
+    stage = _stage(job, database, definition, pool, progress, job.checkpoint_folder / key)
+    stage = replace(stage, products=products)
     if needs_training:
-        _train(stage, database, definition)
+        _train(stage, database, definition, key)
+    pool.release()
     _delete_checkpoints(job)
     _write_report(stage, database)
     return needs_training
 
 
-def _train(stage: Stage, database: Database, definition: Definition) -> None:
+def _train(stage: Stage, database: Database, definition: Definition, key: str) -> None:
     job = stage.job
-    key = provenance.training_key(job, database)
     start = time.monotonic()
     with replacing(job.model_folder) as draft:
         draft.mkdir()
-        job.workflow.train(replace(stage, checkpoints=job.checkpoint_folder / key), draft)
+        job.workflow.train(stage, draft)
         record = {
             "tyndall_version": VERSION,
             "workflow": job.name,
@@ -123,24 +142,37 @@ def _write_report(stage: Stage, database: Database) -> None:
     write_text(job.report_file, page)
 
 
-def _stage(job: Job, database: Database, definition: Definition, progress: Progress) -> Stage:
+def _stage(
+    job: Job,
+    database: Database,
+    definition: Definition,
+    pool: Pool,
+    progress: Progress,
+    checkpoints: Path,
+) -> Stage:
+    spread = Spreader(pool, Journal(checkpoints / "calls", [database.fingerprint()]))
     return Stage(
         job=job,
         prepared=definition.prepared,
         rows=database.open(),
         products={},
-        checkpoints=job.checkpoint_folder / "finalize",
-        cluster=partial(_client_of, job),
+        checkpoints=checkpoints,
+        spread=spread,
+        cluster=partial(_client_of, spread),
         progress=progress,
     )
 
 
 @contextmanager
-def _client_of(job: Job) -> Iterator["Client | None"]:
-    from tyndall.hpc.cluster import connect
-
-    with connect(job.cluster, job.output) as workers:
-        yield None if workers is None else workers.ready()
+def _client_of(spread: Spreader) -> Iterator["Client | None"]:
+    workers = spread.pool.workers()
+    if workers is None:
+        yield None
+        return
+    client = workers.ready()
+    # A learner that is given this client then works through the runner.
+    client.spread = spread  # type: ignore[attr-defined]
+    yield client
 
 
 def _check_intact(job: Job, database: Database) -> None:

@@ -1,7 +1,6 @@
 """A sweep's points as blocks of a database, so that any cluster can solve them and none is lost."""
 
 import math
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,9 +15,10 @@ from tyndall.hpc.build import build
 from tyndall.hpc.cluster import check_cluster
 from tyndall.hpc.database import Definition
 from tyndall.hpc.layout import Layout, Variable
-from tyndall.hpc.lock import locked
+from tyndall.hpc.pool import Pool
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.simulated import MAX_CHUNKS, SimulatedDatabase
+from tyndall.hpc.work_folder import working_in
 from tyndall.io.config import key_name
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.coating.io import keys
@@ -26,6 +26,7 @@ from tyndall.workflows.coating.predictor import Surrogate
 from tyndall.workflows.coating.science.data import RecipeData
 from tyndall.workflows.coating.science.grid import SPECTRA, Grid, is_numeric, solve_point
 from tyndall.workflows.coating.science.merits import MERITS
+from tyndall.workflows.jobs.cards import card_check
 
 _POINTS_PER_BLOCK = {"surrogate": 128, "adding-doubling": 4, "monte-carlo": 1}
 
@@ -66,15 +67,20 @@ def solved_sweep(
     wavelength_um = grid.diagonal[0].wavelengths.grid()
     block_size = min(_POINTS_PER_BLOCK[solver] for solver in grid.solvers)
     block_size = max(block_size, math.ceil(grid.size / MAX_CHUNKS))
-    spent = folder.with_suffix(".spent")
-    with locked(folder):
+    check = card_check(grid.diagonal[0].device == "cuda")
+    with working_in(folder):
         database = SimulatedDatabase(folder, grid.size, block_size, seed=0)
-        build(database, Definition({}, {}, _layout(wavelength_um)), work.block, cluster, progress)
+        _forget_damaged_blocks(database)
+        with Pool(cluster, folder, check) as pool:
+            build(database, Definition({}, {}, _layout(wavelength_um)), work.block, pool, progress)
         yield _labelled(database.open()[["spectra", "merits"]].load(), work)
-        # Out of the way in one step: a later run must never go on from a half-deleted folder.
-        shutil.rmtree(spent, ignore_errors=True)
-        folder.rename(spent)
-    shutil.rmtree(spent, ignore_errors=True)
+
+
+def _forget_damaged_blocks(database: SimulatedDatabase) -> None:
+    """Those of a sweep that was stopped. They are then solved again."""
+    for fault in database.faults():
+        if fault.record:
+            fault.record.unlink(missing_ok=True)
 
 
 def _layout(wavelength_um: Array) -> Layout:

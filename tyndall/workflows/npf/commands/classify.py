@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Spread
 from tyndall.io import write
 from tyndall.io.config import from_keywords
 from tyndall.io.dates import DateOrder
@@ -18,7 +19,7 @@ from tyndall.io.find import Files, find_files, read_each
 from tyndall.workflows.jobs.spread import Cluster, spreading
 from tyndall.workflows.npf.io.files import FILE_NAMES
 from tyndall.workflows.npf.io.labels import read_labels
-from tyndall.workflows.npf.io.months import MonthFiles, read_records
+from tyndall.workflows.npf.io.months import MonthFiles, month_name, read_records
 from tyndall.workflows.npf.predictor import Classifier
 from tyndall.workflows.npf.science.describe import NUMBER_COLUMNS, describe_days, join_months
 from tyndall.workflows.npf.science.settings import DaySettings, SizeUnit, ValueKind
@@ -123,7 +124,8 @@ def classify(
     given = read_labels(labels, settings.date_order) if labels else None
     classifier = Classifier(model)
 
-    days = _describe_files(paths, settings, cluster, progress, keep_plots=bool(report))
+    with spreading(cluster, output or report) as spread:
+        days = _describe_files(paths, settings, spread, progress, keep_plots=bool(report))
     table = classifier.table(days)
     if output:
         write.write_dataset(_as_dataset(table, settings), output)
@@ -139,18 +141,18 @@ def classify(
 def _describe_files(
     paths: list[Path],
     settings: DaySettings,
-    cluster: Cluster,
+    spread: Spread,
     progress: Progress,
     keep_plots: bool,
 ) -> xr.Dataset:
     """Read the files, and then describe their days a month at a time."""
     described = []
-    with spreading(cluster) as spread, TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         months = MonthFiles(Path(scratch))
         for parts in read_each(partial(read_records, settings), paths, spread, progress):
             for records in parts:
                 months.add(records)
-        for days in spread(partial(describe_days, settings), months):
+        for days in spread(partial(describe_days, settings), months, name=month_name):
             if days is not None and not keep_plots:
                 days = days.drop_vars("plot")
             described.append(days)

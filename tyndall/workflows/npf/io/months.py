@@ -32,6 +32,11 @@ def read_records(settings: ReadSettings, path: Path) -> list[Records]:
     return parts
 
 
+def month_name(rows: ScanRows) -> str:
+    """How a message refers to one of the months of `MonthFiles`."""
+    return f"the scans of {rows['time'][0].astype('M8[M]')}"
+
+
 class MonthFiles:
     """A scratch file of records for each month. Iterating gives the months in order."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tyndall.core.errors import ResultWarning
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import here
 from tyndall.io import write
 from tyndall.io.find import Files, find_files
 from tyndall.io.write import write_slices
@@ -65,7 +66,7 @@ def assign(
     if keep_hazy_level15:
         screening = replace(screening, keep_hazy_level15=True)
 
-    retrievals = aeronet.read_files(paths, map, progress)
+    retrievals = aeronet.read_files(paths, here, progress)
     nearest = nearest_regime(retrievals, table, screening)
     if (nearest["regime"] == 0).all():
         explanation = explain(retrievals, features_of(table), screening)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numba
 
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Item, Result
 from tyndall.io import write
 from tyndall.io.find import Files, find_files
 from tyndall.kernels.backend.checks import whole_number
@@ -80,9 +82,10 @@ def cluster(
     write.check_output(output, inputs=paths)
     write.check_output(report, (".html",), paths)
 
-    with spreading(cluster) as spread, ThreadPoolExecutor(numba.get_num_threads()) as threads:
+    with spreading(cluster, output or report) as spread, ThreadPoolExecutor(numba.get_num_threads()) as threads:
         retrievals = aeronet.read_files(paths, spread, progress)
-        in_this_process = spread is map  # k-means releases the GIL, so it can then use threads.
+        if cluster is None:
+            spread = partial(_in_threads, threads)
         clustering = find_regimes(
             retrievals,
             k,
@@ -90,7 +93,7 @@ def cluster(
             screening=screening.Screening(keep_level15, keep_hazy_level15, max_imaginary_index),
             runs=runs,
             seed=seed,
-            spread=threads.map if in_this_process else spread,
+            spread=spread,
             progress=progress,
         )
 
@@ -101,3 +104,13 @@ def cluster(
 
         write_report(clustering, Path(report))
     return clustering
+
+
+def _in_threads(
+    threads: ThreadPoolExecutor,
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    name: Callable[[Item], str] = str,
+) -> Iterator[Result]:
+    """A `Spread` within this process, which gains because k-means releases the GIL."""
+    return threads.map(function, items)

@@ -110,7 +110,7 @@ def map(
         formulas.update(variables)
     sums = parse_sums([*notes.inputs, *OPTICAL], formulas)
 
-    with spreading(cluster) as spread:
+    with spreading(cluster, output or plot) as spread:
         inventory = take_inventory(paths, source_variables(sums), spread)
         sums = _available_sums(sums, inventory, notes.inputs, min_aod)
         _warn_of_missing_steps(inventory.times)
@@ -118,7 +118,8 @@ def map(
         length = _steps_per_block(inventory, len(wavelengths))
         starts = range(0, len(inventory.times), length)
         blocks = (inventory.steps(start, length) for start in starts)
-        summary = _gather(spread(mapper, blocks), len(starts), stored, output, progress)
+        results = spread(mapper, blocks, name=lambda block: f"the time steps from {block.times[0]} on")
+        summary = _gather(results, len(starts), stored, output, progress)
 
     means = summary.means(inventory.lat, inventory.lon, regimes["name"])
     means.attrs.update(start=str(inventory.times[0]), end=str(inventory.times[-1]))

@@ -11,10 +11,10 @@ import pandas as pd
 
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Spread, here
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.io.table import Header, NoHeaderError, find_header, read_whole
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.jobs.spread import Spread
 from tyndall.workflows.regimes.io.aeronet_headings import numeric_column, text_column
 from tyndall.workflows.regimes.io.joined import read_downloads
 from tyndall.workflows.regimes.io.times import combined_times
@@ -74,7 +74,7 @@ def read_aeronet(files: Files, progress: Progress = silent) -> pd.DataFrame:
             site                time  level  ssa_440
         0  Evora 2021-07-01 09:15:00    2.0     0.91
     """
-    return read_files(find_files(files, FILE_NAMES), map, progress)
+    return read_files(find_files(files, FILE_NAMES), here, progress)
 
 
 def read_files(paths: list[Path], spread: Spread, progress: Progress) -> pd.DataFrame:

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tyndall.core import digest
-from tyndall.core.atomic import replacing
 from tyndall.core.errors import UserError
 from tyndall.io.containers import inner_name, on_disk
 from tyndall.kernels.arrays import Array, Indices, Mask
@@ -53,27 +51,13 @@ class Extractor:
         requests: the `time` and `daily` of each retrieval, and the number of its `place`.
         places: the `site`, `latitude` and `longitude` of each place.
         names: the variables to read.
-        cache: a folder that keeps each extract, so that a run which is cut short can go on.
     """
 
     requests: pd.DataFrame
     places: pd.DataFrame
     names: list[str]
-    cache: Path | None
 
     def __call__(self, path: Path) -> Extract:
-        if self.cache is None:
-            return self._read(path)
-        status = on_disk(path).stat()
-        key = digest.of_value([str(path), status.st_size, status.st_mtime_ns])
-        cached = self.cache / f"{key}.npz"
-        if cached.exists():
-            return _load(cached)
-        extract = self._read(path)
-        _save(extract, cached)
-        return extract
-
-    def _read(self, path: Path) -> Extract:
         if re.search(grids.FILE_NAMES, inner_name(path), re.IGNORECASE):
             with grids.open_fields(path) as fields:
                 return self._from_grid(fields, path)
@@ -168,14 +152,3 @@ def _read_cells(
 
 def _has_word(text: str, word: str) -> bool:
     return re.search(rf"(?<![a-z]){re.escape(word)}(?![a-z])", text) is not None
-
-
-def _save(extract: Extract, path: Path) -> None:
-    records = extract.values.to_records(index=False)
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, values=records, stamps=extract.stamps, covers=extract.covers)
-
-
-def _load(path: Path) -> Extract:
-    with np.load(path) as arrays:
-        return Extract(pd.DataFrame(arrays["values"]), arrays["stamps"], arrays["covers"])

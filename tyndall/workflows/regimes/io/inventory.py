@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tyndall.core.errors import UserError
+from tyndall.core.spread import Spread
 from tyndall.io.find import read_each
 from tyndall.kernels.arrays import Array
-from tyndall.workflows.jobs.spread import Spread
 from tyndall.workflows.regimes.io import grids
 from tyndall.workflows.regimes.science.variables import Field
 

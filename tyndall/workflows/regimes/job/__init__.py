@@ -19,4 +19,5 @@ WORKFLOW = Workflow(
     finalize=deferred("tyndall.workflows.regimes.job.finalize:finalize"),
     train=deferred("tyndall.workflows.regimes.job.train:train"),
     report=deferred("tyndall.workflows.regimes.job.report:sections"),
+    spreads=lambda _job: True,
 )

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress
+from tyndall.core.spread import Spread
 from tyndall.kernels.arrays import Array, Indices, Mask
 from tyndall.surrogates.base import LearnerSettings, Model
 from tyndall.surrogates.boosting import BoostingSettings
@@ -21,9 +21,6 @@ from tyndall.surrogates.splits import fold_of
 from tyndall.workflows.regimes.job.settings import RegimesJob, TrainSettings
 from tyndall.workflows.regimes.predictor import regime_probabilities
 from tyndall.workflows.regimes.science.collocation import Times
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 _SEARCHED_ROWS = 30_000
 
@@ -58,14 +55,14 @@ class Trainer:
         x: (row, feature) inputs.
         regime: each row's regime, from 1.
         days: each row's solar day.
-        client: the cluster to work on, or None for this process.
+        spread: shares out the fits and the trees.
     """
 
     job: RegimesJob
     x: Array
     regime: Indices
     days: Times
-    client: "Client | None"
+    spread: Spread
 
     def tune(self, rows: Mask) -> LearnerSettings:
         """The best settings of a random search, whose folds are blocked by day."""
@@ -84,7 +81,7 @@ class Trainer:
                 trials=min(settings.trials, combinations),
                 max_rows=_SEARCHED_ROWS,
                 seed=settings.seed,
-                client=self.client,
+                client=self.spread,
             )
         except ValidationError as error:
             mistake = error.errors()[0]
@@ -94,7 +91,7 @@ class Trainer:
 
     def fit(self, rows: Mask, learner: LearnerSettings) -> Model:
         """A classifier with these settings."""
-        return fit(self.x[rows], self.regime[rows, None], learner, self.client)
+        return fit(self.x[rows], self.regime[rows, None], learner, self.spread)
 
 
 def make_splits(pairs: pd.DataFrame, days: Times, settings: TrainSettings) -> dict[str, Indices]:

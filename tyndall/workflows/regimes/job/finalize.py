@@ -8,7 +8,6 @@ import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
-from tyndall.workflows.jobs.spread import spread_over
 from tyndall.workflows.regimes.io.aeronet import KEYS, join_products
 from tyndall.workflows.regimes.io.saved_regimes import load_regimes
 from tyndall.workflows.regimes.job.pairing import collocate
@@ -29,7 +28,7 @@ _OPTION = re.compile(r"--([a-z][a-z\d-]+)")
 def finalize(stage: RegimesStage) -> dict[str, xr.Dataset]:
     """`regimes`, and `pairs`: each retrieval with a regime, and its predictors or its `gap`."""
     retrievals = _retrievals(stage.rows)
-    regimes, labelled = _label(retrievals, stage.job)
+    regimes, labelled = _label(retrievals, stage)
     shares = averaged_share(labelled, features_of(regimes))
     pairs = pd.concat([labelled[_KEPT_COLUMNS], shares, _predictors(labelled, stage)], axis=1)
     pairs = pairs.reset_index(drop=True).rename_axis("row")
@@ -52,8 +51,9 @@ def _retrievals(rows: xr.Dataset) -> pd.DataFrame:
     return join_products([products.astype({"site": object})])
 
 
-def _label(retrievals: pd.DataFrame, job: RegimesJob) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _label(retrievals: pd.DataFrame, stage: RegimesStage) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The regimes, saved or new, and the retrievals that have one, with its number in `regime`."""
+    job = stage.job
     settings = job.database
     if settings.regimes:
         regimes = load_regimes(settings.regimes)
@@ -71,6 +71,7 @@ def _label(retrievals: pd.DataFrame, job: RegimesJob) -> tuple[pd.DataFrame, pd.
             settings.features,
             screening=screening,
             seed=settings.seed,
+            spread=stage.spread,
         )
     except UserError as error:
         raise UserError(f"{job.path}: {_with_keys_for_options(str(error))}") from None
@@ -111,6 +112,4 @@ def _predictors(retrievals: pd.DataFrame, stage: RegimesStage) -> pd.DataFrame:
 
     sums = parse_sums(settings.inputs, settings.variables)
     paths = field_files(stage.job)
-    with stage.cluster() as client:
-        spread = spread_over(client)
-        return collocate(retrievals, paths, sums, spread, stage.progress, stage.checkpoints)
+    return collocate(retrievals, paths, sums, stage.spread, stage.progress)

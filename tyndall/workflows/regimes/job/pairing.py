@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tyndall.core import digest
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Spread, here
 from tyndall.io.find import find_files, read_each
-from tyndall.workflows.jobs.spread import Spread
 from tyndall.workflows.regimes.io import grids, series
 from tyndall.workflows.regimes.io.extracts import Extract, Extractor
 from tyndall.workflows.regimes.science.collocation import LONGEST_STEP, matched_means, time_step
@@ -26,22 +25,17 @@ def collocate(
     retrievals: pd.DataFrame,
     paths: list[Path],
     sums: Sums,
-    spread: Spread = map,
+    spread: Spread = here,
     progress: Progress = silent,
-    scratch: Path | None = None,
 ) -> pd.DataFrame:
-    """A column for each of `sums`, and the `gap` that says why a retrieval lacks them, if it does.
-
-    What is read from each file is kept under `scratch`, so that a run which is cut short can go on.
-    """
+    """A column for each of `sums`, and the `gap` that says why a retrieval lacks them, if it does."""
     names = source_variables(sums)
     requests = retrievals[[*_PLACE, "time", "daily"]].reset_index(drop=True)
     by_place = requests.groupby(_PLACE)
     places = by_place.size().reset_index()
     requests["place"] = by_place.ngroup()
 
-    cache = _cache_folder(scratch, requests, names) if scratch else None
-    extractor = Extractor(requests[["time", "daily", "place"]], places, names, cache)
+    extractor = Extractor(requests[["time", "daily", "place"]], places, names)
     members = grids.in_stream_order(find_files(paths, _FILE_NAMES))
     extracts = list(read_each(extractor, members, spread, progress))
     means = matched_means(requests, _candidates(extracts, names), _stamps(extracts))
@@ -50,14 +44,6 @@ def collocate(
     place_is_covered = np.any([extract.covers for extract in extracts], axis=0)
     reason = np.where(place_is_covered[requests["place"]], NO_TIME, OUTSIDE)
     return fields.assign(gap=np.where(fields.notna().all(axis=1), "", reason))
-
-
-def _cache_folder(scratch: Path, requests: pd.DataFrame, names: list[str]) -> Path:
-    """Extracts hold only for the same requests and variables, so those name their folder."""
-    requests_hash = int(pd.util.hash_pandas_object(requests).sum())
-    folder = scratch / digest.of_value([names, requests_hash])
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def _candidates(extracts: list[Extract], names: list[str]) -> pd.DataFrame:

@@ -42,11 +42,10 @@ def train(stage: RegimesStage, folder: Path) -> None:
     regime = pairs["regime"].to_numpy()
     splits = make_splits(pairs, days, job.train)
     every_row = np.ones(len(pairs), bool)
-    with stage.cluster() as client:
-        trainer = Trainer(job, x, regime, days, client)
-        best = trainer.tune(every_row)
-        held_out = held_out_probabilities(trainer, splits, best, len(regimes), stage.progress)
-        model = trainer.fit(every_row, best)
+    trainer = Trainer(job, x, regime, days, stage.spread)
+    best = trainer.tune(every_row)
+    held_out = held_out_probabilities(trainer, splits, best, len(regimes), stage.progress)
+    model = trainer.fit(every_row, best)
     assert isinstance(model, Forest | Boosting)
 
     guess = scores.likeliest_regime(held_out["day"])

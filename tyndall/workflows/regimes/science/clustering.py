@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from tyndall.core.errors import ResultWarning, UserError
 from tyndall.core.progress import Progress, silent
+from tyndall.core.spread import Spread, here
 from tyndall.kernels.arrays import Array
 from tyndall.surrogates.kmeans import nearest, optima
 from tyndall.surrogates.stability import Stability, stability
-from tyndall.workflows.jobs.spread import Spread
 from tyndall.workflows.regimes.science import catalogue, daily_means
 from tyndall.workflows.regimes.science.screening import (
     DEFAULT_SCREENING,
@@ -101,7 +101,7 @@ def find_regimes(
     screening: Screening = DEFAULT_SCREENING,
     runs: int | None = 0,
     seed: int = 0,
-    spread: Spread = map,
+    spread: Spread = here,
     progress: Progress = silent,
 ) -> Clustering:
     """`cluster`, for a table of retrievals that is already in memory."""
@@ -122,7 +122,8 @@ def find_regimes(
     if runs is None:
         runs = _default_runs(len(x))
     k_values = _k_values_to_scan(k, distinct_rows) if runs else [k]
-    fits = dict(zip(k_values, spread(partial(_fit, x, seed), k_values), strict=True))
+    by_k = spread(partial(_fit, x, seed), k_values, name=lambda count: f"k-means with k = {count}")
+    fits = dict(zip(k_values, by_k, strict=True))
 
     labels, _ = nearest(x, fits[k].centres)
     clusters = pd.Series(labels, kept.index)
@@ -194,13 +195,18 @@ def _scan(
         return scan, tests
 
     cases = list(product(fits, TESTS))
-    results = spread(partial(_run_test, x, fits, runs, seed), cases)
+    results = spread(partial(_run_test, x, fits, runs, seed), cases, name=_test_name)
     for done, (case, result) in enumerate(zip(cases, results, strict=True), start=1):
         k, name = case
         scan.loc[k, name] = result.rand.mean()
         tests[k][name] = result
         progress("Stability", done, len(cases))
     return scan, tests
+
+
+def _test_name(case: tuple[int, str]) -> str:
+    k, name = case
+    return f'the stability test "{name}" with k = {k}'
 
 
 def _run_test(

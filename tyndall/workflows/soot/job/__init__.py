@@ -22,4 +22,5 @@ WORKFLOW = Workflow(
     spoiled_rows=blocks.spoiled_rows,
     train=deferred("tyndall.workflows.soot.job.train:train"),
     report=deferred("tyndall.workflows.soot.job.report:sections"),
+    spreads=lambda job: bool(job.database.files) and job.train.model != "mlp",
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -21,6 +21,8 @@ from tyndall.io import write
 from tyndall.io.find import Files, find_files, read_each
 from tyndall.workflows.jobs.spread import Cluster, spreading
 from tyndall.workflows.sp2.io import hk as housekeeping
+from tyndall.workflows.sp2.io.ini import possible_inis
+from tyndall.workflows.sp2.io.names import beside
 from tyndall.workflows.sp2.io.pbp import find_particle_files
 from tyndall.workflows.sp2.science import coatings, products, thinning
 from tyndall.workflows.sp2.science.air import Sampling
@@ -128,7 +130,7 @@ def report(
     # Files are summed in steps that both the bins and the local hours are made of.
     step_s = float(math.gcd(int(bin_s), _HOUR_S, round(_HOUR_S * utc_offset_h)))
     sampling = Sampling(hk_paths, stp, least_laser_v)
-    with spreading(cluster) as spread:
+    with spreading(cluster, output or plot, _settings_and_housekeeping_beside(paths)) as spread:
         tallies = read_each(partial(tally_file, chain, sampling, windows, step_s), paths, spread, progress)
         total = _add_up(tallies, windows)
 
@@ -146,6 +148,14 @@ def report(
         warnings.warn(note, ResultWarning, stacklevel=2)
     _write(dataset, output, plot)
     return dataset
+
+
+def _settings_and_housekeeping_beside(paths: list[Path]) -> Iterator[Path]:
+    """The files that reading these particle files may find by itself."""
+    yield from sorted({ini for path in paths for ini in possible_inis(path)})
+    one_of_each_folder = {path.parent: path for path in paths}
+    for path in one_of_each_folder.values():
+        yield from beside(path, housekeeping.NAMES)
 
 
 def _bin_seconds(bin_minutes: float) -> float:

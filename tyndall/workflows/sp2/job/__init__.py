@@ -20,4 +20,5 @@ WORKFLOW = Workflow(
     companions=blocks.companions,
     train=deferred("tyndall.workflows.sp2.job.train:train"),
     report=deferred("tyndall.workflows.sp2.job.report:sections"),
+    spreads=lambda job: bool(job.train.search),
 )

@@ -1,11 +1,12 @@
 """Fitting and scoring the model of one task, with the splits and search of Tian et al. (2025)."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tyndall.core.spread import Spread
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.sp2.traces import Signal
 from tyndall.surrogates.boosting import Boosting, BoostingSettings, fit_boosting
@@ -15,9 +16,6 @@ from tyndall.workflows.sp2.job.settings import TrainSettings
 from tyndall.workflows.sp2.predictor import BesideLeo, Score, TaskNotes
 from tyndall.workflows.sp2.science.particles import Columns
 from tyndall.workflows.sp2.science.windows import TASKS, TRUTH
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 FEWEST_PARTICLES = 30
 _FEWEST_TESTED = 3
@@ -39,7 +37,7 @@ class _Split(NamedTuple):
 
 
 def fit_task(
-    name: str, particles: Columns, settings: TrainSettings, client: "Client | None"
+    name: str, particles: Columns, settings: TrainSettings, spread: Spread
 ) -> tuple[Boosting, TaskNotes] | None:
     """The first split's model, with the scores of all splits. None if the particles are too few."""
     task = TASKS[name]
@@ -50,7 +48,7 @@ def fit_task(
     labels = np.column_stack([particles[label] for label in task.outputs])
     # A simulated file's particles share their conditions, so the search keeps each file together.
     files = particles["block"] if name == TRUTH else None
-    splits = [_fit_split(x, labels, test, files, settings, client) for test in tests]
+    splits = [_fit_split(x, labels, test, files, settings, spread) for test in tests]
 
     scores = {}
     for column, label in enumerate(task.outputs):
@@ -96,7 +94,7 @@ def _fit_split(
     test: Mask,
     files: NDArray[np.integer] | None,
     settings: TrainSettings,
-    client: "Client | None",
+    spread: Spread,
 ) -> _Split:
     """Search and fit on the training particles alone. The model learns the labels' logarithms."""
     x_train = x[~test]
@@ -115,7 +113,7 @@ def _fit_split(
             groups=groups,
             folds=settings.folds,
             max_rows=_SEARCHED_ROWS,
-            client=client,
+            client=spread,
         ).best
     model = fit_boosting(x_train, y_train, chosen)
     return _Split(test, model, chosen, np.exp(model.predict(x[test])))

@@ -80,17 +80,16 @@ def _train_tasks(stage: Stage[Sp2Settings, TrainSettings], usable: dict[str, int
     """Store a model for each task in `usable` that has enough particles, and name those."""
     settings = stage.job.train
     trained = []
-    with stage.cluster() as client:
-        for done, (name, count) in enumerate(usable.items()):
-            stage.progress("Models", done, len(usable))
-            particles = _load_particles(stage.rows, TASKS[name], count, settings.max_rows)
-            fitted = fit_task(name, particles, settings, client)
-            if fitted is None:
-                log.warning("No model for %s: %d usable particles are too few.", TASKS[name].title.lower(), count)
-                continue
-            model, notes = fitted
-            model.save(folder / name, notes.stored())
-            trained.append(name)
+    for done, (name, count) in enumerate(usable.items()):
+        stage.progress("Models", done, len(usable))
+        particles = _load_particles(stage.rows, TASKS[name], count, settings.max_rows)
+        fitted = fit_task(name, particles, settings, stage.spread)
+        if fitted is None:
+            log.warning("No model for %s: %d usable particles are too few.", TASKS[name].title.lower(), count)
+            continue
+        model, notes = fitted
+        model.save(folder / name, notes.stored())
+        trained.append(name)
     stage.progress("Models", len(usable), len(usable))
     return trained
 

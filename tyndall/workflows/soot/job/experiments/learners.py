@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from tyndall.core.spread import Spread
 from tyndall.io.indices import VISIBLE_NM
 from tyndall.kernels.aggregates import PREFACTOR
 from tyndall.kernels.arrays import Array, Mask
@@ -18,9 +18,6 @@ from tyndall.workflows.soot.job.experiments.splits import FOLDS, Split, unflagge
 from tyndall.workflows.soot.science.features import from_logs, physics, to_logs
 from tyndall.workflows.soot.science.materials import PAPER, named_indices
 from tyndall.workflows.soot.science.particle import OUTPUTS, Particles, size_parameter
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 _BOX_COX_OFFSET = 1e-10  # The transform needs values above 0, and bare soot has no coating.
 _LANDMARKS = 4000  # For an archive that is too large for the exact solution.
@@ -75,7 +72,7 @@ def searched_settings(
     inputs: Array,
     optics: Array,
     split: Split,
-    client: Client | None,
+    spread: Spread,
 ) -> KRRSettings:
     """The best of the paper's grid, on a sample of the training rows.
 
@@ -89,10 +86,10 @@ def searched_settings(
     sample = slice(None, None, step)
     if split.groups is not None:
         groups = split.groups[sample]
-        found = search(x[sample], y[sample], base, grid, groups=groups, folds=FOLDS, client=client)
+        found = search(x[sample], y[sample], base, grid, groups=groups, folds=FOLDS, client=spread)
         return found.best
 
-    screening = search(x[sample], y[sample], base, grid, folds=1, client=client)
+    screening = search(x[sample], y[sample], base, grid, folds=1, client=spread)
     if step == 1:
         return screening.best
     # More rows resolve more, so they call for no wider kernel and no more regularisation.
@@ -101,7 +98,7 @@ def searched_settings(
         "alpha": sorted(set(finalists["alpha"]))[:2],
         "gamma": [gamma for gamma in _PAPERS_GAMMAS if gamma >= finalists["gamma"].min()],
     }
-    return search(x, y, base, final_grid, folds=1, client=client).best
+    return search(x, y, base, final_grid, folds=1, client=spread).best
 
 
 def _base_settings(split: Split) -> KRRSettings:
@@ -110,7 +107,7 @@ def _base_settings(split: Split) -> KRRSettings:
     return KRRSettings(standardise=False, landmarks=_LANDMARKS)
 
 
-def predict_on_physics(rows: pd.DataFrame, split: Split, client: Client | None) -> Array:
+def predict_on_physics(rows: pd.DataFrame, split: Split, spread: Spread) -> Array:
     """The test rows' optics, by KRR on the surrogate's baseline and features."""
     known = physics(_particles(rows), PREFACTOR)
     # The archive has dipoles alone, except for coated particles in the blue.
@@ -126,7 +123,7 @@ def predict_on_physics(rows: pd.DataFrame, split: Split, client: Client | None) 
     # Absorption is far smoother than the other two, so each output gets settings of its own.
     for correction in corrections.T:
         y = correction[training, None]
-        found = search(x, y, base, _PHYSICS_GRID, groups=split.groups, folds=FOLDS, client=client)
+        found = search(x, y, base, _PHYSICS_GRID, groups=split.groups, folds=FOLDS, client=spread)
         settings = found.best.model_copy(update={"landmarks": _FINAL_LANDMARKS})
         predicted.append(fit_krr(x, y, settings).predict(features))
     return from_logs(known.baseline + np.hstack(predicted))[split.test]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from tyndall.core.errors import UserError
+from tyndall.core.spread import Spread
 from tyndall.io import write
 from tyndall.kernels.arrays import Array
 from tyndall.surrogates.krr import fit_krr
@@ -18,9 +18,6 @@ from tyndall.workflows.soot.job.experiments import learners
 from tyndall.workflows.soot.job.experiments.splits import Split, archive_rows, split_rows
 from tyndall.workflows.soot.job.settings import SootStage, TrainSettings
 from tyndall.workflows.soot.science.particle import OUTPUTS
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 PREDICTIONS = "predictions.nc"
 MODELS = {
@@ -42,16 +39,15 @@ def run_experiments(stage: SootStage, folder: Path) -> None:
     predicted = np.full((*shape, len(rows), len(OUTPUTS)), np.nan, np.float32)
     krr_settings = np.full(shape, "", object)
 
-    with stage.cluster() as client:
-        for split_number, name in enumerate(split_names):
-            stage.progress("Splits", split_number, len(split_names))
-            split = split_rows(rows, name)
-            if not split.has_enough_rows:
-                continue
-            for model_number, model in enumerate(models):
-                optics, description = _fit_and_predict(model, rows, split, settings, client)
-                predicted[split_number, model_number, split.test] = optics
-                krr_settings[split_number, model_number] = description
+    for split_number, name in enumerate(split_names):
+        stage.progress("Splits", split_number, len(split_names))
+        split = split_rows(rows, name)
+        if not split.has_enough_rows:
+            continue
+        for model_number, model in enumerate(models):
+            optics, description = _fit_and_predict(model, rows, split, settings, stage.spread)
+            predicted[split_number, model_number, split.test] = optics
+            krr_settings[split_number, model_number] = description
     stage.progress("Splits", len(split_names), len(split_names))
     if np.isnan(predicted).all():
         raise UserError("The archive has too few rows or series for any of the splits.")
@@ -81,11 +77,11 @@ def _fit_and_predict(
     rows: pd.DataFrame,
     split: Split,
     settings: TrainSettings,
-    client: Client | None,
+    spread: Spread,
 ) -> tuple[Array, str]:
     """One of `MODELS`' optics for the test rows, and its settings if it is the paper's KRR."""
     if model == "physics":
-        return learners.predict_on_physics(rows, split, client), ""
+        return learners.predict_on_physics(rows, split, spread), ""
 
     inputs = learners.box_cox(rows[list(INPUTS)].to_numpy(), split.training)
     optics = rows[list(OUTPUTS)].to_numpy()
@@ -98,6 +94,6 @@ def _fit_and_predict(
     if model == "published":
         ridge = learners.published_settings(split)
     else:
-        ridge = learners.searched_settings(inputs, optics, split, client)
+        ridge = learners.searched_settings(inputs, optics, split, spread)
     fitted = fit_krr(inputs[split.training], optics[split.training], ridge)
     return fitted.predict(inputs[split.test]), f"gamma {ridge.gamma:g}, alpha {ridge.alpha:g}"
