@@ -19,6 +19,7 @@ import xarray as xr
 from tyndall import UserError
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.surrogates.base import load_model
+from tyndall.surrogates.forest import ForestSettings, fit_forest
 from tyndall.surrogates.krr import KRRSettings, fit_krr
 from tyndall.workflows.workflow import DatabaseSettings, Workflow
 
@@ -32,6 +33,7 @@ class Settings(DatabaseSettings):
 
 class Train(KRRSettings):
     labels: Path | None = None
+    fans_out: bool = False
 
 
 def obey(name):
@@ -96,10 +98,23 @@ def finalize(stage):
 def train(stage, folder):
     obey("train")
     x, y = (da.asarray(stage.rows[name].data)[:, None] for name in "xy")
+    if stage.job.train.fans_out:
+        train_on_workers(stage, x.rechunk(20), y.rechunk(20), folder)
+        return
     with stage.cluster() as client:
         model = fit_krr(x, y, stage.job.train, client)
     model.save(folder / "first", {"mean_y": float(stage.products["summary"]["mean_y"]), "workers": bool(client)})
     model.save(folder / "second")
+
+
+def train_on_workers(stage, x, y, folder):
+    """A search, a pass over streamed blocks, and a forest."""
+    from tyndall.surrogates.search import search
+
+    rows = da.compute(x, y)
+    found = search(*rows, stage.job.train, {"gamma": [0.1, 1.0]}, folds=2, client=stage.spread)
+    fit_krr(x, y, found.best, stage.spread).save(folder / "first")
+    fit_forest(*rows, ForestSettings(trees=30), stage.spread).save(folder / "forest")
 
 
 def report(stage, folder):
@@ -120,4 +135,5 @@ WORKFLOW = Workflow(
     finalize=finalize,
     train=train,
     report=report,
+    spreads=lambda job: True,
 )
