@@ -1,38 +1,33 @@
 """A database read from files: each file is a block, of a size that is unknown until it is read.
 
-A file's part is keyed by its name, size and time of change, so a new file disturbs no other and a
-changed one is read again. A file that cannot be read leaves a note, `<key>.rejected`, instead.
+A file's part is keyed by its name and its version, so a new file disturbs no other and a changed
+one is read again. A file with a new time and the same bytes keeps the key that it was read under.
 Parts are kept, and packed in the order of the names. A chunk's tag is a digest of the slices in
 it, so only chunks whose content moved are packed again.
 """
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tyndall.core import digest
 from tyndall.core.atomic import write_text
-from tyndall.core.errors import UserError, passing_fault
+from tyndall.hpc import reading, versions
 from tyndall.hpc.database import Database, Definition, Packing
-from tyndall.hpc.layout import Layout, Variable, row_count
-from tyndall.hpc.parts import Parts, PartSlice
+from tyndall.hpc.layout import Layout, Variable
+from tyndall.hpc.parts import PartSlice
 from tyndall.hpc.runner import Task
 from tyndall.hpc.store import Header, Store, listing
-
-Read = Callable[[Path], Mapping[str, ArrayLike]]
-"""Reads one file. A `UserError` rejects the file without stopping the rest."""
 
 _REJECTION = re.compile(r"(?P<key>[0-9a-f-]{8,})\.rejected")
 _PART_OR_REJECTION = re.compile(
     r"(?P<name_hash>[0-9a-f]{32})-(?P<version>[0-9a-f]{16})\.(\d+\.npz|rejected)",
 )
-_VERSION_DIGITS = 16
-_NEVER_READ = "0" * _VERSION_DIGITS
-_ROW_KEY_DIGITS = 15  # 60 bits of the name's hash, which leaves room to add a row's place.
+_NEVER_READ = "0" * versions.VERSION_DIGITS
 
 # What an archive's database holds beside the workflow's own variables.
 _FILE = Variable("1", "input file", "str")
@@ -44,15 +39,18 @@ _ROW_KEY = Variable(
 )
 
 
-def recorded_files(folder: Path) -> list[str]:
-    """The names of the files that the database in `folder` was last fitted to."""
+def recorded_files(folder: Path) -> list[str] | None:
+    """The names of the files that the database in `folder` was last fitted to.
+
+    None if that list is damaged.
+    """
     store = Store(folder)
     if not store.header():
         return []
     names = store.read_fixed("file")
-    if names is None:
-        return []
-    return [name for name in names.tolist() if name]
+    if names is None or "" in names:  # A lost chunk reads as empty text.
+        return None
+    return names.tolist()
 
 
 class ArchiveDatabase(Database):
@@ -64,8 +62,12 @@ class ArchiveDatabase(Database):
         companions: gives the other files that a file's rows depend on. It is read again when
             they change.
         recorded: those of `recorded_files` that the job still asks for. They keep their rows even
-            if `files` lacks them, since their disk may only be away.
+            if `files` lacks them, since their disk may only be away. None if that list is damaged.
         frozen: keep to the recorded files, as they were when they were read.
+
+    Attributes:
+        grown: the files that are longer now than when they were read.
+        rewritten: the files that have changed in any other way.
     """
 
     keeps_parts = True
@@ -75,42 +77,94 @@ class ArchiveDatabase(Database):
         folder: Path,
         files: Mapping[str, Path],
         companions: Callable[[Path], list[Path]],
-        recorded: Collection[str] = (),
+        recorded: Collection[str] | None = (),
         frozen: bool = False,
     ) -> None:
         super().__init__(folder, len(files))
-        keys = {name: _key(name, [path, *companions(path)]) for name, path in files.items()}
-        stored_keys = self._stored_keys(recorded)
+        self.grown: list[str] = []
+        self.rewritten: list[str] = []
+        self._paths = {name: [path, *companions(path)] for name, path in files.items()}
+        self._records = self._records_by_name_hash()
+        self._known_aliases = self._read_aliases()
+        self._aliases: dict[str, str] = {}
+
+        keys = {name: self._present_key(name) for name in files}
+        if recorded is None:
+            recorded = [name for name in files if self._stored_key(name)]
+            self.vanished += self._nameless_vanished(recorded)
         fruitless = self._keys_that_gave_no_rows()
-        for name in sorted(stored_keys.keys() - keys.keys()):
-            if stored_keys[name] not in fruitless:
+        for name in sorted(set(recorded) - keys.keys()):
+            key = self._stored_key(name) or f"{digest.of_value(name)}-{_NEVER_READ}"
+            if key not in fruitless:
                 self.vanished.append(name)
-                keys[name] = stored_keys[name]
+                keys[name] = key
         if frozen:
-            self.outgrown = any(stored_keys.get(name) != key for name, key in keys.items())
-            keys = {name: stored_keys[name] for name in keys if name in stored_keys}
-        self.files = files
+            kept = {name: self._stored_key(name) or keys[name] for name in recorded if name in keys}
+            self.outgrown = kept != keys
+            keys = kept
         self.names = sorted(keys)
         self.keys = [keys[name] for name in self.names]
         self.blocks = len(self.names)
 
     def block_name(self, block: int) -> str:
-        return f"block {block} ({self.names[block]})"
+        return reading.block_name(block, self.names[block])
 
     def _chunk_name(self, chunk: int) -> str:
         return f"chunk {chunk}"
 
-    # What is on the disk.
+    # Which version of each file has been read.
 
-    def _stored_keys(self, names: Collection[str]) -> dict[str, str]:
-        """The key under which each file was read, or one that matches nothing if it never was."""
+    def _records_by_name_hash(self) -> dict[str, str]:
+        """The name of the part or the note of each file that has been read."""
         stored = listing(self.parts.folder, _PART_OR_REJECTION)
-        versions = {match["name_hash"]: match["version"] for match in stored}
-        keys = {}
-        for name in names:
-            name_hash = digest.of_value(name)
-            keys[name] = f"{name_hash}-{versions.get(name_hash, _NEVER_READ)}"
-        return keys
+        return {match["name_hash"]: match.group() for match in stored}
+
+    def _stored_key(self, name: str) -> str | None:
+        record = self._records.get(digest.of_value(name))
+        if record is None:
+            return None
+        return record.partition(".")[0]
+
+    def _present_key(self, name: str) -> str:
+        """The key of the file as it is now, and a note of how it differs from what was read."""
+        paths = self._paths[name]
+        key = versions.key_of(name, paths)
+        stored_key = self._stored_key(name)
+        if stored_key is None or stored_key == key:
+            return key
+        if self._known_aliases.get(key) != stored_key:
+            read = reading.stored_content(self.parts.folder / self._records[digest.of_value(name)])
+            if read is None or not versions.still_hold(paths, read):
+                has_grown = read is not None and versions.size_of(paths) > read.size
+                changed = self.grown if has_grown else self.rewritten
+                changed.append(name)
+                return key
+        self._aliases[key] = stored_key
+        return stored_key
+
+    @property
+    def _alias_file(self) -> Path:
+        """The stored key of each file whose time alone has changed. It spares their checksums."""
+        return self.parts.folder / "aliases.json"
+
+    def _read_aliases(self) -> dict[str, str]:
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            return json.loads(self._alias_file.read_bytes())
+        return {}
+
+    def _nameless_vanished(self, read: list[str]) -> list[str]:
+        """With the list of names damaged, any part that no present file explains may be a loss."""
+        keys = [self._stored_key(name) for name in sorted(read)]
+        if digest.of_value(keys) == self.store.attribute("files_digest"):
+            return []
+        explained = set(keys)
+        return [
+            f"the file of parts/{self.parts.path(key, rows).name}, whose stored name is damaged"
+            for key, rows in self.parts.stored()
+            if rows and key not in explained
+        ]
+
+    # What is on the disk.
 
     def _keys_that_gave_no_rows(self) -> set[str]:
         rows_by_key = dict(self.parts.stored())
@@ -133,7 +187,7 @@ class ArchiveDatabase(Database):
     def rejected(self) -> dict[str, str]:
         notes = self._rejection_notes()
         return {
-            name: notes[key].read_text(encoding="utf-8")
+            name: reading.rejection_reason(notes[key])
             for name, key in zip(self.names, self.keys, strict=True)
             if key in notes
         }
@@ -195,12 +249,24 @@ class ArchiveDatabase(Database):
                 (self.parts.folder / match.group()).unlink()
         if is_new:
             self._create(definition)
+        if self._aliases != self._known_aliases:
+            write_text(self._alias_file, json.dumps(self._aliases))
+            self._known_aliases = self._aliases
 
-    def tasks(self, blocks: Sequence[int], definition: Definition, compute: Read) -> Iterator[Task]:
+    def source(self, block: int) -> reading.Source:
+        """All that it takes to read a block."""
+        name = self.names[block]
+        paths = [str(path) for path in self._paths[name]]
+        return reading.Source(block, name, self.keys[block], paths)
+
+    def tasks(
+        self,
+        blocks: Sequence[int],
+        definition: Definition,
+        compute: reading.Read,
+    ) -> Iterator[Task]:
         for block in blocks:
-            path = self.files[self.names[block]]
-            read = partial(_read, compute, path, self.keys[block], definition.layout, self.parts)
-            yield Task(f"block-{block}", self.block_name(block), read)
+            yield reading.task(self.source(block), compute, definition.layout, self.parts)
 
     def _packings(self) -> Iterator[Packing]:
         sealed = self._sealed()
@@ -217,23 +283,6 @@ class ArchiveDatabase(Database):
         ]
         chunks = _cut_into_chunks(whole_parts, header["chunk_rows"])
         return [Packing(chunk, _tag(slices), slices) for chunk, slices in enumerate(chunks)]
-
-
-def _holder(path: Path) -> Path:
-    """The file on disk: `path` itself, or the file that it names a part of, as in book.xlsx/June."""
-    if path.exists():
-        return path
-    return next((parent for parent in path.parents if parent.is_file()), path)
-
-
-def _key(name: str, paths: list[Path]) -> str:
-    """`<hash of the name>-<version>`. The version follows the sizes and times of `paths`."""
-    sizes_and_times = []
-    for path in paths:
-        status = _holder(path).stat()
-        sizes_and_times += [status.st_size, status.st_mtime_ns]
-    version = digest.of_value(sizes_and_times)[:_VERSION_DIGITS]
-    return f"{digest.of_value(name)}-{version}"
 
 
 def _cut_into_chunks(parts: list[PartSlice], chunk_rows: int) -> list[list[PartSlice]]:
@@ -254,18 +303,3 @@ def _cut_into_chunks(parts: list[PartSlice], chunk_rows: int) -> list[list[PartS
 
 def _tag(slices: list[PartSlice]) -> str:
     return digest.of_value([(path.name, rows.start, rows.stop) for path, rows in slices])
-
-
-def _read(compute: Read, path: Path, key: str, layout: Layout, parts: Parts) -> None:
-    """Store a file's rows as a part, or a note of why it was rejected."""
-    try:
-        arrays = layout.conform(compute(path))
-    except UserError as error:
-        if passing_fault(error) or not _holder(path).exists():
-            raise  # The machine is at fault, so the block fails, and the file is not rejected.
-        parts.folder.mkdir(exist_ok=True)
-        write_text(parts.folder / f"{key}.rejected", str(error))
-        return
-    first_row_key = np.uint64(int(key[:_ROW_KEY_DIGITS], 16))
-    arrays["row_key"] = first_row_key + np.arange(row_count(arrays), dtype=np.uint64)
-    parts.write(key, arrays)

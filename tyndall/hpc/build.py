@@ -69,14 +69,24 @@ def run_blocks(
     progress: Progress = silent,
 ) -> None:
     """Compute and store those blocks, here if there are no `workers`. Failures are recorded."""
-    with suppress(FileExistsError):
-        (database.folder / _STARTED).touch(exist_ok=False)
+    _note_start(database.folder)
     done_before = database.blocks - len(blocks)
 
     def report(done: int) -> None:
         progress("Blocks", done_before + done, database.blocks)
 
     _run(database.folder, database.tasks(blocks, definition, compute), workers, report)
+
+
+def run_here(folder: Path, tasks: Iterable[Task]) -> None:
+    """The same for one process of a batch job, which is given its tasks and has no database."""
+    _note_start(folder)
+    _run(folder, tasks, None, lambda _done: None)
+
+
+def _note_start(folder: Path) -> None:
+    with suppress(FileExistsError):
+        (folder / _STARTED).touch(exist_ok=False)
 
 
 def assemble(
@@ -113,12 +123,12 @@ def _run(
     report(0)
     for done, failure in enumerate(run_tasks(tasks, workers), start=1):
         if failure:
-            _record(folder, failure)
+            record_failure(folder, failure)
         report(done)
 
 
-def _record(folder: Path, failure: Failure) -> None:
-    """Write a summary on one line, and the traceback below it."""
+def record_failure(folder: Path, failure: Failure) -> None:
+    """Write, in `failed/`, a summary on one line and the traceback below it."""
     path = folder / _FAILURE_FOLDER / f"{failure.name}.txt"
     path.parent.mkdir(exist_ok=True)
     summary = " ".join(f"{failure.inputs}: {failure.error}".split())

@@ -14,10 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from tyndall.core import digest
+from tyndall.hpc import loose
 from tyndall.hpc.layout import Layout
 from tyndall.hpc.parts import Parts, PartSlice, gather, is_damaged
 from tyndall.hpc.runner import Task
@@ -163,6 +165,10 @@ class Database(ABC):
     def forget_rejections(self) -> None:  # noqa: B027
         """Make those files missing again, so that they get another try."""
 
+    def _loose_parts(self) -> dict[int, dict[range, PartSlice]]:
+        """For each chunk that is not sealed, the rows and the part of each finished block."""
+        return {}
+
     def _with_row_keys(self, dataset: xr.Dataset) -> xr.Dataset:
         """Add `row_key`, where it is not stored."""
         return dataset
@@ -268,7 +274,9 @@ class Database(ABC):
         """A digest that changes when the finished rows do."""
         rows = self.store.attribute("rows")
         markers = [self.store.marker(chunk, tag) for chunk, tag in sorted(self._sealed().items())]
-        return digest.of_value([rows, [marker.read_text() for marker in markers]])
+        checksums = [marker.read_text() for marker in markers]
+        waiting = [part.path.name for parts in self._loose_parts().values() for part in parts.values()]
+        return digest.of_value([rows, checksums + waiting])
 
     def finish_times(self) -> list[float]:
         """When each stored block was written, as far as the disk remembers."""
@@ -288,13 +296,18 @@ class Database(ABC):
         if len(sealed) == self._chunk_count():
             return dataset
 
-        stretches = []
+        stretches = {}
         for chunks in _consecutive_runs(sealed):
             rows = slice(chunks.start * chunk_rows, chunks.stop * chunk_rows)
-            stretches.append(dataset.isel(row=rows))
-        if not stretches:
-            stretches.append(dataset.isel(row=slice(0)))
-        joined = xr.concat(stretches, "row", data_vars="minimal", coords="minimal")
+            stretches[chunks.start] = dataset.isel(row=rows)
+        layout = self.store.layout()
+        for chunk, parts in self._loose_parts().items():
+            blank = dataset.isel(row=np.concatenate(list(parts)))
+            stretches[chunk] = loose.filled(blank, list(parts.values()), layout)
+        in_order = [stretches[chunk] for chunk in sorted(stretches)]
+        if not in_order:
+            in_order.append(dataset.isel(row=slice(0)))
+        joined = xr.concat(in_order, "row", data_vars="minimal", coords="minimal")
         return joined.chunk(row=max(chunk_rows, _ROWS_PER_READ))
 
 

@@ -22,6 +22,7 @@ from tyndall.hpc.layout import Arrays, Values, row_count
 from tyndall.hpc.store import listing
 
 _PIECE_ROWS = 2**14
+_LABEL = "label"  # Unlike a piece, it has no slash in its name.
 _PART = re.compile(r"(?P<key>[0-9a-f-]{8,})\.(?P<rows>\d+)\.npz")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError)
 
@@ -47,10 +48,12 @@ class Parts:
         """Each part's key and row count. Of two with one key, the longer comes last."""
         return sorted((match["key"], int(match["rows"])) for match in listing(self.folder, _PART))
 
-    def write(self, key: str, arrays: Arrays) -> None:
-        """Store a part, whole or not at all."""
+    def write(self, key: str, arrays: Arrays, label: str = "") -> None:
+        """Store a part, whole or not at all. `label_of` gives back the label."""
         rows = row_count(arrays)
-        pieces = {}
+        pieces: dict[str, Values] = {}
+        if label:
+            pieces[_LABEL] = np.array(label)
         for name, values in arrays.items():
             for start in range(0, rows, _PIECE_ROWS):
                 pieces[f"{name}/{start}"] = values[start : start + _PIECE_ROWS]
@@ -83,6 +86,17 @@ def gather(slices: Sequence[PartSlice], names: Iterable[str]) -> Arrays:
         except _ZIP_ERRORS as error:
             raise RunError(f"{path} is damaged ({error}). Run `tyndall verify --repair`.") from None
     return {name: np.concatenate(pieces) for name, pieces in pieces_by_name.items()}
+
+
+def label_of(path: Path) -> str:
+    """The label that a part was stored with. Empty if it has none, or is damaged."""
+    try:
+        with path.open("rb") as file, np.load(file) as part:
+            return str(part[_LABEL])
+    except (*_ZIP_ERRORS, OSError, RuntimeError) as error:
+        if passing_fault(error):
+            raise
+        return ""
 
 
 def is_damaged(path: Path) -> bool:

@@ -62,6 +62,7 @@ class ClusterSettings(Resources):
     tls_cert: Path | None = None
     tls_key: Path | None = None
     train: Resources = Resources()
+    review: Resources = Resources()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

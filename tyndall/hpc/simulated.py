@@ -1,7 +1,8 @@
 """A simulated database: each block has a fixed range of rows and a seed of its own.
 
-A block is one chunk, which its worker writes straight into the store. Past `MAX_CHUNKS` blocks
-that would make masses of small files, so blocks wait as parts, and many are packed into a chunk.
+In a small database a block is one chunk, which its worker writes straight into the store. That
+takes a file for each variable. So in a larger one each block waits as a part, which is one file,
+and several are packed into a chunk.
 A chunk's tag is its row count.
 """
 
@@ -26,6 +27,8 @@ Simulate = Callable[[range, np.random.SeedSequence], Mapping[str, ArrayLike]]
 """Computes one block, from its rows and its seed."""
 
 MAX_CHUNKS = 2048
+_FEW_BLOCKS = 64  # Up to here, the files are few whatever the layout.
+_MAX_FILES_PER_BLOCK = 3
 _CHUNK_GROWTH = 4  # Chunks grow by this factor, so that a growing database is seldom repacked.
 
 
@@ -66,13 +69,19 @@ class SimulatedDatabase(Database):
         return self.store.attribute("chunk_rows", self.block_size)
 
     def _best_chunk_rows(self, layout: Layout) -> int:
-        """One block, or as many as keep the chunks few without making them too large."""
+        """One block, or as many as keep the files few without making a chunk too large."""
         blocks_per_chunk = 1
-        while self.blocks > blocks_per_chunk * MAX_CHUNKS:
+        while self._makes_too_many_files(layout, blocks_per_chunk):
             if blocks_per_chunk * self.block_size >= layout.full_chunk_rows:
                 break
             blocks_per_chunk *= _CHUNK_GROWTH
         return blocks_per_chunk * self.block_size
+
+    def _makes_too_many_files(self, layout: Layout, blocks_per_chunk: int) -> bool:
+        if self.blocks > blocks_per_chunk * MAX_CHUNKS:
+            return True
+        files_per_chunk = len(layout.variables) + 1  # With its marker.
+        return self.blocks > _FEW_BLOCKS and files_per_chunk > blocks_per_chunk * _MAX_FILES_PER_BLOCK
 
     def _rows_of_block(self, block: int) -> range:
         return range(block * self.block_size, min((block + 1) * self.block_size, self.samples))
@@ -136,6 +145,16 @@ class SimulatedDatabase(Database):
             done.update(self._blocks_of(chunk))
         return [block for block in range(self.blocks) if block not in done]
 
+    def _loose_parts(self) -> dict[int, dict[range, PartSlice]]:
+        sealed = self._sealed()
+        by_chunk: dict[int, dict[range, PartSlice]] = {}
+        for block, path in sorted(self._waiting().items()):
+            rows = self._rows_of_block(block)
+            chunk = rows.start // self._chunk_rows
+            if chunk not in sealed:
+                by_chunk.setdefault(chunk, {})[rows] = PartSlice(path, range(len(rows)))
+        return by_chunk
+
     def faults_at(self, rows: Iterable[int], reason: str) -> list[Fault]:
         """What must go from a finished database, so that these rows are computed again."""
         sealed = self._sealed()
@@ -159,7 +178,8 @@ class SimulatedDatabase(Database):
             return
         recover(self.store.path)
         self._chunk_rows = self._stored_chunk_rows()
-        if best_chunk_rows > self._chunk_rows:
+        # A finished database stays as it is, though an earlier release may have cut it finer.
+        if best_chunk_rows > self._chunk_rows and self.missing():
             self._unpack(definition)
             self._chunk_rows = best_chunk_rows
             self.store.clear(*self._description(definition, finished=False))

@@ -96,6 +96,13 @@ class Store:
         header = self.header()
         return default if header is None else header.get(name, default)
 
+    def described_at(self) -> int | None:
+        """When `describe` last ran, in ns. Any run that stores blocks changes this."""
+        try:
+            return self._metadata_marker.stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
+
     def _root(self) -> dict[str, Any]:
         """The root's metadata, which holds that of every array too. Empty if there is none."""
         root = self.path / ROOT_FILE

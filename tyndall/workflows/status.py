@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tyndall.core.errors import RunError
+from tyndall.core.errors import RunError, UserError
 from tyndall.hpc import build
 from tyndall.hpc.database import Database
 from tyndall.hpc.slurm import commands
-from tyndall.workflows.jobs import chain, guards, provenance
+from tyndall.workflows.jobs import guards, outcome, provenance
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job
 from tyndall.workflows.jobs.job import Job
@@ -104,14 +104,21 @@ def _model_state(job: Job, database: Database, finished: bool, vanished: list[st
 
 
 def _slurm_lines(job: Job) -> list[str]:
-    if not commands.log_folder(job.output).exists():
+    has_logs = commands.log_folder(job.output).exists()
+    # The jobs of a folder that was deleted or moved away may still be in the queue.
+    if job.output.exists() and not has_logs:
         return []
-    lines = []
-    if chain.outcome_file(job).exists():
-        lines.append(chain.outcome_file(job).read_text(encoding="utf-8"))
+    lines = outcome.recorded_stop(job)
+    if not commands.available():
+        return lines
     try:
-        if commands.available():
-            lines += [str(each) for each in reversed(commands.jobs(job.output))]
-    except RunError as error:
-        lines.append(str(error))
-    return lines
+        queue = commands.jobs(job.output)
+    except (RunError, UserError) as error:
+        if has_logs:
+            lines.append(str(error))
+        return lines
+    lines += outcome.broken_chain(job, queue)
+    lines += outcome.hopeless(job, queue)
+    newest_first = reversed(queue)
+    active_first = sorted(newest_first, key=lambda each: not each.active)
+    return lines + [str(each) for each in active_first]

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import json
-import os
-import time
-import uuid
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tyndall.core.atomic import write_text
 from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress
-from tyndall.hpc import build
 from tyndall.hpc.database import Definition
 from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.slurm import commands
-from tyndall.hpc.slurm.script import SLOT
 from tyndall.workflows import pipeline
-from tyndall.workflows.jobs import chain, guards, stages
-from tyndall.workflows.jobs.databases import database_of, stored_definition
+from tyndall.workflows.jobs import batch, chain, guards, outcome, share, stages
+from tyndall.workflows.jobs import ticket as tickets
+from tyndall.workflows.jobs.databases import database_of, stored_definition, with_inputs_fixed
 from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.ticket import Ticket
 
 __all__ = ["cancel", "scripts", "submit"]
 
-_CANCEL_WAIT_S = 60
 _JOBS_SHOWN = 5
 
 
@@ -47,9 +40,9 @@ def scripts(job: JobLike) -> dict[str, str]:
     """
     job = as_job(job)
     stored_definition(job)  # It refuses a job that has changed.
-    array = chain.array_size(job, len(database_of(job).missing()))
-    ticket = chain.ticket_path(job, "ID")
-    return {step: chain.script(job, step, ticket, array) for step in ("blocks", "review", "finalize", "train")}
+    array = batch.array_size(job, len(database_of(job).missing()))
+    place = tickets.place(job, "ID")
+    return {step: batch.script(job, step, place, array) for step in ("blocks", "review", "finalize", "train")}
 
 
 def submit(job: JobLike, *, drop_missing: bool = False) -> str:
@@ -67,9 +60,9 @@ def submit(job: JobLike, *, drop_missing: bool = False) -> str:
     """
     job = as_job(job)
     guards.check_start(job, drop_missing)
-    for step, script in scripts(job).items():
-        table = "[cluster.train]" if step == "train" else "[cluster]"
-        commands.check_script(script, table)
+    _check_scripts(job)
+    if outcome.earlier_folder(job):
+        cancel(job)  # Those jobs can no longer find it.
     running = _already_running(job)
     if running:
         return running
@@ -82,25 +75,41 @@ def submit(job: JobLike, *, drop_missing: bool = False) -> str:
             return running
         definition = stored_definition(job) or definition
         commands.log_folder(job.output).mkdir(exist_ok=True)
-        for leftover in (*chain.tickets(job), chain.outcome_file(job)):
-            leftover.unlink(missing_ok=True)
-        ticket = chain.ticket_path(job, uuid.uuid4().hex[:12])
-        record = {"path": str(job.path.absolute()), "job": job.as_table()}
-        return chain.advance(job, definition, ticket, record)
+        outcome.forget_stop(job)
+        try:
+            submitted = chain.advance(job, definition, Ticket(str(job.path.absolute()), job.as_table()))
+        except chain.NotSubmittedError as error:
+            outcome.record_stop(job, str(error))
+            raise
+    return " ".join([submitted, *outcome.hopeless(job, batch.active_jobs(job))])
+
+
+def _check_scripts(job: Job) -> None:
+    commands.check_log_folder(job.output)
+    for step, script in scripts(job).items():
+        # A review that the user has not specified falls back on what the blocks ask for.
+        if step != "review" or job.cluster.review.model_fields_set:
+            commands.check_script(script, batch.table_of(step))
 
 
 def _already_running(job: Job) -> str | None:
-    active = chain.active_jobs(job)
-    tickets = chain.tickets(job)
-    if not active or not tickets:
+    """What to say of a chain that is under way. If it has lost its review, it gets another."""
+    active = batch.active_jobs(job)
+    places = tickets.on_disk(job)
+    if not active or not places:
         return None
-    submitted = json.loads(tickets[0].read_bytes())["job"]
-    if submitted != job.as_table():
+    ticket = tickets.read(places[0])
+    if ticket and ticket.job != job.as_table():
         raise UserError(
             f"{job.path} has changed since it was submitted, and is still running. Run `tyndall cancel` first."
         )
     listed = "; ".join(map(str, active[:_JOBS_SHOWN]))
-    return f"Already submitted: {listed}."
+    sentences = [f"Already submitted: {listed}.", *outcome.hopeless(job, active)]
+    if not any(each.role == "review" for each in active):
+        work_ids = sorted({each.submitted_id for each in active})
+        review_id = batch.submit_review(job, places[0], after=":".join(work_ids))
+        sentences.append(f"Its review was gone, so job {review_id} now carries on from there.")
+    return " ".join(sentences)
 
 
 def cancel(job: JobLike) -> int:
@@ -116,61 +125,50 @@ def cancel(job: JobLike) -> int:
         On a login node, `cancel("job.toml")`. A later `submit` continues the work.
     """
     job = as_job(job)
-    for ticket in chain.tickets(job):
-        ticket.unlink(missing_ok=True)
-    commands.scancel(job.output, ["worker"])  # Those of a `tyndall run` that was killed.
-    active = chain.active_jobs(job)
-    count = len(active)
-    deadline = time.monotonic() + _CANCEL_WAIT_S
-    while active and time.monotonic() < deadline:
-        commands.scancel(job.output, chain.STEPS)
-        time.sleep(1.0)
-        active = chain.active_jobs(job)
+    tickets.withdraw(job)
+    count = sum(each.active for each in commands.jobs(job.output))
+    batch.cancel_and_wait(job, (*batch.STEPS, "worker"))  # Workers are left by a `tyndall run` that was killed.
+    tickets.clear(job)  # A review may have issued one meanwhile.
     return count
 
 
-def run_step(step: str, ticket: Path, progress: Progress) -> None:
-    """One step of the chain, inside its Slurm job."""
-    try:
-        record = json.loads(ticket.read_bytes())
-    except FileNotFoundError:
+def run_step(step: str, place: Path, progress: Progress) -> None:
+    """One step of the chain, inside its Slurm job. `place` is that of its ticket."""
+    ticket = tickets.read(place)
+    if ticket is None:
         return  # It was cancelled, or submitted anew.
-    job = job_from_table(record["job"], Path(record["path"]))
+    job = with_inputs_fixed(job_from_table(ticket.job, Path(ticket.path)))
+    if step == "review":
+        _review(job, ticket, place)
+        return
+    definition = _definition(job)
+    in_allocation = replace(job, cluster=ClusterSettings(kind="local"))
+    if step == "blocks":
+        share.compute(job, definition, ticket)
+    elif step == "finalize":
+        pipeline.generate(in_allocation, progress)
+    else:
+        pipeline.train(in_allocation, progress)
+
+
+def _definition(job: Job) -> Definition:
     definition = stored_definition(job)
     if definition is None:
         raise UserError(f"{job.output} has lost its database. Submit the job again.")
-    in_allocation = replace(job, cluster=ClusterSettings(kind="local"))
-    if step == "blocks":
-        _run_own_blocks(job, definition, record)
-    elif step == "finalize":
-        pipeline.generate(in_allocation, progress)
-    elif step == "train":
-        pipeline.train(in_allocation, progress)
-    else:
-        _review(job, definition, ticket, record)
+    return definition
 
 
-def _run_own_blocks(job: Job, definition: Definition, record: dict[str, Any]) -> None:
-    """The missing blocks are dealt out in turn to every process of every array task."""
-    processes_per_task = job.cluster.workers_per_job
-    processes = record["array"] * processes_per_task
-    rank = int(os.environ["SLURM_ARRAY_TASK_ID"]) * processes_per_task + int(os.environ[SLOT])
-    own = set(record["missing"][rank::processes])
-    with locked(job.output, shared=True):
-        database = database_of(job)
-        guards.check_can_generate(job, database)
-        # Slurm may have started this task before, and put it back in the queue.
-        blocks = sorted(own & set(database.missing()))
-        build.run_blocks(database, definition, stages.block_function(job, definition), blocks)
-
-
-def _review(job: Job, definition: Definition, ticket: Path, record: dict[str, Any]) -> None:
-    try:
-        with locked(job.output):
-            if ticket.exists():
-                print(chain.advance(job, definition, ticket, record))
-            else:
-                print("Cancelled.")
-    except (RunError, UserError) as error:
-        write_text(chain.outcome_file(job), f"Stopped. {error}")
-        raise
+def _review(job: Job, ticket: Ticket, place: Path) -> None:
+    with locked(job.output):
+        if not place.exists():
+            print("Cancelled.")
+            return
+        try:
+            print(chain.advance(job, _definition(job), ticket, place))
+        except chain.NotSubmittedError as error:
+            remedy = f"That was on a compute node. `tyndall submit {job.path}` on a login node continues."
+            outcome.record_stop(job, f"{error}\n  {remedy}")
+            raise
+        except (RunError, UserError) as error:
+            outcome.record_stop(job, str(error))
+            raise

@@ -1,18 +1,19 @@
-"""Talking to Slurm.
+"""Submitting, listing and cancelling the Slurm jobs of an output folder.
 
-The Slurm jobs of an output folder are found by name, so there is no list of ids to go stale.
+They are found by their name, which holds a hash of the folder's path, and by the `ledger`.
 """
 
 import os
 import re
-import shutil
-import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tyndall.core import digest
 from tyndall.core.errors import RunError, UserError
+from tyndall.hpc.slurm import client, ledger, options, site
+from tyndall.hpc.slurm.client import available as available
 
 ROLES = ("worker", "blocks", "review", "finalize", "train")
 
@@ -27,12 +28,29 @@ _ENDED_STATES = {
     "PREEMPTED",
     "TIMEOUT",
 }
-_INHERITED_PREFIXES = ("SLURM_", "CUDA_VISIBLE_DEVICES", "SQUEUE_", "SCANCEL_")
-_SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-_ARRAY_LIMIT = re.compile(r"(?:^MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", re.MULTILINE)
-_DEFAULT_ARRAY_LIMIT = 1000
-_TIMEOUT_S = 300
+# Slurm's reasons for a pending job that waiting will not cure.
+_NEVER_STARTS = re.compile(
+    r"Partition(TimeLimit|Config|NodeLimit)|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
+    r"|BadConstraints|DependencyNeverSatisfied|MaxMemPerLimit|QOSMin\w+"
+    r"|(QOS|Assoc)Max\w*Per(Job|Node)(Limit)?"
+)
+_SUBMIT_LIMIT = re.compile(r"(Max|Grp)Submit\w*Limit|maximum (number of )?(submitted )?jobs", re.I)
+# `sbatch --test-only` says this of a job that fits no node, and of one whose nodes are drained.
+_NO_NODE_NOW = re.compile(r"node configuration is not available|not available \(down, drained")
+# One line of `sbatch --parsable`, in which the cluster's name may follow, or of a plain sbatch.
+_JOB_ID = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?\s*$", re.MULTILINE)
+_REFUSED_OPTIONS = {
+    "--array": "Set `workers` instead.",
+    "--clusters": "Export SLURM_CLUSTERS instead, so that `status` and `cancel` look there too.",
+    "--test-only": "Use `tyndall submit --dry-run` instead.",
+    "--wait": "Follow the jobs with `tyndall status` instead.",
+    "--wrap": "Put shell lines in `prologue` instead.",
+}
 _TAIL_BYTES = 8000
+
+
+class SubmitLimitError(RunError):
+    """The site lets this user have no more jobs in the queue for now."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +67,21 @@ class SlurmJob:
         """Whether it is running or may still run."""
         return self.state not in _ENDED_STATES
 
+    @property
+    def never_starts(self) -> bool:
+        """Whether it waits for something that only a change of its settings can bring."""
+        return self.state == "PENDING" and _NEVER_STARTS.fullmatch(self.reason) is not None
+
+    @property
+    def submitted_id(self) -> str:
+        """The id that sbatch gave: for a task of an array, that of the array."""
+        return self.id.partition("_")[0]
+
     def __str__(self) -> str:
         text = f"{self.id} {self.role} {self.state}"
         if self.reason != "None":
             text += f" ({self.reason})"
         return text
-
-
-def available() -> bool:
-    """Whether this machine can submit jobs."""
-    return shutil.which("sbatch") is not None
 
 
 def job_name(folder: Path, role: str) -> str:
@@ -72,99 +95,187 @@ def log_folder(folder: Path) -> Path:
     return folder / "slurm"
 
 
-def clean_environment() -> dict[str, str]:
-    """Ours, less what describes the allocation that we may be in: a new job would inherit it."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in _SITE_VARIABLES or not name.startswith(_INHERITED_PREFIXES)
-    }
-
-
-def _run(command: Sequence[str], script: str = "", cwd: Path | None = None) -> str:
-    """The output of one of Slurm's commands, which gets `script` as its input."""
-    if not available():
-        remedy = 'Use a login node, or `tyndall run` with kind = "local".'
-        raise UserError(f"Slurm's sbatch is not on the PATH. {remedy}")
-    try:
-        process = subprocess.run(
-            command,
-            input=script,
-            cwd=cwd,
-            env=clean_environment(),
-            capture_output=True,
-            text=True,
-            timeout=_TIMEOUT_S,
-        )
-    except subprocess.TimeoutExpired:
-        raise RunError(f"{command[0]} did not answer in {_TIMEOUT_S} s.") from None
-    if process.returncode != 0:
-        complaint = " ".join(process.stderr.split())
-        raise RunError(f"{command[0]} failed: {complaint}")
-    return process.stdout
-
-
-def check_script(script: str, table: str) -> None:
-    """Ask whether Slurm would take a script, so that a wrong partition shows now, not in a week.
-
-    `table` is the part of the job file that the script came from.
-    """
-    try:
-        _run(["sbatch", "--test-only"], script)
-    except RunError as error:
-        raise UserError(f"Slurm did not take a job with the settings of {table}. {error}") from None
-
-
-def sbatch(script: str, folder: Path, role: str, after: str | None = None) -> str:
-    """Submit a script, to start once job `after` has ended in any way. Returns its id."""
+def check_log_folder(folder: Path) -> None:
+    """Refuse an output folder that Slurm cannot write logs into."""
     logs = log_folder(folder)
     if "\\" in str(logs):
         problem = f"Slurm cannot write logs into {logs}, because of the backslash."
         raise UserError(f"{problem} Choose another `output`.")
+
+
+def check_directives(directives: Iterable[str]) -> None:
+    """Refuse the options that would leave jobs which do not do the work, or cannot be followed."""
+    for option in options.parse(directives):
+        if option.name in _REFUSED_OPTIONS:
+            remedy = _REFUSED_OPTIONS[option.name]
+            raise UserError(f"cluster.directives: {option} cannot be used. {remedy}")
+
+
+def check_script(script: str, table: str) -> None:
+    """Ask whether Slurm would ever run a script, so that a wrong key shows now, not in a week.
+
+    Drained nodes and a full queue pass. `table` is the part of the job file that made the script.
+    """
+    try:
+        objection = _objection(script)
+    except SubmitLimitError:
+        return
+    except RunError as error:
+        objection = str(error)
+    if objection:
+        raise UserError(f"Slurm did not take a job with the settings of {table}. {objection}")
+
+
+def _objection(script: str) -> str | None:
+    """Why the job would wait for ever, if it would. A job that sbatch refuses raises."""
+    asked = options.of_script(script)
+    doubt = _walltime_doubt(asked)
+    try:
+        _sbatch(["--test-only", *_script_words(script)], script)
+    except RunError as error:
+        if not _NO_NODE_NOW.search(str(error)):
+            raise
+        doubt = doubt or "No node of its partition has the `cores`, `memory` and `gpus` that it asks for."
+    if doubt is None:
+        return None
+    trial = _trial(script, options.value_of("--job-name", asked) or "")
+    if any(job.never_starts for job in trial):
+        return f"{doubt} It would wait for ever."
+    return None
+
+
+def _walltime_doubt(asked: list[options.Option]) -> str | None:
+    """Only a doubt, since a QOS can lift a partition's limit."""
+    walltime = options.value_of("--time", asked)
+    candidates = site.partitions(options.value_of("--partition", asked))
+    if walltime is None or not candidates:
+        return None
+    longest = max(candidates, key=lambda partition: options.seconds(partition.max_time))
+    if options.seconds(walltime) <= options.seconds(longest.max_time):
+        return None
+    limit = f"the time limit of partition {longest.name}, {longest.max_time}"
+    return f"Its `walltime` of {walltime} is over {limit} (PartitionTimeLimit)."
+
+
+def _trial(script: str, name: str) -> list[SlurmJob]:
+    """How the queue lists an empty job with the script's options, which is withdrawn at once."""
+    inert = ["--begin=now+1day", "--mail-type=NONE", "--output=/dev/null", "--error=/dev/null"]
+    job_id = _job_id(_sbatch(["--parsable", *_script_words(script), *inert], "#!/bin/sh\n"), name)
+    try:
+        listed = [SlurmJob(row.job_id, "trial", row.state, row.reason) for row in _queue()]
+    finally:
+        client.run(["scancel", job_id])
+    return [job for job in listed if job.submitted_id == job_id]
+
+
+def sbatch(
+    script: str,
+    folder: Path,
+    role: str,
+    after: str | None = None,
+    without: Collection[str] = (),
+) -> str:
+    """Submit a script, and return its id.
+
+    Args:
+        script: a batch script.
+        folder: the output folder that it works for.
+        role: one of `ROLES`.
+        after: the id of a job, or several joined by ":", that must first end in any way.
+        without: SBATCH_* variables that are not to apply.
+    """
+    check_log_folder(folder)
+    logs = log_folder(folder)
     # An #SBATCH line cannot quote every path, and Slurm reads % as a pattern even in the name of
     # the working folder.
     escaped_logs = str(logs).replace("%", "%%")
-    command = ["sbatch", "--parsable", f"--output={escaped_logs}/{role}-%j.log"]
+    log = f"{escaped_logs}/{role}-%j.log"
+    name = job_name(folder, role)
+    words = [*_script_words(script), f"--job-name={name}", f"--output={log}", f"--error={log}"]
     if after:
-        command.append(f"--dependency=afterany:{after}")
-    last_word = _run(command, script, cwd=logs).split()[-1]
-    job_id, _, _ = last_word.partition(";")  # The cluster's name may follow.
+        words.append(f"--dependency=afterany:{after}")
+    job_id = _job_id(_sbatch(["--parsable", *words], script, logs, without), name)
+    ledger.add(logs, job_id, role, name)
     return job_id
 
 
-def jobs(folder: Path, roles: Iterable[str] = ROLES) -> list[SlurmJob]:
-    """This folder's Slurm jobs. Slurm forgets those that ended after some minutes."""
-    role_of = {job_name(folder, role): role for role in roles}
+def _script_words(script: str) -> list[str]:
+    """A script's options for the command line, the only place where they beat SBATCH_* variables."""
+    return [word for option in options.of_script(script) for word in option.words]
+
+
+def _sbatch(words: list[str], script: str, cwd: Path | None = None, without: Collection[str] = ()) -> str:
+    try:
+        return client.run(["sbatch", *words], script, cwd, without)
+    except RunError as error:
+        if _SUBMIT_LIMIT.search(str(error)):
+            raise SubmitLimitError(str(error)) from None
+        raise
+
+
+def _job_id(output: str, name: str) -> str:
+    """The id in sbatch's output, to which a site may add lines. In doubt, the queue decides."""
+    candidates = _JOB_ID.findall(output)
+    if len(candidates) == 1:
+        return candidates[0]
+    queued = [row.job_id.partition("_")[0] for row in _queue() if row.name == name]
+    printed = [job_id for job_id in queued if job_id in re.findall(r"\d+", output)]
+    if not queued:
+        raise RunError(f"sbatch gave no job id, but said: {' '.join(output.split())}")
+    return max(printed or queued, key=int)
+
+
+class _Row(NamedTuple):
+    job_id: str
+    state: str
+    reason: str
+    name: str
+    working_folder: str
+
+
+def _queue() -> list[_Row]:
+    """All of this user's jobs. Slurm forgets those that ended after some minutes."""
     command = [
         "squeue",
         "--noheader",
         "--all",
         "--states=all",
         f"--user={os.getuid()}",
-        f"--name={','.join(role_of)}",
         "--sort=i",
-        "--format=%i|%j|%T|%r",
+        "--format=%i|%T|%r|%j|%Z",
     ]
-    queue = []
-    for line in _run(command).splitlines():
-        cells = line.split("|", maxsplit=3)
-        if len(cells) == 4:
-            job_id, name, state, reason = cells
-            queue.append(SlurmJob(job_id, role_of[name], state, reason))
-    return queue
+    rows = []
+    for line in client.run(command).splitlines():
+        cells = line.split("|", maxsplit=len(_Row._fields) - 1)
+        if len(cells) == len(_Row._fields):
+            rows.append(_Row(*cells))
+    return rows
+
+
+def jobs(folder: Path, roles: Iterable[str] = ROLES) -> list[SlurmJob]:
+    """This folder's Slurm jobs, wherever it lay when they were submitted."""
+    role_of = {job_name(folder, role): role for role in roles}
+    noted = {entry.id: entry for entry in ledger.entries(log_folder(folder))}
+    found = []
+    for row in _queue():
+        role = role_of.get(row.name)
+        entry = noted.get(row.job_id.partition("_")[0])
+        # Slurm uses an id again in time, so the id alone proves nothing.
+        if entry and (entry.name == row.name or entry.logs == row.working_folder):
+            role = entry.role
+        if role is not None and role in role_of.values():
+            found.append(SlurmJob(row.job_id, role, row.state, row.reason))
+    return found
 
 
 def scancel(folder: Path, roles: Iterable[str]) -> None:
     """Cancel this folder's Slurm jobs of those roles, in that order."""
+    roles = list(roles)
+    active = [job for job in jobs(folder, roles) if job.active]
     for role in roles:
-        _run(["scancel", f"--user={os.getuid()}", f"--name={job_name(folder, role)}"])
-
-
-def max_array_size() -> int:
-    """The most tasks that the site allows in one array."""
-    config = _run(["scontrol", "show", "config"])
-    limits = [int(limit) for limit in _ARRAY_LIMIT.findall(config)]
-    return max(min(limits, default=_DEFAULT_ARRAY_LIMIT), 1)
+        ids = {job.submitted_id for job in active if job.role == role}
+        if ids:
+            client.run(["scancel", *sorted(ids)])
 
 
 def log_tail(folder: Path, role: str, lines: int = 12) -> str:

@@ -5,12 +5,17 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from tyndall.hpc.settings import Resources, thread_environment
-from tyndall.hpc.slurm.commands import job_name
+from tyndall.hpc.slurm import diary, options
+from tyndall.hpc.slurm.commands import check_directives, job_name
 
 SLOT = "TYNDALL_SLOT"
-"""The variable that tells a process which of its job's `processes` it is."""
+"""The variable that tells a process which of its job's processes it is."""
+
+SLOTS = "TYNDALL_SLOTS"
+"""The variable that tells it how many there are."""
 
 _PRIVATE_NUMBA_CACHE = [
     "# A numba cache that nodes share has crashed parallel jobs.",
@@ -27,6 +32,8 @@ def batch_script(
     processes: int = 1,
     array: int | None = None,
     environment: Mapping[str, str] | None = None,
+    fill: Literal["processes", "threads"] | None = None,
+    diaries: Path | None = None,
 ) -> str:
     """A script that runs a Python module on one node.
 
@@ -38,43 +45,63 @@ def batch_script(
         processes: how many copies run at once. They share out the cores and the GPUs.
         array: the number of tasks, for a job array.
         environment: further variables to export.
+        fill: for a job that gets a whole node, which of the two grows to use all its cores.
+        diaries: a folder in which each process keeps a `diary`. One that dies is started again.
     """
+    check_directives(resources.directives)
     cores = resources.cores or 1
-    variables = thread_environment(max(cores // processes, 1))
+    threads = max(cores // processes, 1)
+    variables = thread_environment(threads)
     variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    variables[SLOTS] = str(processes)
     if environment:
         variables.update(environment)
 
     lines = ["#!/bin/bash"]
     for option in _sbatch_options(job_name(folder, role), resources, cores, array):
         lines.append(f"#SBATCH {option}")
-    if resources.prologue:
-        lines += ["set -e", *resources.prologue, "set +e"]
+    lines += _prologue(resources.prologue)
     for name, value in variables.items():
         lines.append(f"export {name}={shlex.quote(value)}")
+    if fill == "processes":
+        lines.append(f"export {SLOTS}=$((SLURM_CPUS_ON_NODE / {threads}))")
+    if fill == "threads":
+        for name in ("SLURM_CPUS_PER_TASK", *thread_environment(threads)):
+            lines.append(f"export {name}=$SLURM_CPUS_ON_NODE")
     lines += _PRIVATE_NUMBA_CACHE
-    lines += _launch(module, processes, one_gpu_each=resources.gpus > 0 and processes > 1)
+    lines += _launch(module, diaries, one_gpu_each=resources.gpus > 0 and processes > 1)
     return "\n".join(lines) + "\n"
 
 
+def _prologue(lines: Sequence[str]) -> list[str]:
+    """The user's lines. The first that fails ends the job, and is named in its log."""
+    if not lines:
+        return []
+    complain = 'echo "The prologue failed with status $? at: $BASH_COMMAND" >&2'
+    return [f"trap {shlex.quote(complain)} ERR", "set -e", *lines, "set +e", "trap - ERR"]
+
+
 def _sbatch_options(name: str, resources: Resources, cores: int, array: int | None) -> list[str]:
-    options = [f"--job-name={name}"]
+    words = [f"--job-name={name}"]
     if array:
-        options.append(f"--array=0-{array - 1}")
-    options += ["--nodes=1", "--ntasks=1", f"--cpus-per-task={cores}"]
+        words.append(f"--array=0-{array - 1}")
+    words += ["--nodes=1", "--ntasks=1", f"--cpus-per-task={cores}"]
     if resources.partition:
-        options.append(f"--partition={resources.partition}")
+        words.append(f"--partition={resources.partition}")
     if resources.account:
-        options.append(f"--account={resources.account}")
+        words.append(f"--account={resources.account}")
     if resources.qos:
-        options.append(f"--qos={resources.qos}")
+        words.append(f"--qos={resources.qos}")
     if resources.walltime:
-        options.append(f"--time={resources.walltime}")
+        words.append(f"--time={resources.walltime}")
     if resources.memory:
-        options.append(f"--mem={_slurm_size(resources.memory)}")
+        words.append(f"--mem={_slurm_size(resources.memory)}")
     if resources.gpus:
-        options.append(f"--gres=gpu:{resources.gpus}")
-    return options + resources.directives
+        words.append(f"--gres=gpu:{resources.gpus}")
+    for option in options.parse(resources.directives):
+        if option.name != "--job-name":  # Our jobs are found by theirs.
+            words.append(str(option))
+    return words
 
 
 def _slurm_size(memory: str) -> str:
@@ -82,16 +109,19 @@ def _slurm_size(memory: str) -> str:
     return re.sub(r"(?i)\s|i?B$", "", memory).upper()
 
 
-def _launch(module: Sequence[str], processes: int, one_gpu_each: bool) -> list[str]:
+def _launch(module: Sequence[str], diaries: Path | None, one_gpu_each: bool) -> list[str]:
     """Lines that start the processes, wait for all of them, and fail if any did."""
     lines = []
     command = shlex.join([sys.executable, "-P", "-m", *module])
+    if diaries:
+        lines += diary.restarting_function("work", command, diaries)
+        command = 'work "$SLURM_ARRAY_TASK_ID-$slot"'
     if one_gpu_each:
         lines.append('IFS=, read -ra gpus <<<"$CUDA_VISIBLE_DEVICES"')
         command = 'CUDA_VISIBLE_DEVICES="${gpus[slot]}" ' + command
     lines += [
         "pids=() status=0",
-        f"for ((slot = 0; slot < {processes}; slot++)); do",
+        f"for ((slot = 0; slot < {SLOTS}; slot++)); do",
         f"    {SLOT}=$slot {command} &",
         "    pids+=($!)",
         "done",

@@ -3,77 +3,39 @@
 Every piece of work (an array of blocks, finalizing, training) is followed by a small `review` job, which runs
 however that work ended. It reads from the disk what is still to do, and submits that with another review. So the
 chain outlasts any walltime, and it stops when all is done or when a piece of work has changed nothing.
-
-The steps read the job from a ticket that `submit` wrote, so an edit to the job file does not reach them, and
-deleting the ticket ends the chain.
 """
 
-import json
-import math
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tyndall.core.atomic import write_text
 from tyndall.core.errors import RunError, UserError
 from tyndall.hpc import build
+from tyndall.hpc.archive import ArchiveDatabase
 from tyndall.hpc.database import Database, Definition
-from tyndall.hpc.slurm import commands
-from tyndall.hpc.slurm.script import batch_script
-from tyndall.workflows.jobs import guards, provenance, stages
+from tyndall.hpc.runner import Failure
+from tyndall.hpc.slurm import commands, diary
+from tyndall.workflows.jobs import batch, guards, provenance, stages
+from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.ticket import Ticket
 
-# A review is cancelled first, so that it cannot start when the work that it waits for is cancelled.
-STEPS = ("review", "blocks", "finalize", "train")
 _FAILURES_SHOWN = 5
+_MAX_IDLE_ROUNDS = 2
+_SHRINK = 0.75  # Of an array that the site has refused, the share that is tried next.
+_CUT_OFF = "Its Slurm job ended while it ran. It may need more `walltime` or `memory`."
 
 
-def ticket_path(job: Job, token: str) -> Path:
-    """Where the ticket of one submission lies."""
-    return commands.log_folder(job.output) / f"ticket-{token}.json"
+class NotSubmittedError(RunError):
+    """sbatch would not take the next round, and nothing of that round is left in the queue."""
 
 
-def tickets(job: Job) -> list[Path]:
-    """The tickets that are on disk: one while a chain runs, and otherwise none."""
-    return list(commands.log_folder(job.output).glob("ticket-*.json"))
+def advance(job: Job, definition: Definition, last: Ticket, last_place: Path | None = None) -> str:
+    """Submit the next work and its review, and say what that was. The caller holds the lock.
 
-
-def outcome_file(job: Job) -> Path:
-    """The file that says why the chain stopped early, if it did."""
-    return commands.log_folder(job.output) / "stopped.txt"
-
-
-def active_jobs(job: Job) -> list[commands.SlurmJob]:
-    """The chain's Slurm jobs that wait or run."""
-    return [each for each in commands.jobs(job.output, STEPS) if each.active]
-
-
-def script(job: Job, step: str, ticket: Path, array: int | None = None) -> str:
-    """The batch script of one step. `array` is the number of tasks that share the blocks."""
-    cluster = job.cluster
-    command = ["tyndall", "step", step, str(ticket)]
-    resources = cluster.block_resources
-    if step == "blocks":
-        return batch_script(job.output, step, resources, command, processes=cluster.workers_per_job, array=array)
-    if step == "train":
-        resources = cluster.train_resources
-    if step == "review":  # It keeps one GPU, because a GPU partition may turn away a job that asks for none.
-        resources = resources.model_copy(update={"cores": 1, "gpus": min(resources.gpus, 1)})
-    return batch_script(job.output, step, resources, command)
-
-
-def array_size(job: Job, missing_blocks: int) -> int:
-    """How many array tasks to ask for."""
-    useful = math.ceil(missing_blocks / job.cluster.workers_per_job)
-    size = max(min(job.cluster.jobs, useful), 1)
-    with suppress(UserError, RunError):  # A dry run needs no Slurm, and a real one hears of it from sbatch.
-        size = min(size, commands.max_array_size())
-    return size
-
-
-def advance(job: Job, definition: Definition, ticket: Path, record: dict[str, Any]) -> str:
-    """Submit the next work and its review, and say what that was. The caller holds the lock."""
+    `last` is the round that has just ended, or for the first round, a ticket with only the job.
+    """
     stages.recover_results(job)
     database = database_of(job)
     guards.check_can_generate(job, database)
@@ -81,21 +43,22 @@ def advance(job: Job, definition: Definition, ticket: Path, record: dict[str, An
     missing = database.missing()
     step, state = _next_step(job, database, definition, missing)
     if step is None:
-        ticket.unlink(missing_ok=True)
+        tickets.clear(job)
         return f"Nothing is left to do: see {job.report_file}."
-    if record.get("last") == [step, state]:
-        raise _no_progress(job, step)
 
+    cut_off = _cut_off(last_place, missing)
+    idle_rounds = 0
+    if (step, state) == (last.step, last.state):
+        idle_rounds = last.idle_rounds + 1
+        # A block that ends its whole job keeps those behind it from starting. They get a turn before it.
+        if cut_off <= set(last.suspects) or idle_rounds > _MAX_IDLE_ROUNDS:
+            raise _no_progress(job, database, step, cut_off)
+    suspects = sorted(cut_off.union(last.suspects))
+    ticket = Ticket(last.path, last.job, step, state, suspects=suspects, idle_rounds=idle_rounds)
     build.begin(database, definition)
-    array = array_size(job, len(missing))
-    write_text(ticket, json.dumps(record | {"last": [step, state], "missing": missing, "array": array}))
-    work_id = commands.sbatch(script(job, step, ticket, array), job.output, step)
-    review_id = commands.sbatch(script(job, "review", ticket), job.output, "review", after=work_id)
     if missing:
-        work = f"{len(missing)} blocks as array {work_id} of {array} tasks"
-    else:
-        work = f"{step} as job {work_id}"
-    return f"Submitted {work}, and job {review_id} to carry on from there. Follow it with `tyndall status {job.path}`."
+        ticket = _with_blocks(ticket, job, database, definition)
+    return f"Submitted {_submit_what_fits(job, ticket)}. Follow it with `tyndall status {job.path}`."
 
 
 def _next_step(job: Job, database: Database, definition: Definition, missing: list[int]) -> tuple[str | None, Any]:
@@ -112,7 +75,69 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
     return None, None
 
 
-def _no_progress(job: Job, step: str) -> RunError:
+def _cut_off(place: Path | None, missing: list[int]) -> set[int]:
+    """The blocks that were running when a Slurm job of that ticket's round ended."""
+    if place is None:
+        return set()
+    names = diary.cut_off(tickets.diaries(place))
+    return {block for block in missing if f"block-{block}" in names}
+
+
+def _with_blocks(ticket: Ticket, job: Job, database: Database, definition: Definition) -> Ticket:
+    """The ticket with all that a worker must know of the missing blocks. The suspects go last."""
+    database.unseal(definition)  # This records an archive's list of files, which later rounds keep to.
+    suspects = set(ticket.suspects)
+    missing = sorted(database.missing(), key=lambda block: block in suspects)
+    sources = []
+    if isinstance(database, ArchiveDatabase):
+        sources = [database.source(block) for block in missing]
+    return replace(
+        ticket,
+        missing=missing,
+        sources=sources,
+        described_at=database.store.described_at(),
+        array=batch.array_size(job, len(missing)),
+    )
+
+
+def _submit_what_fits(job: Job, ticket: Ticket) -> str:
+    """Each task of an array counts against a site's limit on submitted jobs, so the array shrinks until it fits."""
+    wanted = ticket.array
+    while True:
+        try:
+            submitted = _submit(job, ticket)
+        except commands.SubmitLimitError as error:
+            if ticket.array == 1:
+                problem = f"The site's limit on submitted jobs leaves no room for the {ticket.step} job and its review."
+                raise NotSubmittedError(f"{problem} {error}") from None
+            ticket = replace(ticket, array=int(ticket.array * _SHRINK))
+        except (RunError, UserError) as error:
+            raise NotSubmittedError(f"The {ticket.step} job and its review were not submitted. {error}") from None
+        else:
+            break
+    if ticket.array < wanted:
+        submitted += f". The site's limit on submitted jobs has no room for {wanted} tasks"
+    return submitted
+
+
+def _submit(job: Job, ticket: Ticket) -> str:
+    """Submit the work and its review, or else neither."""
+    place = tickets.issue(job, ticket)
+    work_id = commands.sbatch(batch.script(job, ticket.step, place, ticket.array), job.output, ticket.step)
+    try:
+        review_id = batch.submit_review(job, place, after=work_id)
+    except (RunError, UserError):
+        batch.cancel_and_wait(job, (ticket.step,))
+        raise
+    work = f"{ticket.step} as job {work_id}"
+    if ticket.missing:
+        work = f"{len(ticket.missing)} blocks as array {work_id} of {ticket.array} tasks"
+    return f"{work}, and job {review_id} to carry on from there"
+
+
+def _no_progress(job: Job, database: Database, step: str, cut_off: set[int]) -> RunError:
+    for block in cut_off:
+        build.record_failure(job.output, Failure(f"block-{block}", database.block_name(block), _CUT_OFF))
     failures = build.failures(job.output)
     if failures:
         cause = "\n  ".join(failures[:_FAILURES_SHOWN])

@@ -1,5 +1,7 @@
 """A job's database: finding it, matching it to the job, and looking for what is wrong with it."""
 
+import logging
+from dataclasses import replace
 from functools import partial
 
 from tyndall.core.errors import UserError
@@ -9,15 +11,38 @@ from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.workflows.jobs import identity
 from tyndall.workflows.jobs.job import Job
 
+log = logging.getLogger(__name__)
+
 
 def database_of(job: Job) -> Database:
     """The job's database. One from earlier physics is frozen: it keeps to the rows that it has."""
     settings = job.database
     if settings.samples:
         return SimulatedDatabase(job.output, settings.samples, settings.block_size, settings.seed, job.outdated)
-    recorded = job.asks_for(recorded_files(job.output))
+    recorded = recorded_files(job.output)
+    asked_for = None
+    if recorded is not None:
+        asked_for = job.asks_for(recorded)
+    files = job.files(known=asked_for or ())
     companions = partial(job.workflow.companions, settings)
-    return ArchiveDatabase(job.output, job.files(known=recorded), companions, recorded, job.outdated)
+    return ArchiveDatabase(job.output, files, companions, asked_for, job.outdated or job.inputs_fixed)
+
+
+def with_inputs_fixed(job: Job) -> Job:
+    """The job, kept to the files that its database lists and to the versions that were read.
+
+    The stages after a listing work on this, so that an instrument that goes on writing cannot hold them up.
+    """
+    return replace(job, inputs_fixed=True)
+
+
+def past_growing_files(job: Job) -> Job:
+    """The job with its inputs fixed if its archive is still being written, and otherwise as it is."""
+    database = database_of(job)
+    if not isinstance(database, ArchiveDatabase) or not database.grown or database.rewritten:
+        return job
+    log.warning("%s has grown since it was read. `tyndall run %s` reads the rest.", database.grown[0], job.path)
+    return with_inputs_fixed(job)
 
 
 def stored_definition(job: Job) -> Definition | None:
@@ -41,7 +66,7 @@ def forget_vanished_files(job: Job, definition: Definition) -> None:
     if not database_of(job).vanished:
         return
     present = job.files()
-    recorded = [name for name in recorded_files(job.output) if name in present]
+    recorded = [name for name in recorded_files(job.output) or () if name in present]
     companions = partial(job.workflow.companions, job.database)
     ArchiveDatabase(job.output, present, companions, recorded, job.outdated).unseal(definition)
 

@@ -27,6 +27,7 @@ class Job(Generic[DatabaseT, TrainT]):
         database: the table `[database]`.
         train: the table `[train]`.
         cluster: the table `[cluster]`.
+        inputs_fixed: whether input files that have changed or arrived since the last listing are passed over.
     """
 
     path: Path
@@ -36,6 +37,7 @@ class Job(Generic[DatabaseT, TrainT]):
     database: DatabaseT
     train: TrainT
     cluster: ClusterSettings
+    inputs_fixed: bool = False
 
     @property
     def folder(self) -> Path:

@@ -26,8 +26,9 @@ def cluster_from_table(table: Mapping[str, Any], path: Path) -> ClusterSettings:
     own = normalise(_ClusterTable, table, path, ("cluster",))
     if isinstance(own.get("profile"), Path):
         profile = load_profile(own.pop("profile")).model_dump(exclude_unset=True)
-        if isinstance(own.get("train"), dict):
-            own["train"] = profile.get("train", {}) | own["train"]
+        for step in ("train", "review"):
+            if isinstance(own.get(step), dict):
+                own[step] = profile.get(step, {}) | own[step]
         own = profile | own
     return validate(ClusterSettings, own, path, ("cluster",))
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from tyndall.core import digest, ownership
 from tyndall.core.atomic import write_text
+from tyndall.hpc import versions
 from tyndall.hpc.database import Database
 from tyndall.io.containers import on_disk
 from tyndall.workflows.jobs.job import Job
 
 FILE = "provenance.json"
 _FURTHER_FILES = "further_files"
+_FURTHER_VERSIONS = "further_versions"
 
 
 def read(folder: Path) -> dict[str, Any]:
@@ -30,12 +32,15 @@ def seal(draft: Path, record: dict[str, Any]) -> None:
 
 def of_products(job: Job, database: Database) -> dict[str, Any]:
     """The record for the products of the finalize stage."""
-    names = []
+    times_ns = _times_ns(job)
+    further = {}
     for path in _further_files(job):
-        if path.is_relative_to(job.folder):
-            path = path.relative_to(job.folder)  # So that the job's folder can move.
-        names.append(str(path))
-    return {"rows": _data_key(job, database), _FURTHER_FILES: names}
+        further[_name(job, path)] = {
+            "size": on_disk(path).stat().st_size,
+            "time_ns": times_ns[path],
+            "checksum": versions.checksum_of([on_disk(path)]),
+        }
+    return {"rows": _data_key(job, database), _FURTHER_FILES: list(further), _FURTHER_VERSIONS: further}
 
 
 def is_finalized(job: Job, database: Database) -> bool:
@@ -81,8 +86,26 @@ def _data_key(job: Job, database: Database) -> str:
     """A digest that changes with the rows, and with any further files."""
     if job.workflow.further_files is None:
         return database.fingerprint()
-    stamps = []
-    for path in _further_files(job):
-        status = on_disk(path).stat()
-        stamps.append((path.name, status.st_size, status.st_mtime_ns))
+    stamps = [(path.name, on_disk(path).stat().st_size, time_ns) for path, time_ns in _times_ns(job).items()]
     return digest.of_value([database.fingerprint(), stamps])
+
+
+def _name(job: Job, path: Path) -> str:
+    """Relative where it can be, so that the job's folder can move."""
+    if path.is_relative_to(job.folder):
+        return str(path.relative_to(job.folder))
+    return str(path)
+
+
+def _times_ns(job: Job) -> dict[Path, int]:
+    """When each further file last changed. A copy with the same bytes keeps the time that is on record."""
+    recorded = read(job.finalized_folder).get(_FURTHER_VERSIONS, {})
+    times_ns = {}
+    for path in _further_files(job):
+        times_ns[path] = on_disk(path).stat().st_mtime_ns
+        earlier = recorded.get(_name(job, path))
+        if earlier is None or earlier["time_ns"] == times_ns[path]:
+            continue
+        if versions.still_hold([on_disk(path)], versions.Content(earlier["size"], earlier["checksum"])):
+            times_ns[path] = earlier["time_ns"]
+    return times_ns

@@ -1,0 +1,73 @@
+"""The blocks that one process of a Slurm array computes.
+
+Hundreds of these start at once. So each takes its list from the ticket, and looks at neither the
+whole archive nor the whole database.
+"""
+
+import os
+
+from tyndall.hpc import build, reading
+from tyndall.hpc.archive import ArchiveDatabase
+from tyndall.hpc.database import Definition
+from tyndall.hpc.lock import locked
+from tyndall.hpc.parts import Parts
+from tyndall.hpc.runner import Failure, Task
+from tyndall.hpc.slurm import diary
+from tyndall.hpc.slurm.script import SLOT, SLOTS
+from tyndall.hpc.store import Store
+from tyndall.workflows.jobs import guards, stages
+from tyndall.workflows.jobs.databases import database_of
+from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.ticket import Ticket
+
+
+def compute(job: Job, definition: Definition, ticket: Ticket) -> None:
+    """Compute this process's blocks. After a crash, name the block that caused it, and go on."""
+    history = diary.own()
+    with locked(job.output, shared=True):
+        to_run = []
+        for task in _tasks(job, definition, ticket):
+            if task.name in history.deaths:
+                reason = diary.describe_death(history.deaths[task.name])
+                build.record_failure(job.output, Failure(task.name, task.inputs, reason))
+            elif task.name not in history.ended:
+                to_run.append(history.noting(task))
+        build.run_here(job.output, to_run)
+
+
+def _own_places(ticket: Ticket) -> range:
+    """The blocks are dealt in turn to the tasks, and each task's in turn to its processes.
+
+    Tasks on whole nodes can differ in how many processes they have.
+    """
+    of_task = range(int(os.environ["SLURM_ARRAY_TASK_ID"]), len(ticket.missing), ticket.array)
+    return of_task[int(os.environ[SLOT]) :: int(os.environ[SLOTS])]
+
+
+def _tasks(job: Job, definition: Definition, ticket: Ticket) -> list[Task]:
+    function = stages.block_function(job, definition)
+    places = _own_places(ticket)
+    # Another run may have worked on the database while this task stood in the queue.
+    is_stale = Store(job.output).described_at() != ticket.described_at
+    if ticket.sources:
+        sources = [reading.Source(*ticket.sources[place]) for place in places]
+        if is_stale:
+            sources = _still_unread(job, sources)
+        parts = Parts(job.output / "parts")
+        return [reading.task(source, function, definition.layout, parts) for source in sources]
+
+    database = database_of(job)
+    blocks = [ticket.missing[place] for place in places]
+    if is_stale:
+        guards.check_can_generate(job, database)
+        missing = set(database.missing())
+        blocks = [block for block in blocks if block in missing]
+    return list(database.tasks(blocks, definition, function))
+
+
+def _still_unread(job: Job, sources: list[reading.Source]) -> list[reading.Source]:
+    database = database_of(job)
+    assert isinstance(database, ArchiveDatabase)
+    guards.check_can_generate(job, database)
+    unread = {database.names[block] for block in database.missing()}
+    return [source for source in sources if source.name in unread]
