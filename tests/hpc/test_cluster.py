@@ -51,6 +51,15 @@ def test_the_local_cluster_is_closed_to_other_users(tmp_path):
     }
 
 
+def test_a_restarted_worker_keeps_its_limit_on_numba_and_leaves_ours_alone(tmp_path):
+    """numba raises at its next compilation in a process whose limit has changed."""
+    ours = os.environ.get("NUMBA_NUM_THREADS")
+    with connect(ClusterSettings(workers=1, threads=5), tmp_path) as workers:
+        workers.client.restart_workers(list(workers.client.nthreads()))
+        assert list(workers.client.run(os.getenv, "NUMBA_NUM_THREADS").values()) == ["5"]
+        assert os.environ.get("NUMBA_NUM_THREADS") == ours
+
+
 def test_the_dashboard_opens_on_request(tmp_path):
     with connect(ClusterSettings(workers=1, dashboard=True), tmp_path) as workers:
         assert pages_served(workers.client.scheduler_info()["services"]["dashboard"])

@@ -2,6 +2,7 @@
 
 The folder in TOY_CONTROL steers it from outside the job, so the job's identity stays the same. Each block logs
 its start in `started/`. It then waits while `hold-N` exists, raises if `raise-N` does, and dies if `die-N` does.
+Its GPU is gone if `no-card-GPU` exists, and `break-card-N` makes that so, once.
 """
 
 import json
@@ -17,6 +18,7 @@ import pandas as pd
 import xarray as xr
 
 from tyndall import UserError
+from tyndall.core.choices import Device
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.surrogates.base import load_model
 from tyndall.surrogates.forest import ForestSettings, fit_forest
@@ -28,6 +30,7 @@ class Settings(DatabaseSettings):
     gain: float = 2.0
     seconds: float = 0.0
     bins: int = 3
+    device: Device = "cpu"
     calibration: Path | None = None
 
 
@@ -46,6 +49,15 @@ def obey(name):
         raise ArithmeticError("told to fail")
     if (control / f"die-{name}").exists():
         os.kill(os.getpid(), signal.SIGKILL)
+    if (control / f"break-card-{name}").exists():
+        (control / f"break-card-{name}").rename(control / f"no-card-{os.environ['CUDA_VISIBLE_DEVICES']}")
+        raise RuntimeError("uncorrectable ECC error")
+
+
+def check_card():
+    card = os.environ["CUDA_VISIBLE_DEVICES"]
+    if Path(os.environ["TOY_CONTROL"], f"no-card-{card}").exists():
+        raise UserError(f"card {card} is not there")
 
 
 def prepare(job):

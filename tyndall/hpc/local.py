@@ -16,6 +16,7 @@ from tyndall.hpc.settings import ClusterSettings, available_cores, thread_enviro
 from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
 
 _START_TIMEOUT_S = 300
+_NUMBA_THREADS = "NUMBA_NUM_THREADS"
 
 
 @contextmanager
@@ -25,6 +26,8 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
     if tasks:
         count = min(count, tasks)
     limits = thread_environment(threads)
+    # numba refuses to compile in a process whose limit changes, as ours would with each restart of a worker.
+    numba_limit = _only_for_children(_NUMBA_THREADS, limits.pop(_NUMBA_THREADS))
     config = dask_config(settings) | {
         "distributed.nanny.pre-spawn-environ": limits,
         "distributed.worker.preload": [*dask.config.get("distributed.worker.preload"), probes.__name__],
@@ -33,7 +36,7 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
     }
     # Dask hands thread limits to its workers through our own environment, where they would
     # throttle training. So they are taken back after the start, and again after any restarts.
-    with _environment_restored(limits), dask.config.set(config), ExitStack() as stack:
+    with numba_limit, _environment_restored(limits), dask.config.set(config), ExitStack() as stack:
         with _environment_restored(limits):
             os.environ.update(limits)
             with _ctrl_c_blocked():
@@ -115,6 +118,18 @@ def _ctrl_c_blocked() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _only_for_children(name: str, value: str) -> Iterator[None]:
+    """Set a variable that new processes inherit, but that `os.environ` does not show."""
+    os.putenv(name, value)
+    try:
+        yield
+    finally:
+        os.unsetenv(name)
+        if name in os.environ:
+            os.putenv(name, os.environ[name])
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 from distributed import get_worker
 from distributed.utils import sync
 
@@ -25,8 +26,18 @@ class Unfit:
     reason: str
 
 
-def work(task: Task, folder: Path, check: Callable[[], None] | None) -> Outcome | Unfit:
-    """Try a task in the driver's working `folder`, so that relative paths mean what they do there.
+def work(task: Task, key: str, folder: Path, check: Callable[[], None] | None) -> None:
+    """Try a task, and leave the answer with the scheduler, under `key`.
+
+    An answer that waited here to be fetched would be lost if the next task killed this worker.
+    """
+    answer = cloudpickle.dumps(_answer(task, folder, check))
+    worker = get_worker()
+    sync(worker.loop, worker.scheduler.set_metadata, keys=[key], value=answer)
+
+
+def _answer(task: Task, folder: Path, check: Callable[[], None] | None) -> Outcome | Unfit:
+    """The task runs in the driver's working `folder`, so that relative paths mean what they do there.
 
     `check` raises if this worker is unfit. It is asked again after a failure, because a card that
     broke under a task is no fault of that task.

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import pickle
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -53,10 +54,10 @@ class Workers:
         self.progressed()
 
     def submit(self, task: Task) -> futures.Future[Outcome | Unfit]:
-        """Start a try. The future is done once the answer is here, so reading it never waits for a lost worker."""
+        """Start a try. The future raises Dask's `KilledWorker` if its worker is lost."""
         key = f"{task.name}-{uuid.uuid4().hex}"  # With the same key, Dask would take a retry for the first try.
-        started = self.client.submit(work, task, Path.cwd(), self.check, key=key, **self._placement())
-        return asyncio.run_coroutine_threadsafe(_fetch(started), self._loop)
+        started = self.client.submit(work, task, key, Path.cwd(), self.check, key=key, **self._placement())
+        return asyncio.run_coroutine_threadsafe(_answer(started), self._loop)
 
     @contextmanager
     def sharing(self, function: Callable[[Any], object]) -> Iterator[Callable[[Any], object]]:
@@ -71,7 +72,7 @@ class Workers:
         finally:
             if self.client.status == "running":
                 with suppress(OSError):  # The scheduler has gone, and that is the error to report.
-                    self.client.set_metadata(key, None)
+                    self.client.run_on_scheduler(_drop, key)
 
     def slots(self) -> int:
         """How many tasks can run at once, as of the last second."""
@@ -151,14 +152,27 @@ async def _running_loop() -> asyncio.AbstractEventLoop:
     return asyncio.get_running_loop()
 
 
-async def _fetch(future: Future) -> Outcome | Unfit:
+async def _answer(future: Future) -> Outcome | Unfit:
+    """Wait for a try to end, and take what its worker left with the scheduler."""
     try:
-        return await future
-    except futures.CancelledError:
-        remedy = "Finished work is safe: run the command again."
-        raise RunError(f"The Dask scheduler went away. {remedy}") from None
+        error = await future.exception()
+        if future.cancelled():
+            remedy = "Finished work is safe: run the command again."
+            raise RunError(f"The Dask scheduler went away. {remedy}")
+        answer = await future.client.run_on_scheduler(_take, future.key)
     finally:
-        future.release()  # Dask would compute a result again if it were held when its worker went.
+        future.release()  # Dask would run the task again if it were held when its worker went.
+    if answer is None:
+        raise error
+    return pickle.loads(answer)
+
+
+def _take(key: str, dask_scheduler: Scheduler) -> bytes | None:
+    return dask_scheduler.task_metadata.pop(key, None)
+
+
+def _drop(key: str, dask_scheduler: Scheduler) -> None:
+    del dask_scheduler.task_metadata[key]
 
 
 async def _close_worker(address: str, dask_scheduler: Scheduler) -> None:

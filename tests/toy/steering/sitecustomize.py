@@ -23,7 +23,9 @@ def die():
 
 
 def hold():
-    time.sleep(300)
+    deadline = time.monotonic() + 300
+    while (CONTROL / "hold-task").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def fault():
@@ -32,7 +34,7 @@ def fault():
 
 def scancel():
     subprocess.run(["scancel", os.environ["SLURM_JOB_ID"]], check=True)
-    hold()
+    time.sleep(300)
 
 
 ACTIONS = {"die": die, "hold": hold, "fault": fault, "scancel": scancel}

@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
+from tests.project import flip_a_bit
 from tests.reference import ROOT
 from tests.workflows.coating.paints import SHARES, command, paint
 from tyndall import ResultWarning, UserError
@@ -80,6 +81,23 @@ def test_a_stopped_sweep_goes_on_unless_its_inputs_changed(tmp_path, monkeypatch
         found = coating.sweep(recipe, vary)
         assert solve.call_count == expected
         assert_allclose(found.reflectance[0], coating.spectrum(paint(1, index, 0.3)).reflectance)
+
+
+def test_a_stopped_sweep_solves_a_damaged_block_again(tmp_path, monkeypatch):
+    vary = {"thickness_um": range(1, 13)}
+    expected = coating.sweep(PAINT, vary)
+
+    def interrupt(stage, done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        coating.sweep(PAINT, vary, progress=interrupt)
+    flip_a_bit(next(tmp_path.glob(".sweep-*/database.zarr/spectra/c/0/0/0")))
+    solve = Mock(wraps=solvers.solve)
+    monkeypatch.setattr(solvers, "solve", solve)
+    xr.testing.assert_identical(coating.sweep(PAINT, vary), expected)
+    assert solve.call_count == 8
 
 
 @pytest.mark.slow

@@ -3,26 +3,26 @@
 import asyncio
 import logging
 import math
-import shutil
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import dask
-from distributed import Client, Security
+from distributed import Client
 from distributed.core import Status
 
 from tyndall.core.errors import RunError, UserError
 from tyndall.hpc.settings import ClusterSettings
-from tyndall.hpc.slurm import commands
-from tyndall.hpc.slurm.script import batch_script
-from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
+from tyndall.hpc.slurm import commands, site
+from tyndall.hpc.slurm.keys import security_of, temporary_keys
+from tyndall.hpc.slurm.worker_jobs import NO_JOB, Submitter, worker_script
+from tyndall.hpc.workers import Workers, dask_config, scheduler_options
 
 if TYPE_CHECKING:
     from dask_jobqueue import SLURMCluster
@@ -34,47 +34,43 @@ _LAST_POLL_S = 30.0
 _POLL_BACKOFF = 1.3
 _FAILED_STARTS_PER_JOB = 3
 _JOBS_SHOWN = 5
-_CERT = "cert.pem"
-_KEY = "key.pem"
-
-# Slurm's reasons for a pending job that waiting will not cure.
-_NEVER_STARTS = (
-    "PartitionTimeLimit",
-    "PartitionConfig",
-    "PartitionNodeLimit",
-    "InvalidAccount",
-    "InvalidQOS",
-    "BadConstraints",
-)
 
 
 @contextmanager
 def slurm_workers(settings: ClusterSettings, folder: Path, tasks: int | None) -> Iterator[Workers]:
     """Keep worker jobs in Slurm's queue, no more than `tasks` need, and cancel them at the end."""
     jobqueue = _import_jobqueue()
-    jobs = settings.jobs
-    if tasks:
-        jobs = min(jobs, math.ceil(tasks / settings.workers_per_job))
+    on_whole_nodes = site.filling_nodes(settings)
+    jobs = _job_count(on_whole_nodes or settings, tasks)
     options = scheduler_options(settings) | {"interface": settings.driver_interface}
-    with _temporary_keys(folder) as keys:
+    with temporary_keys(folder) as keys:
+        script = partial(worker_script, settings, folder, keys, on_whole_nodes is not None)
+        submitter = Submitter(script, folder)
         try:
             with (
                 dask.config.set(dask_config(settings)),
                 jobqueue.SLURMCluster(
-                    job_cls=_job_class(jobqueue, settings, folder, keys),
+                    job_cls=_job_class(jobqueue, submitter),
                     # These three are required, but only the script that we replace would use them.
                     cores=1,
                     processes=1,
                     memory="1GB",
-                    security=_security(keys),
+                    security=security_of(keys),
                     scheduler_options=options,
                     silence_logs=logging.CRITICAL,
                 ) as cluster,
                 Client(cluster, set_as_default=False) as client,
+                closing(submitter),
             ):
-                yield SlurmWorkers(client, settings, cluster, folder, jobs)
+                yield SlurmWorkers(client, settings, cluster, submitter, jobs)
         finally:
             commands.scancel(folder, ["worker"])
+
+
+def _job_count(settings: ClusterSettings, tasks: int | None) -> int:
+    if not tasks:
+        return settings.jobs
+    return min(settings.jobs, math.ceil(tasks / settings.workers_per_job))
 
 
 class SlurmWorkers(Workers):
@@ -89,22 +85,25 @@ class SlurmWorkers(Workers):
         client: Client,
         settings: ClusterSettings,
         cluster: "SLURMCluster",
-        folder: Path,
+        submitter: Submitter,
         jobs: int,
     ) -> None:
         super().__init__(client, settings)
         self.cluster = cluster
-        self.folder = folder
+        self.submitter = submitter
+        self.folder = submitter.folder
         self.jobs = jobs
         self._queue: list[commands.SlurmJob] = []
         self._pause_s = _FIRST_POLL_S
         self._polled_at = time.monotonic()
         self._slots_before = 0
+        self._most_jobs = 1  # That Slurm has taken at a time.
         cluster.scale(jobs=jobs)
 
     def progressed(self) -> None:
         super().progressed()
         self._ended_jobs = 0
+        self._refusals = 0
 
     def supervise(self) -> None:
         slots = self.slots()
@@ -121,7 +120,15 @@ class SlurmWorkers(Workers):
         queue = "no worker job"
         if self._queue:
             queue = "; ".join(str(job) for job in self._queue[:_JOBS_SHOWN])
-        return f"The queue has {queue}. {commands.log_tail(self.folder, 'worker')}"
+        sentences = [f"The queue has {queue}."]
+        if self.submitter.refusal:
+            sentences.append(f"Slurm refused another: {self.submitter.refusal}")
+        sentences.append(commands.log_tail(self.folder, "worker"))
+        return " ".join(sentences)
+
+    def _all_have_retired(self) -> bool:
+        """A new job may land on a sound node, so a few are tried."""
+        return self._too_many_jobs_ended()
 
     def _poll(self) -> None:
         """Ask Slurm which jobs have ended, and replace them."""
@@ -135,26 +142,42 @@ class SlurmWorkers(Workers):
             log.warning("%s", error)  # A busy controller is no reason to stop running workers.
             return
         queued_ids = {job.id for job in self._queue}
-        ended = [name for name, job_id in job_ids.items() if job_id not in queued_ids]
+        absent = [name for name, job_id in job_ids.items() if job_id not in queued_ids]
+        ended = [name for name in absent if job_ids[name] != NO_JOB]
         self._ended_jobs += len(ended)
+        self._most_jobs = max(self._most_jobs, len(self._queue), len(ended))
+        if self._is_shut_out():
+            self._refusals += 1
         self._give_up_if_hopeless()
-        if ended:
-            self._replace(ended)
+        if absent:
+            self.submitter.reopen()
+            self._replace(absent)
+
+    def _is_shut_out(self) -> bool:
+        """Whether Slurm takes no job of ours. A limit on submitted jobs lifts as the user's others end."""
+        refusal = self.submitter.refusal
+        if refusal is None or isinstance(refusal, commands.SubmitLimitError):
+            return False
+        return not self._queue
+
+    def _too_many_jobs_ended(self) -> bool:
+        return self.slots() == 0 and self._ended_jobs >= _FAILED_STARTS_PER_JOB * self._most_jobs
 
     def _give_up_if_hopeless(self) -> None:
-        if self.slots() == 0 and self._ended_jobs >= _FAILED_STARTS_PER_JOB * self.jobs:
-            problem = f"{self._ended_jobs} worker jobs ended without finishing a block."
+        if self._too_many_jobs_ended() and not self.retired:
+            problem = f"{self._ended_jobs} worker jobs ended without finishing a task."
             raise RunError(f"{problem} {self.diagnosis()}")
-        stuck = [job.state == "PENDING" and job.reason in _NEVER_STARTS for job in self._queue]
-        if self._queue and all(stuck):
+        if self._refusals >= _FAILED_STARTS_PER_JOB:
+            raise RunError(f"Slurm takes no worker job. {self.submitter.refusal}")
+        if self._queue and all(job.never_starts for job in self._queue):
             problem = "Slurm will never start the worker jobs, so change [cluster]."
             raise RunError(f"{problem} {self.diagnosis()}")
 
-    def _replace(self, ended: list[str]) -> None:
+    def _replace(self, absent: list[str]) -> None:
         # Add before dropping, or Dask gives a new job an ended one's name and takes it to be there.
         wanted = self.cluster.worker_spec
-        self.cluster.scale(jobs=len(wanted) + len(ended))
-        for name in ended:
+        self.cluster.scale(jobs=len(wanted) + len(absent))
+        for name in absent:
             del wanted[name]
         self.cluster.scale(jobs=self.jobs)
 
@@ -171,93 +194,15 @@ def _import_jobqueue() -> ModuleType:
     return dask_jobqueue.slurm
 
 
-def _job_class(jobqueue: ModuleType, settings: ClusterSettings, folder: Path, keys: Path) -> type:
+def _job_class(jobqueue: ModuleType, submitter: Submitter) -> type:
     class Job(jobqueue.SLURMJob):  # type: ignore[name-defined]
         """dask-jobqueue quotes no paths and cannot share out GPUs, so the script is ours."""
 
-        def job_script(self) -> str:
-            return _worker_script(settings, folder, self.scheduler, keys)
-
         async def _submit_job(self, _: str) -> str:
-            try:
-                return await asyncio.to_thread(commands.sbatch, self.job_script(), folder, "worker")
-            except (RunError, UserError) as error:
-                log.warning("%s", error)
-                return "0"  # No job has this id, so it counts as ended and is tried again.
+            return await asyncio.to_thread(submitter.submit, self.scheduler)
 
         async def close(self) -> None:
-            await super().close()
-            self.status = Status.closed  # dask-jobqueue leaves this out, and Dask checks it as it closes.
+            """A job that is dropped has ended, and the rest are cancelled together."""
+            self.status = Status.closed
 
     return Job
-
-
-def _worker_script(settings: ClusterSettings, folder: Path, scheduler: str, keys: Path) -> str:
-    module = [
-        "distributed.cli.dask_worker",
-        scheduler,
-        "--no-dashboard",
-        "--lifetime-restart",
-        "--protocol=tls",
-        f"--tls-ca-file={keys / _CERT}",
-        f"--tls-cert={keys / _CERT}",
-        f"--tls-key={keys / _KEY}",
-        "--nthreads=1",
-        "--memory-limit=0",
-        "--death-timeout=60",
-        f"--dashboard-address={FREE_LOOPBACK_PORT}",
-    ]
-    if settings.interface is not None:
-        module.append(f"--interface={settings.interface}")
-    if settings.lifetime_s is not None:
-        module.append(f"--lifetime={settings.lifetime_s}s")
-    config = dask_config(settings)
-    return batch_script(
-        folder,
-        "worker",
-        settings.block_resources,
-        module,
-        processes=settings.workers_per_job,
-        environment={_dask_variable(key): str(value) for key, value in config.items()},
-    )
-
-
-def _dask_variable(key: str) -> str:
-    """The environment variable that sets a key of Dask's configuration."""
-    return "DASK_" + key.upper().replace(".", "__").replace("-", "_")
-
-
-@contextmanager
-def _temporary_keys(folder: Path) -> Iterator[Path]:
-    """A certificate and its key for this run alone, in a private folder that the nodes can read."""
-    logs = commands.log_folder(folder)
-    logs.mkdir(parents=True, exist_ok=True)
-    for stale in logs.glob(".keys-*"):  # From a driver that was killed.
-        shutil.rmtree(stale, ignore_errors=True)
-    security = Security.temporary()
-    with tempfile.TemporaryDirectory(prefix=".keys-", dir=logs) as name:
-        keys = Path(name)
-        _write_private(keys / _CERT, security.tls_worker_cert)
-        _write_private(keys / _KEY, security.tls_worker_key)
-        yield keys
-
-
-def _write_private(path: Path, content: str) -> None:
-    path.touch(mode=0o600)
-    path.write_text(content)
-
-
-def _security(keys: Path) -> Security:
-    """One self-signed certificate serves every role, and is its own authority."""
-    cert = str(keys / _CERT)
-    key = str(keys / _KEY)
-    return Security(
-        require_encryption=True,
-        tls_ca_file=cert,
-        tls_scheduler_cert=cert,
-        tls_scheduler_key=key,
-        tls_client_cert=cert,
-        tls_client_key=key,
-        tls_worker_cert=cert,
-        tls_worker_key=key,
-    )
