@@ -212,8 +212,10 @@ def test_dry_run_needs_no_slurm_prints_every_setting_and_writes_nothing(project,
     asked = {"partition": "p", "account": "a", "qos": "q", "walltime": "1-00:00:00", "memory": "16GB", "gpus": 1}
     project.write(cluster=asked | {"directives": ["--constraint=x"], "prologue": ["module load python"]})
     text = tyndall("submit", "--dry-run", project.job).stdout
-    for option in ("partition=p", "account=a", "qos=q", "time=1-00:00:00", "mem=16G", "gres=gpu:1", "constraint=x"):
+    for option in ("partition=p", "account=a", "qos=q", "constraint=x"):
         assert text.count(f"#SBATCH --{option}\n") == 4
+    for option in ("time=1-00:00:00", "mem=16G", "gres=gpu:1"):
+        assert text.count(f"#SBATCH --{option}\n") == 3  # A review needs less.
     assert "module load python" in text
     assert "sbatch is not on the PATH" in tyndall("submit", project.job, status=2).stderr
     assert not project.output.exists()

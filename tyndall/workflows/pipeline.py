@@ -101,7 +101,7 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
     definition = _start(job, drop_missing)
     with _working_on(job, for_blocks=True) as pool:
         computed = _generate(job, definition, pool, progress)
-    _list_rejections(job)
+    _list_rejections(databases.with_inputs_fixed(job))
     return computed
 
 
@@ -131,7 +131,7 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     guards.check_replaceable(job)
     definition = _existing_definition(job)
     with _working_on(job, for_blocks=False) as pool:
-        return _train(job, definition, pool, progress, partial)
+        return _train(databases.past_growing_files(job), definition, pool, progress, partial)
 
 
 def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> Work:
@@ -159,6 +159,7 @@ def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False
     definition = _start(job, drop_missing)
     with _working_on(job, for_blocks=True) as pool:
         computed = _generate(job, definition, pool, progress)
+        job = databases.with_inputs_fixed(job)
         try:
             trained = _train(job, _existing_definition(job), pool, progress, partial=False)
         finally:
@@ -187,7 +188,7 @@ def open_database(job: JobLike) -> xr.Dataset:
     """
     job = as_job(job)
     definition = _existing_definition(job)
-    database = database_of(job)
+    database = database_of(databases.past_growing_files(job))
     _check_finished(job, database, definition)
     return database.open()
 
@@ -257,7 +258,7 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
         if not job.outdated:
             database.forget_rejections()
     generate(job, progress)
-    problems = verify(job)
+    problems = verify(databases.with_inputs_fixed(job))
     if problems:
         raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
 

@@ -3,6 +3,7 @@
 A process cannot report its own crash. So it appends `start TASK` to a file of its own before each
 task, and `end TASK` after it. If it ends in between, its script adds `died STATUS` and starts it
 again. A task with a start and nothing more was cut off with its whole job, as by the walltime.
+A process that is unfit for any task, as one without its GPU is, writes `retired`.
 """
 
 import os
@@ -28,16 +29,22 @@ class Diary:
         ended: the names of the tasks that ran to their end, well or badly.
         deaths: the exit status of the process, for each task that it died on.
         unfinished: the task that was started last, if nothing more is known of it.
+        retired: whether the process gave up its tasks.
     """
 
     path: Path
     ended: set[str] = field(default_factory=set)
     deaths: dict[str, int] = field(default_factory=dict)
     unfinished: str | None = None
+    retired: bool = False
 
     def noting(self, task: Task) -> Task:
         """The same task, with its start and its end written down."""
         return replace(task, run=partial(self._run, task.name, task.run))
+
+    def retire(self) -> None:
+        """Write down that this process leaves the rest of its tasks to others."""
+        self._append("retired")
 
     def _run(self, name: str, run: Callable[[], object]) -> None:
         self._append(f"start {name}")
@@ -65,6 +72,8 @@ def read(path: Path) -> Diary:
             continue
         if event == "end":
             diary.ended.add(subject)
+        if event == "retired":
+            diary.retired = True
         if event == "died" and diary.unfinished:
             diary.deaths[diary.unfinished] = int(subject)
         diary.unfinished = None
@@ -76,10 +85,9 @@ def own() -> Diary:
     return read(Path(os.environ[_PATH_VARIABLE]))
 
 
-def cut_off(folder: Path) -> set[str]:
-    """The tasks that were running when their jobs ended, by the diaries in a folder."""
-    diaries = map(read, folder.glob("*"))
-    return {diary.unfinished for diary in diaries if diary.unfinished}
+def in_folder(folder: Path) -> list[Diary]:
+    """The diaries of all the processes of an array."""
+    return [read(path) for path in folder.glob("*")]
 
 
 def describe_death(status: int) -> str:

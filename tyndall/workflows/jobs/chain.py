@@ -20,6 +20,7 @@ from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.ticket import Ticket
+from tyndall.workflows.workflow import MAX_BLOCKS
 
 _FAILURES_SHOWN = 5
 _MAX_IDLE_ROUNDS = 2
@@ -46,15 +47,17 @@ def advance(job: Job, definition: Definition, last: Ticket, last_place: Path | N
         tickets.clear(job)
         return f"Nothing is left to do: see {job.report_file}."
 
-    cut_off = _cut_off(last_place, missing)
-    idle_rounds = 0
+    diaries = []
+    if last_place:
+        diaries = diary.in_folder(tickets.diaries(last_place))
+    unfinished = {each.unfinished for each in diaries}
+    cut_off = {block for block in missing if f"block-{block}" in unfinished}
+    ticket = Ticket(last.path, last.job, step, state, suspects=sorted(cut_off.union(last.suspects)))
     if (step, state) == (last.step, last.state):
-        idle_rounds = last.idle_rounds + 1
-        # A block that ends its whole job keeps those behind it from starting. They get a turn before it.
-        if cut_off <= set(last.suspects) or idle_rounds > _MAX_IDLE_ROUNDS:
+        some_retired = any(each.retired for each in diaries)
+        ticket = replace(ticket, idle_rounds=last.idle_rounds + 1, doubled=some_retired)
+        if not _is_worth_a_try(ticket, last):
             raise _no_progress(job, database, step, cut_off)
-    suspects = sorted(cut_off.union(last.suspects))
-    ticket = Ticket(last.path, last.job, step, state, suspects=suspects, idle_rounds=idle_rounds)
     build.begin(database, definition)
     if missing:
         ticket = _with_blocks(ticket, job, database, definition)
@@ -75,12 +78,14 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
     return None, None
 
 
-def _cut_off(place: Path | None, missing: list[int]) -> set[int]:
-    """The blocks that were running when a Slurm job of that ticket's round ended."""
-    if place is None:
-        return set()
-    names = diary.cut_off(tickets.diaries(place))
-    return {block for block in missing if f"block-{block}" in names}
+def _is_worth_a_try(ticket: Ticket, last: Ticket) -> bool:
+    """After a round that got nothing done, whether this one gives a turn to a block that had none.
+
+    Such a block stood behind one that ended its whole job, or was dealt to a process that retired.
+    """
+    if ticket.idle_rounds > _MAX_IDLE_ROUNDS:
+        return False
+    return ticket.suspects != last.suspects or (ticket.doubled and not last.doubled)
 
 
 def _with_blocks(ticket: Ticket, job: Job, database: Database, definition: Definition) -> Ticket:
@@ -91,12 +96,15 @@ def _with_blocks(ticket: Ticket, job: Job, database: Database, definition: Defin
     sources = []
     if isinstance(database, ArchiveDatabase):
         sources = [database.source(block) for block in missing]
+    work = len(missing)
+    if ticket.doubled:
+        work = MAX_BLOCKS  # As many tasks as `workers` allows.
     return replace(
         ticket,
         missing=missing,
         sources=sources,
         described_at=database.store.described_at(),
-        array=batch.array_size(job, len(missing)),
+        array=batch.array_size(job, work),
     )
 
 

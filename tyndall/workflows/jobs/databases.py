@@ -38,6 +38,8 @@ def with_inputs_fixed(job: Job) -> Job:
 
 def past_growing_files(job: Job) -> Job:
     """The job with its inputs fixed if its archive is still being written, and otherwise as it is."""
+    if job.inputs_fixed:
+        return job
     database = database_of(job)
     if not isinstance(database, ArchiveDatabase) or not database.grown or database.rewritten:
         return job

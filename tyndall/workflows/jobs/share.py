@@ -5,7 +5,9 @@ whole archive nor the whole database.
 """
 
 import os
+from collections.abc import Iterator
 
+from tyndall.core.errors import RunError, passing_fault
 from tyndall.hpc import build, reading
 from tyndall.hpc.archive import ArchiveDatabase
 from tyndall.hpc.database import Definition
@@ -15,7 +17,7 @@ from tyndall.hpc.runner import Failure, Task
 from tyndall.hpc.slurm import diary
 from tyndall.hpc.slurm.script import SLOT, SLOTS
 from tyndall.hpc.store import Store
-from tyndall.workflows.jobs import guards, stages
+from tyndall.workflows.jobs import cards, guards, stages
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.ticket import Ticket
@@ -32,7 +34,21 @@ def compute(job: Job, definition: Definition, ticket: Ticket) -> None:
                 build.record_failure(job.output, Failure(task.name, task.inputs, reason))
             elif task.name not in history.ended:
                 to_run.append(history.noting(task))
-        build.run_here(job.output, to_run)
+        build.run_here(job.output, _while_fit(job, to_run, history))
+
+
+def _while_fit(job: Job, tasks: list[Task], history: diary.Diary) -> Iterator[Task]:
+    """A process whose GPU is missing or faulty retires, and its blocks wait for the next round."""
+    check = cards.card_check(job.database.uses_gpu)
+    for task in tasks:
+        try:
+            if check:
+                check()
+        except Exception as error:
+            if not passing_fault(error):
+                history.retire()
+                raise RunError(f"A worker on {os.environ['SLURMD_NODENAME']} retired: {error}") from None
+        yield task
 
 
 def _own_places(ticket: Ticket) -> range:
@@ -40,8 +56,12 @@ def _own_places(ticket: Ticket) -> range:
 
     Tasks on whole nodes can differ in how many processes they have.
     """
-    of_task = range(int(os.environ["SLURM_ARRAY_TASK_ID"]), len(ticket.missing), ticket.array)
-    return of_task[int(os.environ[SLOT]) :: int(os.environ[SLOTS])]
+    task = int(os.environ["SLURM_ARRAY_TASK_ID"])
+    slot = int(os.environ[SLOT])
+    first = task + slot * ticket.array
+    if ticket.doubled:
+        first %= len(ticket.missing)
+    return range(first, len(ticket.missing), int(os.environ[SLOTS]) * ticket.array)
 
 
 def _tasks(job: Job, definition: Definition, ticket: Ticket) -> list[Task]:

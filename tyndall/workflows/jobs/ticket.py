@@ -32,6 +32,7 @@ class Ticket:
         array: how many tasks share the blocks.
         suspects: the blocks that were running when a Slurm job ended, in any earlier round.
         idle_rounds: how many rounds in a row, before this one, got nothing done.
+        doubled: whether a process that is dealt no block repeats another's, in case that one retires.
     """
 
     path: str
@@ -44,6 +45,7 @@ class Ticket:
     array: int = 1
     suspects: list[int] = field(default_factory=list)
     idle_rounds: int = 0
+    doubled: bool = False
 
 
 def place(job: Job, token: str) -> Path:
