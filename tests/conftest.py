@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.project import Project, require
 from tests.reference import ROOT
+from tyndall.hpc.slurm import commands
 
 gc.set_threshold(50_000)  # Compiling and importing make many objects that last, and searching them is slow.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -40,6 +41,21 @@ def project(tmp_path, monkeypatch):
         process.kill()
     for order in control.glob("hold-*"):
         order.unlink()
+
+
+@pytest.fixture
+def site(project):
+    """The toy job, on the Slurm sandbox that all tests share."""
+    is_set = shutil.which("scontrol") and "SLURM_CONF" in os.environ
+    config = (
+        is_set and subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True, timeout=60).stdout
+    )
+    require(config and "= sandbox" in config, "needs the Slurm sandbox: see .ci/slurm-sandbox")
+    project.write(cluster={"kind": "slurm", "workers": 2, "interface": "lo"})
+    yield project
+    for ticket in project.output.glob("slurm/ticket-*.json"):
+        ticket.unlink()
+    commands.scancel(project.output, commands.ROLES)
 
 
 @pytest.fixture(scope="session")

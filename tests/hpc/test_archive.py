@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import zipfile
 from dataclasses import replace
 
@@ -11,10 +12,11 @@ from numpy.testing import assert_array_equal
 from tests import toy
 from tests.project import flip_a_bit, snapshot, tyndall
 from tyndall import RunError, UserError
-from tyndall.hpc import layout, parts, runner
+from tyndall.hpc import layout, parts, runner, versions
 from tyndall.io.find import find_files
 from tyndall.io.text import read_text
 from tyndall.workflows import pipeline, submission
+from tyndall.workflows.jobs import provenance
 from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.status import job_status
 
@@ -251,3 +253,94 @@ def test_a_fault_of_the_machine_is_retried_and_never_blamed_on_the_file(archive,
         assert job_status(archive.job).rejected == {}
     pipeline.generate(archive.job)
     assert archive.dataset().sizes["row"] == 28
+
+
+@pytest.mark.parametrize("harm", [flip_a_bit, os.remove])
+def test_a_damaged_list_of_names_does_not_hide_that_files_have_vanished(archive, harm):
+    pipeline.generate(archive.job)
+    harm(archive.output / "database.zarr/file/c/0")
+    (archive.folder / "raw/d.txt").rename(archive.folder / "d")
+    before = snapshot(archive.output)
+    for call in (pipeline.repair, pipeline.generate):
+        with pytest.raises(UserError, match=r"(?s)1 of .* vanished.*name is damaged"):
+            call(archive.job)
+    assert snapshot(archive.output) == before
+    (archive.folder / "d").rename(archive.folder / "raw/d.txt")
+    pipeline.repair(archive.job)
+    archive.assert_as_if_undisturbed()
+
+
+class TestACopyWithoutFileTimes:
+    @pytest.fixture
+    def copy(self, archive, monkeypatch):
+        """Of a finished job that left a file out, and whose finalize stage reads a further file."""
+        put(archive, "bad", ["x"])
+        (archive.folder / "field").write_text("wind")
+        monkeypatch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, further_files=lambda job: [job.folder / "field"]))
+        pipeline.run(archive.job)
+        archive.take_starts()
+        return shutil.copytree(archive.folder, archive.folder.with_name("copy"), copy_function=shutil.copyfile)
+
+    def test_is_finished_and_its_files_are_checksummed_once(self, archive, copy, monkeypatch):
+        assert job_status(copy / "job.toml") == job_status(archive.job)
+        assert job_status(copy / "job.toml").model == "up to date"
+        assert pipeline.verify(copy / "job.toml") == []
+        assert pipeline.run(copy / "job.toml") == pipeline.Work(blocks=0, trained=False)
+        assert not archive.take_starts()
+
+        checked = []
+        checksum_of = versions.checksum_of
+        monkeypatch.setattr(versions, "checksum_of", lambda paths: checked.extend(paths) or checksum_of(paths))
+        assert job_status(copy / "job.toml").database == "finished"
+        assert {path.name for path in checked} == {"field"}
+
+    def test_still_sees_an_edit_that_keeps_the_size(self, archive, copy):
+        (copy / "field").write_text("rain")
+        assert job_status(copy / "job.toml").model == "out of date"
+        (copy / "raw/e.txt").write_text("40 77 42")
+        assert pipeline.generate(copy / "job.toml") == 1
+        assert archive.take_starts() == {"e": 1, "finalize": 1}
+        assert pipeline.open_database(copy / "job.toml").x[-2] == 77
+
+
+class TestAFileThatIsStillBeingWritten:
+    @staticmethod
+    def append(archive, name):
+        with (archive.folder / "raw" / f"{name}.txt").open("a") as file:
+            file.write(" 99")
+
+    def test_does_not_keep_a_run_from_training_nor_does_a_new_one(self, archive, monkeypatch):
+        def finalize(stage):
+            self.append(archive, "e")
+            put(archive, "f", [1])
+            return toy.finalize(stage)
+
+        monkeypatch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, finalize=finalize))
+        assert pipeline.run(archive.job).trained
+        assert provenance.read(archive.output / "model")["rows"] == 28
+        assert pipeline.run(archive.job) == pipeline.Work(blocks=2, trained=True)
+        assert provenance.read(archive.output / "model")["rows"] == 30
+
+    def test_does_not_stop_train_though_a_rewritten_file_does(self, archive, caplog):
+        pipeline.generate(archive.job)
+        self.append(archive, "e")
+        assert pipeline.train(archive.job)
+        assert "raw/e.txt has grown" in caplog.text
+        assert pipeline.open_database(archive.job).sizes["row"] == 28
+        put(archive, "b", [1])
+        with pytest.raises(UserError, match="unfinished"):
+            pipeline.train(archive.job)
+
+    def test_is_left_out_for_now_if_its_reader_trips_on_it(self, archive, monkeypatch, caplog):
+        def read(settings, prepared, path):
+            if path.stem == "e":
+                self.append(archive, "e")
+                raise IndexError("half a record")
+            return toy.read(settings, prepared, path)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(toy, "WORKFLOW", replace(toy.WORKFLOW, read=read))
+            assert pipeline.run(archive.job).trained
+        assert "Left out raw/e.txt: It was still being written" in caplog.text
+        assert pipeline.generate(archive.job) == 1
+        archive.assert_as_if_undisturbed()

@@ -10,6 +10,8 @@ from tests.project import flip_a_bit, snapshot
 from tyndall import RunError, UserError
 from tyndall.hpc import simulated
 from tyndall.workflows import pipeline
+from tyndall.workflows.jobs import provenance
+from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.status import job_status
 
 
@@ -140,6 +142,30 @@ def test_a_later_format_is_refused(project):
         pipeline.generate(project.job)
 
 
+def count_files(folder):
+    return sum(path.is_file() for path in folder.rglob("*"))
+
+
+def test_a_running_job_holds_one_file_a_block_and_a_finished_one_two(project):
+    counts = {}
+
+    def count(stage, done, total):
+        if stage == "Blocks" and done in (0, total):
+            counts[done] = count_files(project.output)
+
+    pipeline.generate(project.write(database={"samples": 68, "block_size": 1}), count)
+    assert counts[68] - counts[0] == 68
+    assert count_files(project.output / "database.zarr") + count_files(project.output / "done") < 2 * 68
+
+
+def test_a_finished_database_with_a_chunk_a_block_is_left_as_it_is(project, monkeypatch):
+    pipeline.run(project.job)
+    before = snapshot(project.output)
+    monkeypatch.setattr(simulated, "_FEW_BLOCKS", 2)
+    pipeline.run(project.job)
+    assert snapshot(project.output) == before
+
+
 class TestManyBlocks:
     """Past MAX_CHUNKS, blocks share chunks."""
 
@@ -163,6 +189,21 @@ class TestManyBlocks:
             assert project.take_starts() == dict.fromkeys([*map(str, range(before, after)), "finalize"], 1)
             project.assert_as_if_undisturbed()
         assert project.dataset().chunk_rows == 160
+
+    def test_the_finished_part_includes_blocks_whose_chunk_lacks_another(self, project):
+        project.write(database={"samples": 155})
+        project.tell("raise-5")
+        project.tell("raise-12")
+        with pytest.raises(RunError):
+            pipeline.generate(project.job)
+        partial = database_of(pipeline.load_job(project.job)).open().load()
+        assert pipeline.train(project.job, partial=True)
+        assert provenance.read(project.output / "model")["rows"] == 135
+        project.revoke("raise-5")
+        project.revoke("raise-12")
+        pipeline.generate(project.job)
+        whole = pipeline.open_database(project.job)
+        xr.testing.assert_equal(partial, whole.drop_isel(row=[*range(50, 60), *range(120, 130)]))
 
     def test_blocks_survive_a_failed_neighbour_and_damage_is_repaired(self, project):
         project.write(database={"samples": 160})

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import psutil
 import pytest
 
 from tests.hpc.test_cluster import assert_closed
-from tests.project import require, toml, tyndall, wait_until
+from tests.project import toml, tyndall, wait_until
 from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
@@ -26,19 +25,6 @@ from tyndall.workflows.status import job_status
 
 def slurm(*words):
     return subprocess.run(words, capture_output=True, text=True, timeout=60).stdout
-
-
-@pytest.fixture
-def site(project):
-    sandbox = (
-        shutil.which("scontrol") and "SLURM_CONF" in os.environ and "= sandbox" in slurm("scontrol", "show", "config")
-    )
-    require(sandbox, "needs the Slurm sandbox: see .ci/slurm-sandbox")
-    project.write(cluster={"kind": "slurm", "workers": 2, "interface": "lo"})
-    yield project
-    for ticket in project.output.glob("slurm/ticket-*"):
-        ticket.unlink()
-    commands.scancel(project.output, commands.ROLES)
 
 
 def environment_of(project, name):

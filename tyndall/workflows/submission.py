@@ -170,5 +170,8 @@ def _review(job: Job, ticket: Ticket, place: Path) -> None:
             outcome.record_stop(job, f"{error}\n  {remedy}")
             raise
         except (RunError, UserError) as error:
-            outcome.record_stop(job, str(error))
+            reason = str(error)
+            if not job.folder.exists():
+                reason = f"The job's folder {job.folder} has moved, or this node cannot see it. {reason}"
+            outcome.record_stop(job, reason)
             raise

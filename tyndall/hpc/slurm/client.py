@@ -1,6 +1,7 @@
 """Running Slurm's commands, in an environment that cannot redirect them."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Collection, Sequence
@@ -13,7 +14,12 @@ _DROPPED_PREFIXES = ("SLURM_", "CUDA_VISIBLE_DEVICES", "SQUEUE_", "SCANCEL_", "S
 _SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 # These would make sbatch block, make an array of every job, or start one without our environment.
 _DROPPED_VARIABLES = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_EXPORT")
+_SUBMIT_LIMIT = re.compile(r"(Max|Grp)Submit\w*Limit|maximum (number of )?(submitted )?jobs", re.I)
 _TIMEOUT_S = 300
+
+
+class SubmitLimitError(RunError):
+    """The site lets this user have no more jobs in the queue for now."""
 
 
 def available() -> bool:
@@ -53,6 +59,16 @@ def run(
         complaint = process.stderr.strip() or process.stdout  # A site's wrapper may use either.
         raise RunError(f"{command[0]} failed: {' '.join(complaint.split())}")
     return process.stdout
+
+
+def sbatch(words: list[str], script: str, cwd: Path | None = None, without: Collection[str] = ()) -> str:
+    """The output of sbatch, given those words on its command line."""
+    try:
+        return run(["sbatch", *words], script, cwd, without)
+    except RunError as error:
+        if _SUBMIT_LIMIT.search(str(error)):
+            raise SubmitLimitError(str(error)) from None
+        raise
 
 
 def _environment(without: Collection[str]) -> dict[str, str]:

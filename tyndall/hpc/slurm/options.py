@@ -115,6 +115,11 @@ def of_script(script: str) -> list[Option]:
     return parse(line.removeprefix(_DIRECTIVE_START) for line in lines)
 
 
+def command_line(script: str) -> list[str]:
+    """A script's options for the command line, the only place where they beat SBATCH_* variables."""
+    return [word for option in of_script(script) for word in option.words]
+
+
 def value_of(name: str, options: Iterable[Option]) -> str | None:
     """The last value that an option is given, or else that of its SBATCH_* variable, if any."""
     values = [option.value for option in options if option.name == name]

@@ -9,7 +9,8 @@ from typing import Literal
 
 from tyndall.hpc.settings import Resources, thread_environment
 from tyndall.hpc.slurm import diary, options
-from tyndall.hpc.slurm.commands import check_directives, job_name
+from tyndall.hpc.slurm.checks import check_directives
+from tyndall.hpc.slurm.commands import job_name
 
 SLOT = "TYNDALL_SLOT"
 """The variable that tells a process which of its job's processes it is."""

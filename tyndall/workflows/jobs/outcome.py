@@ -33,11 +33,17 @@ def recorded_stop(job: Job) -> list[str]:
 
 
 def earlier_folder(job: Job) -> Path | None:
-    """Where the output folder was when its ticket was issued, if it has been moved or copied since."""
+    """Where the Slurm jobs look for the job's output or its archive, if that has been moved or copied since."""
     for place in tickets.on_disk(job):
         ticket = tickets.read(place)
-        if ticket and Path(ticket.job["output"]).resolve() != job.output.resolve():
-            return Path(ticket.job["output"])
+        if ticket is None:
+            continue
+        output = Path(ticket.job["output"])
+        if output.resolve() != job.output.resolve():
+            return output
+        job_folder = Path(ticket.path).parent
+        if job.database.files and not job_folder.exists():
+            return job_folder
     return None
 
 
@@ -58,7 +64,7 @@ def broken_chain(job: Job, queue: Sequence[commands.SlurmJob]) -> list[str]:
     remedy = f"`tyndall submit {job.path}` continues."
     earlier = earlier_folder(job)
     if earlier:
-        problem = f"The output folder was moved or copied from {earlier}, where its Slurm jobs look for it."
+        problem = f"The job's folder was moved or copied, and its Slurm jobs still look in {earlier}."
         return [f"Stopped. {problem} {remedy}"]
     active = {each.role for each in queue if each.active}.intersection(batch.STEPS)
     if "review" in active:

@@ -5,7 +5,7 @@ whole archive nor the whole database.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tyndall.core.errors import RunError, passing_fault
 from tyndall.hpc import build, reading
@@ -27,17 +27,21 @@ def compute(job: Job, definition: Definition, ticket: Ticket) -> None:
     """Compute this process's blocks. After a crash, name the block that caused it, and go on."""
     history = diary.own()
     with locked(job.output, shared=True):
-        to_run = []
-        for task in _tasks(job, definition, ticket):
-            if task.name in history.deaths:
-                reason = diary.describe_death(history.deaths[task.name])
-                build.record_failure(job.output, Failure(task.name, task.inputs, reason))
-            elif task.name not in history.ended:
-                to_run.append(history.noting(task))
-        build.run_here(job.output, _while_fit(job, to_run, history))
+        tasks = _not_yet_tried(job, _tasks(job, definition, ticket), history)
+        build.run_here(job.output, _while_fit(job, tasks, history))
 
 
-def _while_fit(job: Job, tasks: list[Task], history: diary.Diary) -> Iterator[Task]:
+def _not_yet_tried(job: Job, tasks: Iterable[Task], history: diary.Diary) -> Iterator[Task]:
+    """Those that an earlier life of this process did not reach. One that killed it is recorded as failed."""
+    for task in tasks:
+        if task.name in history.deaths:
+            reason = diary.describe_death(history.deaths[task.name])
+            build.record_failure(job.output, Failure(task.name, task.inputs, reason))
+        elif task.name not in history.ended:
+            yield history.noting(task)
+
+
+def _while_fit(job: Job, tasks: Iterable[Task], history: diary.Diary) -> Iterator[Task]:
     """A process whose GPU is missing or faulty retires, and its blocks wait for the next round."""
     check = cards.card_check(job.database.uses_gpu)
     for task in tasks:
@@ -64,7 +68,7 @@ def _own_places(ticket: Ticket) -> range:
     return range(first, len(ticket.missing), int(os.environ[SLOTS]) * ticket.array)
 
 
-def _tasks(job: Job, definition: Definition, ticket: Ticket) -> list[Task]:
+def _tasks(job: Job, definition: Definition, ticket: Ticket) -> Iterable[Task]:
     function = stages.block_function(job, definition)
     places = _own_places(ticket)
     # Another run may have worked on the database while this task stood in the queue.
@@ -82,7 +86,7 @@ def _tasks(job: Job, definition: Definition, ticket: Ticket) -> list[Task]:
         guards.check_can_generate(job, database)
         missing = set(database.missing())
         blocks = [block for block in blocks if block in missing]
-    return list(database.tasks(blocks, definition, function))
+    return database.tasks(blocks, definition, function)
 
 
 def _still_unread(job: Job, sources: list[reading.Source]) -> list[reading.Source]:
