@@ -1,4 +1,4 @@
-"""Light scattering by clusters of spheres in random orientation.
+"""Light scattering by many spheres: clusters in random orientation, and slabs that repeat sideways.
 
 This is the superposition T-matrix method (Mackowski and Mishchenko, 1996), with the time factor
 exp(-i omega t). The modules, in the order in which a solution uses them:
@@ -14,9 +14,18 @@ exp(-i omega t). The modules, in the order in which a solution uses them:
     neighbours   the sparse coupling through high multipoles
     krylov       the iterative solver
     mueller      the scattering matrix
+
+A slab shares the spheres, modes, waves and translations, and adds:
+
+    periodic     `periodic_slab`: the shares of the light in each channel
+    lattice      the diffraction orders
+    ewald        the sums of waves over all cells
+    cell         the linear system of one cell
+    symmetric    its direct solution
 """
 
 from tyndall.kernels.tmatrix.aggregate import Aggregate
 from tyndall.kernels.tmatrix.average import Optics, random_orientation
+from tyndall.kernels.tmatrix.periodic import SlabOptics, periodic_slab
 
-__all__ = ["Aggregate", "Optics", "random_orientation"]
+__all__ = ["Aggregate", "Optics", "SlabOptics", "periodic_slab", "random_orientation"]

@@ -6,15 +6,12 @@ The average is exact: it follows from the T-matrix, and no orientation is sample
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
-from tyndall.core.memory import memory_limit
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.backend.checks import finite, require, whole_number
 from tyndall.kernels.backend.devices import check_device
@@ -23,11 +20,11 @@ from tyndall.kernels.tmatrix.arrays import DeviceComplex, DeviceReal
 from tyndall.kernels.tmatrix.convergence import Converged, accuracy_for, converge, solve_with
 from tyndall.kernels.tmatrix.modes import ELECTRIC, MAGNETIC, MAX_ORDER, Modes
 from tyndall.kernels.tmatrix.mueller import scattering_matrix
+from tyndall.kernels.tmatrix.resources import resources
 from tyndall.kernels.tmatrix.system import Accuracy, System
 
 TOLERANCE_RANGE = (5e-4, 0.05)
 _AT_A_GIVEN_ORDER = Accuracy(waves=1e-5, residual=1e-3)
-_USABLE_MEMORY_FRACTION = 0.9
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ def random_orientation(
         magnetic_order = whole_number("magnetic_order", magnetic_order, 1, MAX_ORDER)
     angles = None if angles_deg is None else _checked_angles(angles_deg)
 
-    xp, memory_bytes = _arrays_and_memory(device, memory_gb)
+    xp, memory_bytes = resources(device, memory_gb)
     accuracy = _AT_A_GIVEN_ORDER
     if order is None and len(particle) > 1:
         accuracy = accuracy_for(tolerance)
@@ -153,18 +150,6 @@ def _checked_angles(angles_deg: ArrayLike) -> Array:
     angles = finite("angles_deg", angles_deg, np).ravel()
     require("angles_deg", angles, (angles >= 0) & (angles <= 180), "lie between 0 and 180")
     return angles
-
-
-def _arrays_and_memory(device: Device, memory_gb: float | None) -> tuple[ModuleType, float]:
-    """NumPy or CuPy, and the bytes that the solution may take."""
-    gpu = import_module("tyndall.kernels.backend.gpu") if device == "cuda" else None
-    xp = gpu.xp if gpu else np
-    if memory_gb:
-        return xp, memory_gb * 1e9
-    available = memory_limit()
-    if gpu:
-        available = min(available, gpu.free_bytes())
-    return xp, _USABLE_MEMORY_FRACTION * available
 
 
 def _efficiencies(system: System, converged: Converged, size_parameter: float) -> Optics:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from tyndall.kernels.arrays import Array, ComplexArray, Indices
+from tyndall.kernels.backend.dtypes import RealOrComplex
 from tyndall.kernels.backend.jit import in_threads, inline, kernel
 from tyndall.kernels.tmatrix.arrays import ROWS, DeviceComplex, padded
 from tyndall.kernels.tmatrix.modes import Modes, Shell, azimuthal_factor, components, full_grid
@@ -80,7 +81,8 @@ def _around_axis(first: Indices, second: Indices, third: Indices, azimuth: Array
 
 
 @cache
-def _table(modes: Modes) -> Table:
+def coupling_table(modes: Modes) -> Table:
+    """C among these modes."""
     size = len(modes)
     shell_sizes = [shell.size for shell in modes.shells]
     start_of = dict(zip(modes.shells, modes.ends - shell_sizes, strict=True))
@@ -96,16 +98,21 @@ def _table(modes: Modes) -> Table:
     top = 2 * modes.order
     places = (np.concatenate(rows), np.concatenate(columns))
     matrix = sparse.csr_array((np.concatenate(values), places), shape=(size**2, (top + 1) ** 2))
-
-    p, q = np.indices((top + 1, top + 1))
-    squared_factors = np.divide(4.0 * p**2 - 1, p**2 - q**2, out=np.ones(p.shape), where=p > q)
     return Table(
         row_starts=matrix.indptr.astype(np.uint32),
         columns=matrix.indices.astype(np.uint32),
         values=matrix.data,
         orders=np.repeat([shell.order for shell in modes.shells], shell_sizes),
-        recurrence=np.sqrt(squared_factors),
+        recurrence=legendre_recurrence(top),
     )
+
+
+@cache
+def legendre_recurrence(top: int) -> Array:
+    """By (p, q) up to `top`, the factors of the Legendre functions' recurrence in p."""
+    p, q = np.indices((top + 1, top + 1))
+    squared_factors = np.divide(4.0 * p**2 - 1, p**2 - q**2, out=np.ones(p.shape), where=p > q)
+    return np.sqrt(squared_factors)
 
 
 @inline
@@ -136,7 +143,20 @@ def _fill_outgoing(
     distance = np.sqrt(x * x + y * y + z * z)
     inverse = 1.0 / distance
     _fill_hankel(distance, top, hankel)
+    fill_harmonics(x * inverse, y * inverse, z * inverse, top, recurrence, hankel, waves)
 
+
+@inline
+def fill_harmonics(
+    x: float,
+    y: float,
+    z: float,
+    top: int,
+    recurrence: Array,
+    radial: RealOrComplex,
+    waves: RealOrComplex,
+) -> None:
+    """Fill `waves[pq]` with `radial[p]` times Y_pq of the unit vector (x, y, z), up to p = `top`."""
     turn = 1.0 + 0j  # sin(polar)**q exp(i q azimuth).
     diagonal = np.sqrt(0.25 / np.pi)  # The Legendre function at p = q, without that power.
     for q in range(top + 1):
@@ -144,12 +164,12 @@ def _fill_outgoing(
         below = 0.0
         for p in range(q, top + 1):
             if p > q:
-                above = recurrence[p, q] * (z * inverse * legendre - below)
+                above = recurrence[p, q] * (z * legendre - below)
                 below = legendre / recurrence[p, q]
                 legendre = above
-            waves[p * (p + 1) - q] = hankel[p] * (legendre * turn.imag)
-            waves[p * (p + 1) + q] = hankel[p] * (legendre * turn.real)
-        turn *= complex(x * inverse, y * inverse)
+            waves[p * (p + 1) - q] = radial[p] * (legendre * turn.imag)
+            waves[p * (p + 1) + q] = radial[p] * (legendre * turn.real)
+        turn *= complex(x, y)
         squared_step = (2 * q + 3) / (2 * q + 2)
         if q == 0:
             squared_step *= 2.0  # Real harmonics of degrees other than 0 carry sqrt(2).
@@ -157,8 +177,8 @@ def _fill_outgoing(
 
 
 @inline
-def _translation(table: Table, waves: ComplexArray, a: int, b: int) -> complex:
-    """H[a, b], from the `waves` of `_fill_outgoing`."""
+def translation(table: Table, waves: ComplexArray, a: int, b: int) -> complex:
+    """H[a, b], from `waves[pq]`, which is h_p Y_pq of d, or its sum over a lattice."""
     row = a * len(table.orders) + b
     real = 0.0
     imag = 0.0
@@ -189,7 +209,7 @@ def _fill_dense(
             _fill_outgoing(centres[i], centres[j], top, table.recurrence, hankel, waves)
             for a in range(size):
                 for b in range(size):
-                    value = -roots[i, a] * roots[j, b] * _translation(table, waves, a, b)
+                    value = -roots[i, a] * roots[j, b] * translation(table, waves, a, b)
                     matrix[i * size + a, j * size + b] = value
                     matrix[j * size + b, i * size + a] = value
 
@@ -197,7 +217,7 @@ def _fill_dense(
 def dense_matrix(modes: Modes, centres: Array, roots: ComplexArray, dtype: type) -> DeviceComplex:
     """I - s H s, with s = `roots`. It is scaled before the cast, as H can overflow complex64."""
     matrix: DeviceComplex = np.eye(len(centres) * len(modes), dtype=dtype)
-    table = _table(modes)
+    table = coupling_table(modes)
 
     def fill(start: int, stop: int) -> None:
         _fill_dense(table, centres, roots, start, stop, matrix)
@@ -231,7 +251,7 @@ def _fill_near(
         for a in range(size):
             first_b = skipped if a < skipped else 0
             for b in range(first_b, size):
-                value = -roots[i, a] * roots[j, b] * _translation(table, waves, a, b)
+                value = -roots[i, a] * roots[j, b] * translation(table, waves, a, b)
                 blocks[offset + b * stride + a] = value
                 blocks[reverse_offset + a * stride + b] = value
 
@@ -251,7 +271,7 @@ def near_blocks(
     of the block of the reverse link.
     """
     blocks = np.zeros(entries, np.complex64)
-    table = _table(modes)
+    table = coupling_table(modes)
 
     def fill(start: int, stop: int) -> None:
         _fill_near(table, centres, roots, skipped, links, start, stop, blocks)
