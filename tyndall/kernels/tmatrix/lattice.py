@@ -9,7 +9,7 @@ from tyndall.kernels.arrays import Array
 
 # Exactly at grazing, the lattice sums are infinite, though the field is not. An order that is closer
 # than this is taken to have just closed, which moves the result by about as much.
-_CLOSEST_TO_GRAZING = 1e-6
+_CLOSEST_TO_GRAZING = 2e-5
 
 
 class Ring(NamedTuple):

@@ -27,7 +27,7 @@ MAX_WIDTH_IN_WAVELENGTHS = 30.0
 
 _IMBALANCE = 2e-4  # By which any channel's three shares may miss 1.
 _DOUBLE_PRECISION_UP_TO = 256  # Unknowns for which it is as quick.
-_NEAR_GRAZING = 0.01  # Nearer than this, one order's term drowns the others in single precision.
+_NEAR_GRAZING = 0.02  # Nearer than this, one order's term drowns the others in single precision.
 
 
 @dataclass(frozen=True)
