@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import psutil
 import pytest
 
 from tests.hpc.test_cluster import assert_closed
-from tests.project import require, toml, tyndall, wait_until
+from tests.project import toml, tyndall, wait_until
 from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
@@ -26,19 +25,6 @@ from tyndall.workflows.status import job_status
 
 def slurm(*words):
     return subprocess.run(words, capture_output=True, text=True, timeout=60).stdout
-
-
-@pytest.fixture
-def site(project):
-    sandbox = (
-        shutil.which("scontrol") and "SLURM_CONF" in os.environ and "= sandbox" in slurm("scontrol", "show", "config")
-    )
-    require(sandbox, "needs the Slurm sandbox: see .ci/slurm-sandbox")
-    project.write(cluster={"kind": "slurm", "workers": 2, "interface": "lo"})
-    yield project
-    for ticket in project.output.glob("slurm/ticket-*"):
-        ticket.unlink()
-    commands.scancel(project.output, commands.ROLES)
 
 
 def environment_of(project, name):
@@ -212,8 +198,10 @@ def test_dry_run_needs_no_slurm_prints_every_setting_and_writes_nothing(project,
     asked = {"partition": "p", "account": "a", "qos": "q", "walltime": "1-00:00:00", "memory": "16GB", "gpus": 1}
     project.write(cluster=asked | {"directives": ["--constraint=x"], "prologue": ["module load python"]})
     text = tyndall("submit", "--dry-run", project.job).stdout
-    for option in ("partition=p", "account=a", "qos=q", "time=1-00:00:00", "mem=16G", "gres=gpu:1", "constraint=x"):
+    for option in ("partition=p", "account=a", "qos=q", "constraint=x"):
         assert text.count(f"#SBATCH --{option}\n") == 4
+    for option in ("time=1-00:00:00", "mem=16G", "gres=gpu:1"):
+        assert text.count(f"#SBATCH --{option}\n") == 3  # A review needs less.
     assert "module load python" in text
     assert "sbatch is not on the PATH" in tyndall("submit", project.job, status=2).stderr
     assert not project.output.exists()
