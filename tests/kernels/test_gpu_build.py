@@ -1,6 +1,10 @@
 """Every CUDA kernel compiles for an H100, with the arguments that the public calls give it. No GPU is needed."""
 
 import re
+import warnings
+from contextlib import nullcontext
+from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType, SimpleNamespace
 
 import numba
@@ -15,26 +19,35 @@ from tyndall.kernels.backend import devices
 
 
 @pytest.fixture
-def built(monkeypatch):
-    """Turns each launch into a build, and collects the PTX."""
-    try:
-        from cuda.core import Linker, LinkerOptions, ObjectCode
+def gpu():
+    require(find_spec("numba_cuda") and find_spec("cupy"), "needs numba-cuda and CuPy")
+    return import_module("tyndall.kernels.backend.gpu")
 
-        from tyndall.kernels.backend import gpu
-    except ImportError as error:
-        require(False, f"needs the cuda13 extra: {error}")
+
+def linked_ptx(library, lto):
+    """The PTX that the cubin is assembled from. Link-time optimisation makes its own."""
+    if lto:
+        return library.get_lto_ptx()
+    return library.get_asm_str()
+
+
+@pytest.fixture
+def built(gpu, monkeypatch):
+    """Stops each launch where its cubin would be loaded onto the card, and collects the PTX.
+
+    The kernel's own dispatcher compiles and links it, with its own options, as in a launch.
+    """
     programs = {}
 
     def build(kernel, threads, *args):
-        if kernel not in programs:
-            signature = tuple(numba.typeof(arg) for arg in args)
-            programs[kernel], _ = gpu.cuda.compile_ptx(
-                kernel.py_func, signature, cc=(9, 0), fastmath=kernel.targetoptions["fastmath"]
-            )
-            linker = Linker(ObjectCode.from_ptx(programs[kernel].encode()), options=LinkerOptions(arch="sm_90"))
-            assert linker.link("cubin").code.startswith(b"\x7fELF")
+        compiled = kernel.compile(tuple(map(kernel.typeof_pyval, args)))
+        assert bytes(compiled.library.get_cubin().code).startswith(b"\x7fELF")
+        programs[compiled] = linked_ptx(compiled.library, kernel.targetoptions["lto"])
 
-    monkeypatch.setattr(gpu.cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    h100 = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: h100)
+    monkeypatch.setattr("numba.cuda.cudadrv.devices.get_context", lambda: SimpleNamespace(device=h100))
+    monkeypatch.setattr("numba.cuda.dispatcher._Kernel.bind", lambda _: None)
     monkeypatch.setattr(gpu, "xp", np)
     monkeypatch.setattr(gpu, "launch", build)
     monkeypatch.setattr(gpu, "available", lambda: True)
@@ -53,6 +66,7 @@ def test_photons_are_float32_throughout_and_tallied_in_integers(built, layers, b
         transport.monte_carlo(stack, 100, depth_bins=bins, device="cuda")
     [ptx] = built
     assert "fma.rn.ftz.f32" in ptx
+    assert re.findall(r"\b(?:div|rcp|sqrt)\.rn\S*", ptx) == []
     assert re.findall(r".*\bf64\b.*", ptx) == []
     assert set(re.findall(r"\b(?:atom|red)\.\S*add\.(\w+)", ptx)) == {"u64"}
     assert not re.search(r"\bcall\b", ptx)
@@ -70,9 +84,8 @@ def test_mie_kernels(built, x):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 3])
-def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(built, monkeypatch, layers):
+def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(gpu, built, monkeypatch, layers):
     """The simulator is too slow to see a small bias, and has Python's rules for integers instead of numba's."""
-    from tyndall.kernels.backend import gpu
     from tyndall.kernels.transport import photon_threads
 
     @numba.njit
@@ -105,6 +118,27 @@ def test_the_gpu_loop_has_no_bias_when_numba_compiles_it_for_one_cpu_thread(buil
     assert_unbiased(shares(found), errors(found), shares(transport.adding_doubling(stack)), 50_000)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("colour_code", ["", "\x1b[1m"], ids=["plain", "with colorama"])
+def test_a_small_grid_is_launched_without_a_warning(gpu, monkeypatch, colour_code):
+    launched = []
+    colours = SimpleNamespace(errmsg=lambda message: colour_code + message)
+    category = gpu.cuda.dispatcher.errors.NumbaPerformanceWarning
+    monkeypatch.setattr(f"{category.__module__}.termcolor", lambda: colours)
+    monkeypatch.setattr("numba.cuda.dispatcher.CUDADispatcher.call", lambda *_: launched.append(True))
+    monkeypatch.setattr(gpu.xp.cuda, "get_current_stream", lambda: SimpleNamespace(synchronize=lambda: None))
+    monkeypatch.setattr(gpu.xp.cuda, "Device", lambda: SimpleNamespace(id=0))
+    monkeypatch.setattr(gpu.cuda, "gpus", [nullcontext()])
+    monkeypatch.setattr(gpu.cuda, "synchronize", lambda: None)
+    kernel = gpu.compile_kernel(lambda: None, np.float32, {})
+
+    with pytest.warns(category, match="Grid size"):
+        kernel[2, gpu.BLOCK]
+    with warnings.catch_warnings(action="error"):
+        gpu.launch(kernel, 1)
+    assert launched == [True]
+
+
 def test_without_a_gpu_asking_for_one_is_an_error():
     try:
         devices.check_device("cuda")
@@ -114,7 +148,7 @@ def test_without_a_gpu_asking_for_one_is_an_error():
             lambda: mie.coated_sphere(2, 1.5, 1, 2, device="cuda"),
             lambda: transport.monte_carlo(transport.Stack(1.5, 1, 0.9, 0), device="cuda"),
         ):
-            with pytest.raises(UserError, match=r"no usable NVIDIA GPU|libraries are missing"):
+            with pytest.raises(UserError, match=r"no usable NVIDIA GPU|libraries are missing|too old"):
                 call()
     else:
         pytest.skip("this machine has a GPU")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 
+from tyndall.core.cuda_versions import TooOldError
 from tyndall.core.errors import UserError
 from tyndall.core.version import VERSION
 from tyndall.hpc.settings import available_cores
@@ -41,6 +42,8 @@ def diagnose() -> Diagnosis:
     checks = {"cpu": check_kernels("cpu")}
     try:
         check_device("cuda")
+    except TooOldError as error:
+        gpus = f"unusable. {error}"
     except UserError as error:
         reason = error.__cause__ or "no NVIDIA driver or device was found"
         gpus = f"none: {reason}"

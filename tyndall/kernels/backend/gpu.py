@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba import cuda
 
+from tyndall.core import cuda_versions
 from tyndall.kernels.backend import complex_lanes, lanes
 
 Kernel: TypeAlias = Any
@@ -28,6 +29,8 @@ BLOCK = 4 if SIMULATED else 128
 _THREADS_PER_MULTIPROCESSOR = 2048
 _MAX_BATCH_BYTES = 2**33
 _BATCHES_IN_MEMORY = 4
+_CAPABILITY_MAJOR = 75  # CUDA's cudaDevAttrComputeCapabilityMajor.
+_CAPABILITY_MINOR = 76
 
 xp: ModuleType = np if SIMULATED else import_module("cupy")
 """Where the kernels' arrays live."""
@@ -47,10 +50,30 @@ if not SIMULATED and not hasattr(np, "row_stack"):
 
 
 def available() -> bool:
-    """Whether there is a GPU. This makes no context on it."""
+    """Whether there is a GPU. This makes no context on it.
+
+    Raises:
+        TooOldError: if the driver, or the current GPU, is too old for the installed libraries.
+    """
     if SIMULATED:
         return True
-    return cuda.is_available() and xp.cuda.is_available()
+    runtime = xp.cuda.runtime
+    release = cuda_versions.release_of(runtime.runtimeGetVersion())
+    # An old driver finds no GPU, so it must be told apart first.
+    cuda_versions.check_driver(runtime.driverGetVersion(), release)
+    if not (cuda.is_available() and xp.cuda.is_available()):
+        return False
+    cuda_versions.check_card(_compute_capability(), release)
+    return True
+
+
+def _compute_capability() -> tuple[int, int]:
+    """That of the current GPU. CuPy's `Device.compute_capability` would make a context on it."""
+    runtime = xp.cuda.runtime
+    card = runtime.getDevice()
+    major = runtime.deviceGetAttribute(_CAPABILITY_MAJOR, card)
+    minor = runtime.deviceGetAttribute(_CAPABILITY_MINOR, card)
+    return major, minor
 
 
 def names() -> list[str]:
@@ -86,7 +109,8 @@ def launch(kernel: Kernel, threads: int, *args: object) -> None:
     """Run a kernel on CuPy's current device, in order with CuPy's own work, and wait for it."""
     blocks = math.ceil(threads / BLOCK)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Grid size .* under-utilization")
+        # Where colorama is installed, numba's messages start with a colour code.
+        warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
         run = kernel[blocks, BLOCK]
         if SIMULATED:
             # The generator wraps on purpose.
@@ -136,8 +160,11 @@ def compile_kernel(loop: _Function, real: type, swaps: Swaps, **constants: objec
         **constants: globals that have a value of their own in this kernel.
     """
     port = _Port(real, {**_SCALAR_FORMS, **swaps}, constants)
+    if SIMULATED:
+        return cuda.jit(port.copy(loop))
     # In float32, division and roots good to 2 units in the last place take a third of the instructions.
-    return cuda.jit(port.copy(loop), fastmath=real is np.float32)
+    # Link-time optimisation is not told of fastmath, and would bring the exact ones back.
+    return cuda.jit(port.copy(loop), fastmath=real is np.float32, lto=False)
 
 
 class _Port:
