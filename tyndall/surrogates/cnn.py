@@ -19,6 +19,7 @@ from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.arrays import AnyArray, Array, Array32, Floats, Labels
 from tyndall.surrogates.base import Model, NamedArrays, Rows, Structure
 from tyndall.surrogates.data import batches
+from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.training.images import Prepare, train_classifier
 from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
@@ -72,7 +73,7 @@ def _probabilities(network: Network, parameters: Parameters, images: jax.Array) 
 
 
 class CNN(Model):
-    """A convolutional classifier. `predict` takes a flattened image in each row.
+    """A convolutional classifier. `predict` takes a flattened image in each row, and runs on the CPU.
 
     Start from `CNN.untrained` or from a stored model, and train it with `fit_cnn`.
 
@@ -99,8 +100,9 @@ class CNN(Model):
             classes: how many classes to tell apart.
             seed: for the weights.
         """
-        blank_image = jnp.zeros((1, *shape))
-        variables = jax.jit(Network(classes).init)(jax.random.key(seed), blank_image)
+        with running_on("cpu"):
+            blank_image = jnp.zeros((1, *shape))
+            variables = jax.jit(Network(classes).init)(jax.random.key(seed), blank_image)
         return cls(as_arrays(variables["params"]), shape)
 
     def with_classes(self, mixture: Floats) -> Self:
@@ -117,7 +119,8 @@ class CNN(Model):
     def _predict(self, x: Array) -> Array32:
         images = x.astype(np.float32).reshape(-1, *self.shape)
         classify = partial(_probabilities, Network(self.outputs), as_parameters(self.arrays))
-        return in_batches(classify, images, _PREDICTION_BATCH)
+        with running_on("cpu"):
+            return in_batches(classify, images, _PREDICTION_BATCH)
 
     def _state(self) -> tuple[Structure, NamedArrays]:
         return {"shape": self.shape}, self.arrays

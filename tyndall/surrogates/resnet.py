@@ -19,11 +19,13 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import DTypeLike
 
+from tyndall.core.choices import Device
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.arrays import AnyArray, Array, Array32, Floats, Labels
 from tyndall.surrogates.base import Model, NamedArrays, Structure
 from tyndall.surrogates.cnn import as_arrays, as_parameters, in_batches
+from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.logistic import fit_logistic
 from tyndall.surrogates.training.images import train_classifier
 from tyndall.surrogates.training.run import Parameters
@@ -133,6 +135,8 @@ def _apply(network: nn.Module, parameters: Parameters, x: jax.Array) -> Any:
 class ResNet(Model):
     """A ResNet-18 classifier. `predict` takes a flattened RGB image, between 0 and 1, in each row.
 
+    `predict` runs on the CPU. Its steps, `body`, `pooled` and `logits`, also take a `device`.
+
     Args:
         arrays: the weights, as `read_weights` gives them.
         shape: an image's height and width in pixels, and its 3 channels.
@@ -149,30 +153,31 @@ class ResNet(Model):
         self.outputs = len(arrays["head/bias"])
         self.classes = list(range(self.outputs))
 
-    def body(self, images: AnyArray, dtype: DTypeLike = np.float32) -> Floats:
+    def body(self, images: AnyArray, dtype: DTypeLike = np.float32, device: Device = "cpu") -> Floats:
         """The frozen part's output for (rows, height, width, 3) images, kept as `dtype`."""
-        return self._run(Body(self.image_size), images, dtype)
+        return self._run(Body(self.image_size), images, device, dtype)
 
-    def pooled(self, body: Floats) -> Array32:
+    def pooled(self, body: Floats, device: Device = "cpu") -> Array32:
         """The (rows, 512) features that the head sees, from the output of `body`."""
-        return self._run(Top(classes=None), body)
+        return self._run(Top(classes=None), body, device)
 
-    def logits(self, body: Floats) -> Array32:
+    def logits(self, body: Floats, device: Device = "cpu") -> Array32:
         """The (rows, classes) logits, from the output of `body`."""
-        return self._run(Top(self.outputs), body)
+        return self._run(Top(self.outputs), body, device)
 
-    def _run(self, network: nn.Module, x: AnyArray, dtype: DTypeLike = np.float32) -> AnyArray:
-        parameters = jax.device_put(as_parameters(self.arrays))
-
-        def on_batch(batch: AnyArray) -> jax.Array:
+    def _run(self, network: nn.Module, x: AnyArray, device: Device, dtype: DTypeLike = np.float32) -> AnyArray:
+        def on_batch(parameters: Parameters, batch: AnyArray) -> jax.Array:
             return _apply(network, parameters, batch.astype(np.float32)).astype(dtype)
 
-        return in_batches(on_batch, x, _PREDICTION_BATCH)
+        with running_on(device):
+            parameters = jax.device_put(as_parameters(self.arrays))
+            return in_batches(partial(on_batch, parameters), x, _PREDICTION_BATCH)
 
     def _predict(self, x: Array) -> Array32:
         images = x.reshape(-1, *self.shape)
         logits = self.logits(self.body(images))
-        return np.asarray(jax.nn.softmax(logits))
+        with running_on("cpu"):
+            return np.asarray(jax.nn.softmax(logits))
 
     def _state(self) -> tuple[Structure, NamedArrays]:
         return {"shape": self.shape, "image_size": self.image_size}, self.arrays

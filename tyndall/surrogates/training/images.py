@@ -15,7 +15,8 @@ from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.arrays import AnyArray, Array32, Floats, Indices, Labels
 from tyndall.surrogates.base import Rows
 from tyndall.surrogates.data.batches import batch_count, shuffled_batches
-from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint, local_devices
+from tyndall.surrogates.jax_devices import running_on
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint
 from tyndall.surrogates.training.schedule import Schedule, learning_rate_at
 
 Prepare: TypeAlias = Callable[[AnyArray, np.random.Generator], Floats]
@@ -66,7 +67,7 @@ def train_classifier(
     run = TrainingRun(steps, identity, checkpoints, progress)
 
     take_step = partial(_take_step, network, schedule.optimizer)
-    with jax.default_device(local_devices(schedule.device)[0]):
+    with running_on(schedule.device):
         optimizer = _optimizer(schedule.optimizer)
         done, state = run.resume(TrainState(parameters, optimizer.init(parameters)))
         for batch in _batches(x, schedule, skip=done):

@@ -21,8 +21,9 @@ from tyndall.surrogates.arrays import Array, Array32
 from tyndall.surrogates.base import Rows
 from tyndall.surrogates.data.batches import batch_count, padded
 from tyndall.surrogates.data.blocks import Blocks
+from tyndall.surrogates.jax_devices import local_devices
 from tyndall.surrogates.mlp import MLP, Layer, MLPSettings
-from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint, local_devices
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint
 from tyndall.surrogates.training.schedule import learning_rate_at
 from tyndall.surrogates.training.soap import scale_by_soap
 from tyndall.surrogates.training.stream import stream_batches
@@ -90,11 +91,12 @@ def fit_mlp(
     with jax.default_device(mesh.devices[0]):
         parameters = _first_parameters(network, blocks.inputs, settings.seed, start_from)
         state = TrainState(parameters, optimizer.init(parameters))
+        first_weights = fingerprint(parameters)
 
     summary = blocks.summary
     data = [summary.rows.tolist(), summary.mean.tolist(), summary.scale.tolist()]
     task = [settings.model_dump(mode="json"), softmax, batch_size, *data]
-    run = TrainingRun(steps, [task, fingerprint(parameters)], checkpoints, progress)
+    run = TrainingRun(steps, [task, first_weights], checkpoints, progress)
     step, state = run.resume(state)
 
     take_steps = _compile_steps(network, optimizer, settings.loss, blocks.inputs)

@@ -1,4 +1,4 @@
-"""What both training loops do around their steps: find devices, resume, and report progress."""
+"""What both training loops do around their steps: resume, and report progress."""
 
 import logging
 from pathlib import Path
@@ -9,8 +9,7 @@ import numpy as np
 import optax
 
 from tyndall.core import digest
-from tyndall.core.choices import Device
-from tyndall.core.errors import RunError, UserError
+from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.surrogates.training.checkpoint import Checkpoint
 
@@ -25,17 +24,6 @@ class TrainState(NamedTuple):
 
     parameters: Parameters
     optimizer: optax.OptState
-
-
-def local_devices(device: Device) -> list[Any]:
-    """This process's JAX devices of that kind. Having none is an error."""
-    try:
-        return jax.local_devices(backend=device)
-    except RuntimeError:
-        raise UserError(
-            f'train.device is "{device}", but JAX finds no such device here. '
-            'Install the cuda12 or cuda13 extra and run on a GPU node, or set device = "cpu".'
-        ) from None
 
 
 def fingerprint(parameters: Parameters) -> list[float]:

@@ -80,8 +80,10 @@ def _schedule(default: Schedule, settings: TrainSettings) -> Schedule:
 def _cnn(stage: NpfStage, days: LabelledDays) -> Learner:
     """From scratch on simulated days, and from the shipped model on a site's own."""
     from tyndall.surrogates.cnn import CNN, fit_cnn
+    from tyndall.surrogates.jax_devices import local_devices
 
     settings = stage.job.train
+    local_devices(settings.device)  # The first weights are drawn on the CPU, which would start JAX without the card.
     simulated = stage.job.database.simulated
     if simulated and not settings.start_from:
         start = CNN.untrained(pictures.CNN_SHAPE, len(days.classes), settings.seed)
@@ -138,8 +140,8 @@ def _resnet(stage: NpfStage, days: LabelledDays) -> Learner:
     start = ResNet(read_weights(imagenet_weights(settings)), plot_shape, settings.image_size)
 
     # The body stays frozen, so each day goes through it only once.
-    body = in_batches(lambda batch: start.body(as_plots(batch), np.float16), loaded, BATCH_DAYS)
-    pooled = start.pooled(body)
+    body = in_batches(lambda batch: start.body(as_plots(batch), np.float16, settings.device), loaded, BATCH_DAYS)
+    pooled = start.pooled(body, settings.device)
     schedule = None
     if settings.retrain == "last-block":
         schedule = _schedule(_PAPERS_SGD, settings)
@@ -156,6 +158,6 @@ def _resnet(stage: NpfStage, days: LabelledDays) -> Learner:
         )
 
     def predict(model: ResNet, rows: Mask) -> Array:
-        return softmax(model.logits(body[rows]), axis=1)
+        return softmax(model.logits(body[rows], settings.device), axis=1)
 
     return Learner(fit, predict, colours)
