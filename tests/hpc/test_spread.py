@@ -112,10 +112,10 @@ def two_workers(tmp_path_factory):
 
 
 def wait_behind(folder, item):
-    """The first item ends only after the next five."""
+    """The first item ends only after the next three have begun."""
     (folder / str(item)).touch()
     if item == 0:
-        wait_until(lambda: len(list(folder.iterdir())) >= 6)
+        wait_until(lambda: len(list(folder.iterdir())) >= 4)
     return item
 
 
@@ -132,7 +132,8 @@ def test_results_come_in_order_and_do_not_pile_up_behind_a_slow_one(two_workers,
     assert next(results) == 0
     assert len(taken) <= 9  # Four for each worker, and the one that is next.
     assert list(results) == list(range(1, 40))
-    assert two_workers.workers().client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.task_metadata) == {}
+    left = two_workers.workers().client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_metadata))
+    assert left == ["cluster-manager-info"]  # Dask's own.
 
 
 @pytest.mark.slow

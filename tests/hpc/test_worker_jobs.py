@@ -33,7 +33,7 @@ def wrap_sbatch(project, monkeypatch, lines):
     monkeypatch.setenv("PATH", str(project.control), prepend=os.pathsep)
 
 
-@pytest.mark.parametrize("kind", ["sweep", "sp2 report", "training"])
+@pytest.mark.parametrize("kind", ["sweep", "npf classify", "training"])
 def test_a_lost_job_is_replaced_and_paths_may_be_relative(site, monkeypatch, kind):
     site.write(cluster={"kind": "serial"})
     work = Work(KINDS[kind], site, monkeypatch)
@@ -53,7 +53,7 @@ def test_one_job_serves_the_blocks_and_then_training(site, monkeypatch):
 
 
 def test_two_commands_in_one_folder_leave_each_other_alone(site, monkeypatch):
-    work = Work(KINDS["sp2 report"], site, monkeypatch)
+    work = Work(KINDS["npf classify"], site, monkeypatch)
     work.order("hold", work.victim)
     site.tell("hold-task")
     first = subprocess.Popen([word.replace("result.nc", "first.nc") for word in work.command(ONE_JOB)])

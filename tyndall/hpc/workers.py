@@ -105,7 +105,8 @@ class Workers:
         slots = self.slots()
         waited_s = time.monotonic() - self._progressed_at
         if self.retired and self._all_have_retired():
-            raise RunError(f"Every worker has retired. {self.last_retirement()}")
+            last_reason = list(self.retired.values())[-1]
+            raise RunError(f"Every worker has retired. {last_reason}\n{self.diagnosis()}")
         if self._lost_workers > _LOSSES_PER_WORKER * self._most_workers:
             raise RunError(
                 f"{self._lost_workers} workers ended without finishing a task. "
@@ -129,10 +130,6 @@ class Workers:
         """The state of the cluster, as a sentence for a message."""
         address = self.client.scheduler.address
         return f"The scheduler at {address} has {len(self._addresses)} workers."
-
-    def last_retirement(self) -> str:
-        """The reason of the worker that retired last."""
-        return list(self.retired.values())[-1]
 
     # What differs between the kinds of cluster.
 
