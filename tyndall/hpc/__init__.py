@@ -6,8 +6,9 @@ What is stored:
     layout     the variables of a database
     store      its Zarr group, and the markers that say which chunks are whole
     metadata   the files that describe that group
-    parts      blocks that wait to be packed into chunks
+    parts      blocks that wait to be packed into chunks. `loose` opens them meanwhile
     database   how blocks become chunks, for both `simulated` and `archive` databases
+    reading    stores one file of an archive, whose `versions` tell when to read it again
     folder     checks on the output folder, which `lock` keeps to one writer
 
 Where it runs:

@@ -135,12 +135,16 @@ class ArchiveDatabase(Database):
         if self._known_aliases.get(key) != stored_key:
             read = reading.stored_content(self.parts.folder / self._records[digest.of_value(name)])
             if read is None or not versions.still_hold(paths, read):
-                has_grown = read is not None and versions.size_of(paths) > read.size
-                changed = self.grown if has_grown else self.rewritten
-                changed.append(name)
+                self._note_change(name, read)
                 return key
         self._aliases[key] = stored_key
         return stored_key
+
+    def _note_change(self, name: str, read: versions.Content | None) -> None:
+        if read is not None and versions.size_of(self._paths[name]) > read.size:
+            self.grown.append(name)
+        else:
+            self.rewritten.append(name)
 
     @property
     def _alias_file(self) -> Path:

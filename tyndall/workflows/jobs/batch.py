@@ -61,8 +61,10 @@ def script(job: Job, step: str, ticket: Path, array: int = 1) -> str:
     if step == "train":
         resources = job.cluster.train_resources
         cores = job.cluster.train.cores or cores
-    takes_node = cores is None and site.whole_node_cores(resources.partition, resources.directives)
-    return batch_script(job.output, step, resources, _command(step, ticket), fill="threads" if takes_node else None)
+    command = _command(step, ticket)
+    if cores is None and site.whole_node_cores(resources.partition, resources.directives):
+        return batch_script(job.output, step, resources, command, fill="threads")
+    return batch_script(job.output, step, resources, command)
 
 
 def submit_review(job: Job, ticket: Path, after: str) -> str:
