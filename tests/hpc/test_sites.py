@@ -6,18 +6,14 @@ The sandbox has no accounting, so a wrapper round sbatch stands in for a site's 
 import io
 import math
 import os
-import random
 import re
 import shutil
-import subprocess
-import tempfile
 from collections import Counter
 
 import pytest
 
 from tests.hpc.test_slurm import environment_of, slurm, wait_for_the_queue
 from tests.project import wait_until
-from tests.reference import ROOT
 from tyndall import RunError, UserError
 from tyndall.core.progress import silent
 from tyndall.hpc.slurm import commands, options
@@ -33,38 +29,6 @@ for word; do [[ $word == --array=0-* ]] && tasks=$((${word#*0-} + 1)); done
 queued=$(squeue -h -r -o %j | grep -c -- "-$FOLDER_HASH")
 ((queued + tasks <= LIMIT)) || { echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1; }
 """
-
-
-@pytest.fixture
-def wrap_sbatch(site, monkeypatch):
-    """Puts shell lines before and after the real sbatch."""
-    real = shutil.which("sbatch")
-    wrapper = site.control / "bin" / "sbatch"
-    wrapper.parent.mkdir()
-    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("FOLDER_HASH", commands.job_name(site.output, "").rpartition("-")[2])
-
-    def wrap(before="", after="", words=""):
-        wrapper.write_text(f'#!/bin/bash\n{before}\n{real} "$@" {words} || exit\n{after}\n')
-        wrapper.chmod(0o755)
-
-    return wrap
-
-
-@pytest.fixture
-def own_site(site, monkeypatch):
-    """A sandbox for this test alone, with one node of three cores. The ports lie below those that Linux deals out."""
-    script = ROOT / ".ci" / "slurm-sandbox"
-    with tempfile.TemporaryDirectory(dir="/tmp") as state, monkeypatch.context() as patch:
-        patch.setenv("SANDBOX_NODES", "1")
-        patch.setenv("SANDBOX_CPUS", "3")
-        for port in random.SystemRandom().sample(range(20_000, 30_000, 2), 5):
-            patch.setenv("SANDBOX_PORT", str(port))
-            if subprocess.run([script, "start", state]).returncode == 0:
-                break
-        patch.setenv("SLURM_CONF", f"{state}/slurm.conf")
-        yield site
-        subprocess.run([script, "stop", state], check=True)
 
 
 def waiting(project):

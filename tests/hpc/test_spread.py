@@ -103,6 +103,7 @@ def test_a_fault_that_lasts_names_its_item_after_three_tries(tmp_path, monkeypat
     with pytest.raises(RunError, match=r"The work on month 7 failed.* no disk"):
         list(journalled(tmp_path)(fail, [7], name="month {}".format))
     assert tries == [7, 7, 7]
+    assert "in fail" in (tmp_path / "traceback").read_text()
 
 
 @pytest.fixture(scope="module")

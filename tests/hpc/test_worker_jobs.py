@@ -1,7 +1,5 @@
 """`kind = "slurm"` on the Slurm sandbox: each kind of work, and the rules of real sites."""
 
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,7 +7,7 @@ import pytest
 
 from tests.hpc.kinds_of_work import KINDS, Work
 from tests.project import wait_until
-from tyndall import RunError
+from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.slurm import commands, jobqueue
 from tyndall.workflows import pipeline
@@ -22,15 +20,6 @@ ONE_JOB = {"kind": "slurm", "workers": 1, "interface": "lo"}
 def quick_polls(monkeypatch):
     monkeypatch.setattr(jobqueue, "_FIRST_POLL_S", 0.5)
     monkeypatch.setattr(jobqueue, "_LAST_POLL_S", 0.5)
-
-
-def wrap_sbatch(project, monkeypatch, lines):
-    """Put a site's own sbatch first on the PATH. It runs `lines` before each real submission."""
-    wrapper = project.control / "sbatch"
-    real = shutil.which("sbatch")
-    wrapper.write_text(f'#!/bin/bash\nif [[ $1 != --test-only ]]; then\n{lines}\nfi\nexec {real} "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("PATH", str(project.control), prepend=os.pathsep)
 
 
 @pytest.mark.parametrize("kind", ["sweep", "npf classify", "training"])
@@ -67,30 +56,44 @@ def test_two_commands_in_one_folder_leave_each_other_alone(site, monkeypatch):
     work.assert_as_if_undisturbed()
 
 
-def test_a_limit_on_submitted_jobs_is_waited_out_and_lived_with(site, monkeypatch, caplog):
+def test_a_limit_on_submitted_jobs_is_waited_out_and_lived_with(site, wrap_sbatch, caplog):
     """The user's other jobs fill the limit at first. After that there is room for one of ours."""
     asked = site.control / "asked"
     refusal = "{ echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1; }"
-    wrap_sbatch(site, monkeypatch, f"echo >>{asked}; [[ $(wc -l <{asked}) == 7 ]] || {refusal}")
+    wrap_sbatch(before=f"echo >>{asked}; [[ $(wc -l <{asked}) == 7 ]] || {refusal}")
     assert pipeline.generate(site.write(cluster={"workers": 50})) == 6
     assert len(commands.jobs(site.output)) == 1
     assert 1 <= caplog.text.count("QOSMaxSubmitJobPerUserLimit") <= 2
     site.assert_as_if_undisturbed()
 
 
-def test_any_other_lasting_refusal_stops_the_run_with_slurms_words(site, monkeypatch):
-    wrap_sbatch(site, monkeypatch, "echo 'sbatch: error: your account has expired' >&2; exit 1")
+def test_any_other_lasting_refusal_stops_the_run_with_slurms_words(site, wrap_sbatch):
+    wrap_sbatch(before="[[ $1 == --test-only ]] || { echo 'sbatch: error: your account has expired' >&2; exit 1; }")
     with pytest.raises(RunError, match=r"Slurm takes no worker job.* your account has expired"):
         pipeline.generate(site.job)
 
 
-def test_a_sites_banner_variables_and_job_name_hide_no_job(site, monkeypatch):
-    wrap_sbatch(site, monkeypatch, f'{shutil.which("sbatch")} "$@"; echo "You have 1200 core-hours left"; exit')
+def test_a_sites_banner_variables_and_job_name_hide_no_job(site, wrap_sbatch, monkeypatch):
+    wrap_sbatch(after="echo You have 1200 core-hours left")
     monkeypatch.setenv("SBATCH_JOB_NAME", "mine")
     waiting = {"workers": 1, "directives": ["--job-name=paint", "--begin=now+1hour"], "stall_timeout_s": 4}
     with pytest.raises(RunError, match=r"The queue has \d+ worker PENDING"):
         pipeline.generate(site.write(cluster=waiting))
     assert [job.state for job in commands.jobs(site.output)] == ["CANCELLED"]
+
+
+def test_a_walltime_over_the_limit_is_refused_and_drained_nodes_are_waited_for(own_site):
+    subprocess.run(["scontrol", "update", "partition=debug", "maxtime=10"], check=True)
+    subprocess.run(["scontrol", "update", "nodename=n1", "state=drain", "reason=repairs"], check=True)
+    with pytest.raises(UserError, match="over the time limit of partition debug"):
+        pipeline.generate(own_site.write(cluster={"workers": 1, "walltime": "1:00:00"}))
+
+    own_site.write(cluster={"walltime": "0:10:00"})
+    driver = own_site.start("generate")
+    wait_until(lambda: any(job.active for job in commands.jobs(own_site.output)))
+    subprocess.run(["scontrol", "update", "nodename=n1", "state=resume"], check=True)
+    assert driver.wait(120) == 0
+    own_site.assert_as_if_undisturbed()
 
 
 def test_an_exclusive_node_is_filled_with_workers(site):

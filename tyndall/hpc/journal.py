@@ -65,12 +65,22 @@ class Journal:
             path = self._path(key)
             path.unlink(missing_ok=True)
             path.touch(mode=0o600, exist_ok=False)
+            if not _only_we_could_write(path.stat()):
+                path.unlink()  # This file system keeps no owners, so `read` would never trust it.
+                return
             with path.open("wb") as file:
                 file.write(hashlib.sha256(result).digest())
                 file.write(result)
         except OSError as error:
             stop_if_disk_is_full(error)
             raise
+
+    def note_traceback(self, text: str) -> Path:
+        """Keep the traceback of the call that stopped the run, and return its file."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / "traceback"
+        path.write_text(text, encoding="utf-8")
+        return path
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.pickle"

@@ -119,7 +119,10 @@ class _Calls:
     def _error(self, failure: Failure) -> Exception:
         if failure.mistake is not None:
             return UserError(failure.mistake)
-        error = RunError(f"The work on {failure.inputs} failed. {failure.error}")
+        message = f"The work on {failure.inputs} failed. {failure.error}"
+        if self.journal is not None and failure.traceback:
+            message += f"\nThe details are in {self.journal.note_traceback(failure.traceback)}."
+        error = RunError(message)
         error.add_note(failure.traceback)
         return error
 

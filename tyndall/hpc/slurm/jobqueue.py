@@ -122,7 +122,7 @@ class SlurmWorkers(Workers):
             queue = "; ".join(str(job) for job in self._queue[:_JOBS_SHOWN])
         sentences = [f"The queue has {queue}."]
         if self.submitter.refusal:
-            sentences.append(f"Slurm refused another: {self.submitter.refusal}")
+            sentences.append(f"Slurm refused another ({self.submitter.refusal}).")
         sentences.append(commands.log_tail(self.folder, "worker"))
         return " ".join(sentences)
 
