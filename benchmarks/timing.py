@@ -5,11 +5,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 DATA = Path(os.environ.get("TYNDALL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ONE_CORE = {
+    "NUMBA_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
 
 
 class Race(NamedTuple):
@@ -36,6 +44,12 @@ def command_cost(*args: object) -> tuple[float, float]:
     if status:
         raise RuntimeError(f"This failed: {command}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def print_from_new_process(row: Callable[..., str], *arguments: object) -> None:
+    """MSTM allows one solver in a process, and peak memory is by process too."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        print(pool.submit(row, *arguments).result(), flush=True)
 
 
 def race(ours: Callable[[], object], peer: Callable[[], object], rounds: int = 15) -> Race:

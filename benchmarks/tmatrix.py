@@ -10,16 +10,13 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
-from benchmarks.timing import seconds
+from benchmarks.timing import ONE_CORE, print_from_new_process, seconds
 from tyndall.kernels.aggregates import fractal
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
@@ -32,12 +29,6 @@ ORGANIC = 1.47 + 0.04j
 HALF_COATED_NM = 18.9  # The outer radius at which the shell takes half of the volume.
 THICKLY_COATED_NM = 29.0
 
-ONE_CORE = {
-    "NUMBA_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
 GEOMETRIES = Path(__file__).parents[1] / "tests" / "data" / "benchmark_geometries.csv"
 
 
@@ -118,12 +109,6 @@ def _converged(count: int, dimension: float, radius_nm: float) -> str:
     return f"{case}{elapsed_s:10.2f}{peak_gb:8.2f}{optics.q_abs:9.4f}{optics.error:9.2%}"
 
 
-def _print_from_new_process(row: Callable[..., str], *arguments: float) -> None:
-    """MSTM allows one solver in a process, and peak memory is by process too."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        print(pool.submit(row, *arguments).result(), flush=True)
-
-
 def peer() -> None:
     """Time both solvers on the same aggregates."""
     print("Order 3, one core. Differences are relative, in Qabs, Qsca and g.")
@@ -131,7 +116,7 @@ def peer() -> None:
     with mock.patch.dict(os.environ, ONE_CORE):
         for count in (64, 128):
             for radius_nm in (CORE_NM, HALF_COATED_NM):
-                _print_from_new_process(_race, count, radius_nm)
+                print_from_new_process(_race, count, radius_nm)
 
 
 def scaling() -> None:
@@ -139,9 +124,9 @@ def scaling() -> None:
     print("\nConverged, all cores.")
     print("    N   Df  radius         s      GB     Qabs    error")
     for count in (30, 100, 300, 1000, 2000):
-        _print_from_new_process(_converged, count, 1.8, CORE_NM)
-    _print_from_new_process(_converged, 1000, 2.8, CORE_NM)
-    _print_from_new_process(_converged, 1000, 1.8, THICKLY_COATED_NM)
+        print_from_new_process(_converged, count, 1.8, CORE_NM)
+    print_from_new_process(_converged, 1000, 2.8, CORE_NM)
+    print_from_new_process(_converged, 1000, 1.8, THICKLY_COATED_NM)
 
 
 if __name__ == "__main__":

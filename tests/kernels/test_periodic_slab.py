@@ -57,7 +57,7 @@ def test_the_four_lattices_together_are_one_cell_of_twice_the_width():
     m = np.array([2.7, 1.0, 2 + 0.3j, 1.7])
     signs = [(x, y) for x in (False, True) for y in (False, True)]
     parts = [periodic_slab(centres, radii, m, 620, 550, 3, 1.5, antiperiodic=each) for each in signs]
-    tiled = np.concatenate([centres + [620 * x, 620 * y, 0] for x, y in signs])
+    tiled = np.concatenate([centres + 620 * np.array([x, y, 0]) for x, y in signs])
     whole = periodic_slab(tiled, np.tile(radii, 4), np.tile(m, 4), 1240, 550, 3, 1.5)
     for share in ("cosines", "channel_reflectance", "channel_absorptance"):
         joined = np.concatenate([getattr(part, share) for part in parts])

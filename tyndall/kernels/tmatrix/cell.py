@@ -78,12 +78,13 @@ class Cell:
         """|s| p for waves at these polar angles, as (unknowns, channels times two polarisations)."""
         polar = np.clip(polar, _LEAST_POLAR, np.pi - _LEAST_POLAR)
         amplitudes = channels.cosine**-0.5
-        waves = responses(self.modes, self.centres, abs(self.roots), polar, channels.azimuth, amplitudes, dtype, xp)
+        strengths = np.abs(self.roots)
+        waves = responses(self.modes, self.centres, strengths, polar, channels.azimuth, amplitudes, dtype, xp)
         return waves[xp.asarray(np.flatnonzero(self.used))]
 
     def _system(self, dtype: type, xp: ModuleType) -> SymmetricSystem:
         """I - s H s. Each pair of spheres gets lattice sums only as high as its two orders need."""
-        unknowns = np.count_nonzero(self.used)
+        unknowns = int(np.count_nonzero(self.used))
         system = SymmetricSystem(unknowns, dtype, xp)
         table = coupling_table(self.modes)
         orders = (self.used * table.orders).max(axis=1)

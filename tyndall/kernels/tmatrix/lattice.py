@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tyndall.kernels.arrays import Array
+from tyndall.kernels.arrays import Array, Indices
 
 # Exactly at grazing, the lattice sums are infinite, though the field is not. An order that is closer
 # than this is taken to have just closed, which moves the result by about as much.
@@ -65,9 +65,9 @@ class Lattice:
 
     def channels(self) -> Channels:
         """The orders that travel. A narrow antiperiodic cell has none."""
-        azimuth = []
-        sine = []
-        cosine = []
+        azimuth: list[float] = []
+        sine: list[float] = []
+        cosine: list[float] = []
         for ring in self.rings(1.0):
             if ring.gamma.imag:
                 azimuth.extend(ring.azimuth)
@@ -85,7 +85,7 @@ class Lattice:
         shifts = np.column_stack([self.width * cells, np.zeros(len(cells))])
         return shifts, self.signs(cells)
 
-    def signs(self, cells: np.ndarray) -> Array:
+    def signs(self, cells: Indices) -> Array:
         """The field's sign in the cells of these numbers, which are (cells, 2)."""
         changes = cells @ np.array(self.antiperiodic, int)
         return np.where(changes % 2 == 0, 1.0, -1.0)
@@ -98,7 +98,7 @@ def _gamma(wavenumber: float) -> float | complex:
     return float(np.sqrt(max(squared, _CLOSEST_TO_GRAZING**2)))
 
 
-def _square_of_integers(most: int) -> np.ndarray:
+def _square_of_integers(most: int) -> Indices:
     """All pairs of whole numbers from -most to most, as (pairs, 2)."""
     side = 2 * most + 1
     return np.indices((side, side)).reshape(2, -1).T - most
