@@ -34,6 +34,12 @@ def test_a_worker_without_a_card_retires_and_fails_no_block(on_two_cards, caplog
     on_two_cards.assert_as_if_undisturbed()
 
 
+def test_a_last_block_is_not_left_to_the_first_card_alone(on_two_cards):
+    on_two_cards.tell("no-card-0")
+    assert pipeline.generate(on_two_cards.write(database={"samples": 10})) == 1
+    assert cards_used(on_two_cards) == ["1"]
+
+
 def test_a_card_that_breaks_under_a_block_fails_no_block(on_two_cards, caplog):
     on_two_cards.tell("break-card-2")
     assert pipeline.generate(on_two_cards.job) == 6

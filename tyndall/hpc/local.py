@@ -21,9 +21,12 @@ _NUMBA_THREADS = "NUMBA_NUM_THREADS"
 
 @contextmanager
 def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Workers]:
-    """Start a cluster on this machine, with no more workers than there are `tasks`."""
+    """Start a cluster on this machine, with no more workers than there are `tasks`.
+
+    Every GPU gets its worker all the same, since the first card may be the faulty one.
+    """
     count, threads = _share_cores(settings)
-    if tasks:
+    if tasks and not settings.gpus:
         count = min(count, tasks)
     limits = thread_environment(threads)
     # numba refuses to compile in a process whose limit changes, as ours would with each restart of a worker.
