@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := tyndall/workflows/coating/example
 
-.PHONY: demo quick test lint bench model soot-model npf-model install
+.PHONY: demo quick test lint bench model packing-model soot-model npf-model install
 
 demo: install
 	mkdir -p runs/demo
@@ -32,6 +32,10 @@ bench: .venv/installed-dev
 model: install
 	$(BIN)/tyndall run examples/shipped_model.toml
 	cp runs/shipped_model/model/* tyndall/workflows/coating/model/
+
+packing-model: install
+	$(BIN)/tyndall run examples/packing_model.toml
+	cp runs/packing_model/model/* tyndall/workflows/coating/packing_model/
 
 soot-model: install
 	$(BIN)/tyndall run examples/soot_model.toml

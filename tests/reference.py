@@ -61,3 +61,15 @@ def peaked_moments(forward_share):
     """Legendre moments of a narrow forward peak, a broad lobe and a backward peak, with the orders last."""
     orders, share = np.arange(400), np.asarray(forward_share)[..., None]
     return share * (0.6 * 0.97**orders + 0.4 * 0.4**orders) + (1 - share) * (-0.7) ** orders
+
+
+def dense_slab_recipe(slab):
+    """A row of dense_slabs.json: the layer in its own host, under diffuse light."""
+    wavelength_um = slab["wavelength_um"]
+    return {
+        "layers": [{key: slab[key] for key in ("thickness_um", "host", "particles")}],
+        "wavelengths": {"start_um": wavelength_um, "stop_um": wavelength_um},
+        "above": slab["host"],
+        "below": slab["host"],
+        "light": "diffuse",
+    }

@@ -11,7 +11,7 @@ import pytest
 from tests.reference import ROOT
 from tyndall.workflows.workflow import WORKFLOWS
 
-METHODS = [f"tyndall.workflows.{name}" for name in WORKFLOWS]
+METHODS = sorted({place.partition(".job")[0] for place in WORKFLOWS.values()})
 PACKAGES = [
     *METHODS,
     "tyndall.kernels.mie",

@@ -14,6 +14,7 @@ from tyndall.kernels import mie, tmatrix
 from tyndall.kernels.aggregates import fractal
 from tyndall.kernels.backend import gpu
 from tyndall.kernels.mie import sphere_threads
+from tyndall.kernels.sphere_packing import pack_spheres
 from tyndall.kernels.transport import Stack, adding_doubling, monte_carlo, photon_threads
 
 PHOTONS = 1500 if gpu.SIMULATED else 10**6
@@ -152,6 +153,15 @@ def test_the_t_matrix_as_on_the_cpu(monomers, order):
         if values is not None:
             atol = 2.01e-4 if name == "matrix" else 1e-6
             assert_allclose(getattr(found, name), values, rtol=3e-4, atol=atol, err_msg=name)
+
+
+@pytest.mark.parametrize("spheres", [3, 40])
+def test_the_periodic_slab_as_on_the_cpu(spheres):
+    centres_nm = pack_spheres([125] * spheres, [1000, 1000, 1000])
+    arguments = (centres_nm, 125, 2.7 + 0.01j, 1000, 550, 3, 1.5)
+    found = tmatrix.periodic_slab(*arguments, device="cuda")
+    for name, values in vars(tmatrix.periodic_slab(*arguments)).items():
+        assert_allclose(getattr(found, name), values, atol=2e-5, err_msg=name)
 
 
 def spheres_in_an_absorbing_host(x):

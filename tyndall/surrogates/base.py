@@ -29,7 +29,7 @@ NamedArrays: TypeAlias = Mapping[str, AnyArray]
 _MODEL_CLASSES = {
     "mlp": "tyndall.surrogates.mlp:MLP",
     "krr": "tyndall.surrogates.krr:KernelRidge",
-    "gp": "tyndall.surrogates.gp:GaussianProcess",
+    "gp": "tyndall.surrogates.gp_posterior:GaussianProcess",
     "cnn": "tyndall.surrogates.cnn:CNN",
     "resnet18": "tyndall.surrogates.resnet:ResNet",
     "forest": "tyndall.surrogates.forest:Forest",

@@ -17,12 +17,8 @@ from tyndall.surrogates.arrays import Array
 from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
 from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.data.scaling import in_target_units, standardised
-from tyndall.surrogates.gaussian_kernel import (
-    gaussian_kernel,
-    kernel_eigenpairs,
-    kernel_slices,
-    normal_equations,
-)
+from tyndall.surrogates.gaussian_kernel import gaussian_kernel, kernel_slices
+from tyndall.surrogates.nystrom import kernel_eigenpairs, normal_equations
 from tyndall.surrogates.sharing import Sharers
 
 MAX_CENTRES = 20_000

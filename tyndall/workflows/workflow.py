@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 WORKFLOWS = {
     "coating": "tyndall.workflows.coating.job:WORKFLOW",
+    "packing": "tyndall.workflows.coating.job.packing:WORKFLOW",
     "soot": "tyndall.workflows.soot.job:WORKFLOW",
     "regimes": "tyndall.workflows.regimes.job:WORKFLOW",
     "npf": "tyndall.workflows.npf.job:WORKFLOW",

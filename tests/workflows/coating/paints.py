@@ -7,6 +7,8 @@ from tyndall.workflows.coating.io.recipes import load
 from tyndall.workflows.coating.science.medium import stack_and_properties
 
 SHARES = ["reflectance", "absorptance", "transmittance"]
+# By volume fraction, for 345 nm silica in water at 685 nm. By E. M. Furst's group, github.com/emfurst/DWS-interactions.
+SILICA_TRANSPORT_LENGTHS_UM = {0.065: 230, 0.067: 225, 0.069: 216, 0.072: 215, 0.075: 205, 0.135: 130}
 
 
 def paint(thickness_um=100, host=1.49, step_um=0.06, **particles):
@@ -16,6 +18,15 @@ def paint(thickness_um=100, host=1.49, step_um=0.06, **particles):
         "wavelengths": {"step_um": step_um},
         "layers": [{"thickness_um": thickness_um, "host": host, "particles": [pigment]}],
     }
+
+
+def mixture(*spheres, **recipe):
+    particles = [{"material": n, "diameter_um": d, "volume_fraction": f} for n, d, f in spheres]
+    return {"layers": [{"thickness_um": 100, "host": 1.49, "particles": particles}], **recipe}
+
+
+def reduced(found):
+    return (found["mu_s_per_um"] * (1 - found["g"])).item()
 
 
 def command(*arguments):

@@ -10,7 +10,7 @@ from tyndall.kernels import mie
 from tyndall.workflows import coating
 
 WAVELENGTH_UM = np.array([0.4, 1.7, 10.0])
-PACKINGS = ["percus-yevick", "none", "paper"]
+PACKINGS = ["full-wave", "percus-yevick", "none", "paper"]
 KS = [1e-9, 1e-6, 0.08, 3.0]
 DIAMETERS_UM = [0.001, 0.3, 15, 3000]
 

@@ -1,4 +1,4 @@
-"""The default packing: against measurements and direct integrals, and at the ends of its range."""
+"""The Percus-Yevick packing: against measurements and direct integrals, and at the ends of its range."""
 
 import logging
 
@@ -6,29 +6,24 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.workflows.coating.paints import SHARES, paint, properties
+from tests.workflows.coating import paints
+from tests.workflows.coating.paints import SHARES, SILICA_TRANSPORT_LENGTHS_UM, paint, properties, reduced
 from tyndall import ResultWarning
 from tyndall.kernels import mie
 from tyndall.kernels.hard_spheres import coherent_intensity
 from tyndall.workflows import coating
 
 GREEN = np.array([0.55])
+PERCUS_YEVICK = {"packing": "percus-yevick"}
 
 
 def mixture(*spheres, **recipe):
-    particles = [{"material": n, "diameter_um": d, "volume_fraction": f} for n, d, f in spheres]
-    return {"layers": [{"thickness_um": 100, "host": 1.49, "particles": particles}], **recipe}
-
-
-def reduced(found):
-    return (found["mu_s_per_um"] * (1 - found["g"])).item()
+    return paints.mixture(*spheres, **PERCUS_YEVICK | recipe)
 
 
 def test_measured_transport_lengths_of_silica_in_water():
-    """By E. M. Furst's group, github.com/emfurst/DWS-interactions."""
-    measured_um = {0.065: 230, 0.067: 225, 0.069: 216, 0.072: 215, 0.075: 205, 0.135: 130}
-    for fraction, length in measured_um.items():
-        recipe = paint(host=1.332, material=1.446, diameter_um=0.345, volume_fraction=fraction)
+    for fraction, length in SILICA_TRANSPORT_LENGTHS_UM.items():
+        recipe = paint(host=1.332, material=1.446, diameter_um=0.345, volume_fraction=fraction) | PERCUS_YEVICK
         assert 1 / reduced(properties(recipe, np.array([0.685]))) == pytest.approx(length, rel=0.065)
 
 
@@ -90,9 +85,9 @@ def test_it_is_continuous_in_the_fraction(fraction):
 
 
 def test_past_the_densest_packing_the_structure_is_held_and_that_is_said(tmp_path):
-    densest = coating.spectrum(paint(volume_fraction=0.74, step_um=0.5))
+    densest = coating.spectrum(paint(volume_fraction=0.74, step_um=0.5) | PERCUS_YEVICK)
     with pytest.warns(ResultWarning, match="structure factor is held"):
-        full = coating.spectrum(paint(volume_fraction=1, step_um=0.5), output=tmp_path / "full.csv")
+        full = coating.spectrum(paint(volume_fraction=1, step_um=0.5) | PERCUS_YEVICK, output=tmp_path / "full.csv")
     assert_allclose(full.mu_s_per_um, densest.mu_s_per_um / 0.74)
     assert_allclose(full.g, densest.g)
     assert densest.packing_note == ""

@@ -82,7 +82,7 @@ def test_the_command_shows_both_values_and_saves_a_recipe_that_runs_elsewhere(tm
         float, re.search(r"([\d.]+) in the search, by surrogate.\n.* ([\d.]+) confirmed", printed).groups()
     )
     assert coating.spectrum("out/best.toml").solar_reflectance == pytest.approx(confirmed, abs=1e-5)
-    assert 'packing = "percus-yevick"' in (tmp_path / "out/best.toml").read_text()
+    assert 'packing = "full-wave"' in (tmp_path / "out/best.toml").read_text()
     assert searched == pytest.approx(confirmed, abs=1e-4)
 
 

@@ -186,7 +186,7 @@ def test_the_command_writes_a_sim_column_and_never_replaces_an_input(run, tmp_pa
     )
     written = pd.read_csv("a.csv")
     assert list(written.sim) == [1] * 4 + [2] * 4
-    assert set(written.packing) == {"percus-yevick"}
+    assert set(written.packing) == {"full-wave"}
     assert_allclose(written.reflectance, expected.reflectance.values.ravel())
     assert_allclose(written.absorptance_layer_1 + written.absorptance_layer_2.fillna(0), written.absorptance)
     assert re.findall(r"Sim \d", printed) == ["Sim 1", "Sim 2"]

@@ -136,7 +136,10 @@ def _draw_output(
         values = values - in_substrate
 
     marker = "." if values.size < _FEW_WAVELENGTHS else ""
-    axes.plot(spectrum.wavelength_um, values, color=colour, label=label, marker=marker)
+    [line] = axes.plot(spectrum.wavelength_um, values, color=colour, label=label, marker=marker)
+    if name == "reflectance" and "reflectance_uncertainty" in spectrum.arrays:
+        band = spectrum.arrays["reflectance_uncertainty"]
+        axes.fill_between(spectrum.wavelength_um, values - band, values + band, color=line.get_color(), alpha=0.2, lw=0)
 
 
 def _draw_differences(axes: Axes, spectrum: Spectrum, others: Mapping[str, Spectrum]) -> None:

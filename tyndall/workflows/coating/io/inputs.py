@@ -13,10 +13,14 @@ from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.workflows.coating.io import light
 from tyndall.workflows.coating.io.materials import catalogue, files
 from tyndall.workflows.coating.io.materials.source import Source, check_range
+from tyndall.workflows.coating.io.packing_model import read_packing_model, shipped_packing_model
 from tyndall.workflows.coating.science.colour import Observer
 from tyndall.workflows.coating.science.data import Coverage
+from tyndall.workflows.coating.science.full_wave import PackingModel
 from tyndall.workflows.coating.science.recipe import Material
 from tyndall.workflows.coating.science.sunlight import Sun
+
+_MODEL_FILE = "model.json"  # It holds the checksum of the rest, so it stands for the whole folder.
 
 
 def without_case_or_blanks(text: str) -> str:
@@ -39,6 +43,7 @@ class Inputs:
         self._properties: dict[str, Array] = {}
         self._sizes: dict[tuple[object, ...], Histogram] = {}
         self._suns: dict[str, Sun] = {}
+        self._packing_models: dict[str, PackingModel] = {}
 
     def find(self, name: str) -> Path | None:
         """The file of that name, if there is one."""
@@ -128,6 +133,16 @@ class Inputs:
             except SeveralRecordsError as error:
                 raise UserError(f"{error} Or give its name or number as `sizes_record`.") from None
         return self._sizes[key]
+
+    def packing_model(self, name: str | None) -> PackingModel:
+        """The model in a packing job's `model/` folder, or the shipped one."""
+        if name is None:
+            return shipped_packing_model()
+        if name not in self._packing_models:
+            folder = name.removesuffix(_MODEL_FILE) or "."
+            self.paths[name] = self.path(f"{folder}/{_MODEL_FILE}")
+            self._packing_models[name] = read_packing_model(self.paths[name].parent)
+        return self._packing_models[name]
 
     def sun(self, name: str) -> Sun:
         """A standard spectrum of sunlight, or a user's own."""

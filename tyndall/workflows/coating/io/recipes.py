@@ -26,7 +26,7 @@ from tyndall.workflows.coating.science.recipe import Recipe, errors_at
 RecipeLike = str | Path | Mapping[str, Any]
 
 _QUICKEST_CHOICES = {"device": "cpu", "packing": "none", "phase_function": "henyey-greenstein"}
-_KEYS_THAT_NAME_FILES = {"n", "sizes", "properties", "sun"}
+_KEYS_THAT_NAME_FILES = {"n", "sizes", "properties", "sun", "packing_model"}
 _MAX_NAMED = 20
 
 
@@ -59,6 +59,9 @@ class Draft:
             build_stack(recipe.model_copy(update=_QUICKEST_CHOICES), self.inputs, first_and_last_um)
             with errors_at("sun"):
                 self.inputs.sun(recipe.sun)
+            if recipe.packing_model:
+                with errors_at("packing_model"):
+                    self.inputs.packing_model(recipe.packing_model)
 
 
 @dataclass(frozen=True)

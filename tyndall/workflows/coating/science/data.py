@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from tyndall.io.sizes import Histogram
 from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.workflows.coating.science.colour import Observer
+from tyndall.workflows.coating.science.full_wave import PackingModel
 from tyndall.workflows.coating.science.recipe import Material
 from tyndall.workflows.coating.science.sunlight import Sun
 
@@ -34,6 +35,9 @@ class RecipeData(Protocol):
 
     def sizes(self, name: str, weighting: str | None, record: str | int | None) -> Histogram:
         """A measured size distribution. The other arguments choose among several in one file."""
+
+    def packing_model(self, name: str | None) -> PackingModel:
+        """The model in a packing job's `model/` folder, or the shipped one."""
 
     def sun(self, name: str) -> Sun:
         """A standard spectrum of sunlight, or a user's own."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tyndall.kernels import mie
 from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.kernels.mie.crowding import moment_changes, peak_width
 from tyndall.kernels.transport.phase import MAX_MOMENTS
@@ -14,6 +15,8 @@ _E_FOLDINGS = 9.0
 _LEAST_ORDERS_PER_X = 20.0
 _SPARE_ORDERS = 32
 _BLUR_E_FOLDINGS = 12.0
+
+_TO_REDUCED = np.array([[1.0, 1.0], [0.0, -1.0]])  # From mu_s times (1, g) to mu_s times (1, 1 - g), and back.
 
 
 def paper_factor(volume_fraction: float) -> float:
@@ -47,6 +50,28 @@ def percus_yevick_moments(kinds: list[Spheres], independent: Array) -> Array:
         order = np.arange(orders)
         moments *= np.exp(-_BLUR_E_FOLDINGS * order * (order + 1) / MAX_MOMENTS**2)
     return moments
+
+
+def quick_percus_yevick_moments(kinds: list[Spheres], alone: list[mie.Scattering], independent: Array) -> Array:
+    """`percus_yevick_moments`, with the interference of a spread found on a few of its sizes.
+
+    Mie's resonances need every size, but the share of the scattering that interference takes does not.
+    That share is found for mu_s and for mu_s (1 - g). `alone` is each kind's own optics.
+    """
+    if independent.shape[1] > 2 or all(kind.thinning == 1 for kind in kinds):
+        return percus_yevick_moments(kinds, independent)
+
+    fewer_kinds = []
+    before = np.zeros_like(independent)
+    for kind, optics in zip(kinds, alone, strict=True):
+        fewer, kept = kind.thinned()
+        fewer_kinds.append(fewer)
+        before += fewer.scattering(optics.q_sca[:, kept], optics.g[:, kept])
+    after = percus_yevick_moments(fewer_kinds, before)
+
+    before = before @ _TO_REDUCED
+    ratios = np.divide(after @ _TO_REDUCED, before, out=np.ones_like(before), where=before > 0)
+    return (ratios * (independent @ _TO_REDUCED)) @ _TO_REDUCED
 
 
 def _limit_forward_scattering(kinds: list[Spheres], independent: Array, crowded: Array) -> Array:

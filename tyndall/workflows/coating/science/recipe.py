@@ -189,7 +189,8 @@ class Recipe(Settings):
     light: Literal["beam", "diffuse"] = "beam"
     incidence_deg: float = Field(0.0, ge=0, le=MAX_INCIDENCE_DEG)
     phase_function: Literal["henyey-greenstein", "mie"] = "henyey-greenstein"
-    packing: Literal["percus-yevick", "none", "paper"] = "percus-yevick"
+    packing: Literal["full-wave", "percus-yevick", "none", "paper"] = "full-wave"
+    packing_model: str | None = None
     sun: str = "global"
     solver: Solver = "adding-doubling"
     photons: int = Field(30_000, ge=2, le=10**9)
@@ -227,10 +228,15 @@ class Recipe(Settings):
         }
 
     @property
+    def has_interference(self) -> bool:
+        """Whether the packing has Percus and Yevick's structure factor."""
+        return self.packing in ("full-wave", "percus-yevick")
+
+    @property
     def packing_note(self) -> str:
         """Where the packing is used past its range. Empty if it is not."""
         fraction = max(layer.sphere_fraction for layer in self.layers)
-        if self.packing != "percus-yevick" or fraction <= DENSEST:
+        if not self.has_interference or fraction <= DENSEST:
             return ""
         return f"Equal spheres cannot fill over {DENSEST} of a layer, so the structure factor is held at that fraction."
 

@@ -9,7 +9,9 @@ from tyndall.workflows.coating.science.recipe import SMALLEST_DIAMETER_UM, Parti
 
 _GAUSSIAN_CLASSES = 101
 _GAUSSIAN_DEVIATIONS = 3.0
+_GAUSSIAN_THINNING = 4
 _LOG_NORMAL_CLASSES = 301
+_LOG_NORMAL_THINNING = 6
 _LOG_NORMAL_DEVIATIONS = 4.0
 _LARGEST_RAYLEIGH_UM = 5.0  # Up to here, a sphere may be small beside a thermal wavelength.
 
@@ -30,6 +32,15 @@ def size_classes(particles: Particles, measured: Histogram | None) -> tuple[Arra
     if particles.weighting == "number":
         volumes = volumes * diameters[kept] ** 3
     return diameters[kept], particles.volume_fraction * volumes / volumes.sum()
+
+
+def thinning(particles: Particles) -> int:
+    """One of the `size_classes` in this many is enough for what is smooth in the size."""
+    if particles.geometric_std and particles.geometric_std > 1:
+        return _LOG_NORMAL_THINNING
+    if particles.diameter_std_um:
+        return _GAUSSIAN_THINNING
+    return 1
 
 
 def _measured(particles: Particles, measured: Histogram) -> tuple[Array, Array]:

@@ -1,8 +1,10 @@
 """From a stack to its reflectance, absorptance and transmittance, by the recipe's solver."""
 
+import warnings
+
 import numpy as np
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import ResultWarning, UserError
 from tyndall.kernels import transport
 from tyndall.kernels.arrays import Array, Mask
 from tyndall.kernels.transport import Response, Stack
@@ -83,12 +85,12 @@ def _by_surrogate(stack: Stack, surrogate: Surrogate, needs_exact: Mask) -> Solu
 
 
 def _crowded_out(stack: Stack, recipe: Recipe, data: RecipeData, surrogate: Surrogate) -> Mask:
-    """The wavelengths that only interference between particles takes out of the surrogate's range.
+    """The wavelengths that only the crowding of particles takes out of the surrogate's range.
 
     Small, dense particles scatter backward, and a mixture with large ones sharply forward.
     """
     outside = ~surrogate.covers(stack)
-    if recipe.packing != "percus-yevick" or not outside.any():
+    if not recipe.has_interference or not outside.any():
         return np.zeros_like(outside)
     independent = recipe.model_copy(update={"packing": "none"})
     return outside & surrogate.covers(build_stack(independent, data, recipe.wavelengths.grid()))
@@ -103,6 +105,15 @@ def no_result_error(stack: Stack, surrogate: Surrogate) -> UserError:
     """The refusal of a stack for which the surrogate gives no number at all."""
     reasons = surrogate.why_not_covered(stack)
     return UserError(f"The surrogate gives no result, because {reasons}. Use adding-doubling.")
+
+
+def quick_reflectance(stack: Stack, surrogate: Surrogate | None) -> Array:
+    """The reflectance without noise, for a difference. The main solution has given any warning."""
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        if surrogate is None:
+            return transport.adding_doubling(stack).reflectance
+        outputs, _ = solve_quickly(stack, surrogate)
+    return outputs[OUTPUTS.index("reflectance")]
 
 
 def solve_quickly(stack: Stack, surrogate: Surrogate) -> tuple[Array, int]:

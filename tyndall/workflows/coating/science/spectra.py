@@ -1,5 +1,6 @@
 """From a recipe to its spectrum: Mie theory, the layers' properties, then transport."""
 
+import copy
 import logging
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from tyndall.core.version import VERSION
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.transport import Stack
+from tyndall.kernels.transport.stack import MAX_TAU
 from tyndall.workflows.coating.predictor import Surrogate
 from tyndall.workflows.coating.science import solvers
 from tyndall.workflows.coating.science.data import RecipeData
@@ -80,6 +82,9 @@ def solve_spectrum(
             recipe = _check_surrogate(name, recipe, data, stack, surrogate, exact_if_needed)
         solution = solvers.solve(stack, recipe, data, surrogate)
 
+    if recipe.packing == "full-wave":
+        solution = solution | _packing_by_wavelength(recipe, stack, properties, solution, surrogate)
+
     whole_sample = solvers.with_substrate(solvers.outputs_of(solution), stack)
     merits, emittance_note = figures_of_merit(recipe, data, whole_sample, surrogate)
     if stack.n_below.imag.any():
@@ -98,6 +103,38 @@ def solve_spectrum(
         "tyndall_version": VERSION,
     }
     return Spectrum(wavelength, recipe.thickness_um, solution | properties, figures)
+
+
+def _packing_by_wavelength(
+    recipe: Recipe,
+    stack: Stack,
+    properties: dict[str, Array],
+    solution: solvers.Solution,
+    surrogate: Surrogate | None,
+) -> solvers.Solution:
+    """Whether every layer of spheres has a learned factor, and what the factors leave open in the reflectance.
+
+    That is its change when each layer's mu_s rises by its own uncertainty.
+    """
+    has_spheres = np.array([layer.sphere_fraction > 0 for layer in recipe.layers])
+    if not has_spheres.any():
+        return {"packing_learned": np.zeros(stack.cases, bool), "reflectance_uncertainty": np.zeros(stack.cases)}
+
+    usual = solution["reflectance"]
+    if recipe.solver == "monte-carlo":  # Its noise would swamp the change.
+        usual = solvers.quick_reflectance(stack, surrogate)
+    brighter = _with_more_scattering(stack, np.exp(properties["mu_s_uncertainty"]))
+    uncertainty = abs(solvers.quick_reflectance(brighter, surrogate) - usual)
+    learned = np.asarray(properties["layer_packing_learned"][:, has_spheres].all(axis=1))
+    return {"packing_learned": learned, "reflectance_uncertainty": uncertainty}
+
+
+def _with_more_scattering(stack: Stack, ratios: Array) -> Stack:
+    changed = copy.copy(stack)
+    growth = 1.0 + stack.albedo * (ratios - 1.0)
+    changed.tau = np.minimum(stack.tau * growth, MAX_TAU)
+    changed.albedo = np.minimum(stack.albedo * ratios / growth, 1.0)
+    return changed
 
 
 def _check_surrogate(

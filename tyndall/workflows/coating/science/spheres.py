@@ -29,6 +29,7 @@ class Spheres:
         m: index of the sphere or its shell over the host's, by wavelength.
         m_core: the same for the core, if there is one.
         core_ratios: the core's diameter over the outer one, by class.
+        thinning: one class in this many is enough for what is smooth in the size.
     """
 
     diameters: Array
@@ -37,6 +38,7 @@ class Spheres:
     m: ComplexArray
     m_core: ComplexArray | None
     core_ratios: Array
+    thinning: int = 1
 
     @property
     def area_per_um(self) -> Array:
@@ -58,6 +60,19 @@ class Spheres:
         x_core = x * self.core_ratios
         return mie.coated_sphere(m_core, m, x_core, x, angles_deg=angles_deg, inherent=True, device=device)
 
+    def scattering(self, q_sca: Array, g: Array) -> Array:
+        """mu_s times 1 and g, as (wavelengths, 2), of independent spheres with these `optics`."""
+        return (np.array([q_sca, q_sca * g]) @ self.area_per_um).T
+
+    def thinned(self) -> tuple["Spheres", slice]:
+        """One class in each `thinning`, filling the same volume in all, and which classes those are."""
+        kept = slice((len(self.diameters) - 1) % self.thinning, None, self.thinning)
+        fractions = self.fractions[kept]
+        if fractions.any():
+            fractions = fractions * (self.fractions.sum() / fractions.sum())
+        fewer = Spheres(self.diameters[kept], fractions, self.x[:, kept], self.m, self.m_core, self.core_ratios[kept])
+        return fewer, kept
+
     def solvable_core(self) -> tuple[ComplexArray, ComplexArray]:
         """m and x of the core, as (wavelengths, sizes). A solid sphere is its own core."""
         m_core = self.m if self.m_core is None else self.m_core
@@ -67,6 +82,16 @@ class Spheres:
 def largest_size_parameter(kinds: list[Spheres]) -> Array:
     """|x| of the largest sphere, by wavelength."""
     return np.max([abs(kind.x).max(axis=1) for kind in kinds], axis=0)
+
+
+def independent_spheres(kinds: list[Spheres], alone: list[mie.Scattering], wavelengths: int) -> tuple[Array, Array]:
+    """mu_a, and mu_s times 1 and g as (wavelengths, 2), from each kind's `optics`."""
+    mu_a = np.zeros(wavelengths)
+    scattering = np.zeros((wavelengths, 2))
+    for kind, optics in zip(kinds, alone, strict=True):
+        mu_a += optics.q_abs @ kind.area_per_um
+        scattering += kind.scattering(optics.q_sca, optics.g)
+    return mu_a, scattering
 
 
 def independent_moments(kinds: list[Spheres], device: Device) -> Array:
