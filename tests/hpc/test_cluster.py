@@ -1,10 +1,14 @@
 import json
 import os
+import signal
+import threading
+import time
 import urllib.request
+from multiprocessing.context import SpawnProcess
 
 import psutil
 import pytest
-from distributed import Client, Security
+from distributed import Client, Security, Status
 
 from tests.project import wait_until
 from tyndall import RunError, UserError
@@ -58,6 +62,24 @@ def test_a_restarted_worker_keeps_its_limit_on_numba_and_leaves_ours_alone(tmp_p
         workers.client.restart_workers(list(workers.client.nthreads()))
         assert list(workers.client.run(os.getenv, "NUMBA_NUM_THREADS").values()) == ["5"]
         assert os.environ.get("NUMBA_NUM_THREADS") == ours
+
+
+def test_the_cluster_closes_while_a_worker_is_being_replaced(tmp_path, monkeypatch):
+    spawn = SpawnProcess.start
+    spawning = threading.Event()
+
+    def spawn_slowly(process):
+        spawning.set()
+        time.sleep(1)
+        spawn(process)
+
+    with connect(ClusterSettings(workers=1), tmp_path) as workers:
+        [nanny] = workers.client.cluster.workers.values()
+        monkeypatch.setattr(SpawnProcess, "start", spawn_slowly)
+        os.kill(nanny.pid, signal.SIGKILL)
+        assert spawning.wait(60)
+        nanny.process.status = Status.running  # As Dask has it, after a worker that died as soon as it had started.
+    assert nanny.status == Status.closed
 
 
 def test_the_dashboard_opens_on_request(tmp_path):

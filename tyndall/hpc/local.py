@@ -1,14 +1,16 @@
 """Dask workers as processes on this machine, each with its own cores and perhaps a GPU."""
 
+import asyncio
 import logging
 import os
 import signal
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 
 import dask
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Nanny, Security, Status
 
 from tyndall.core import probes
 from tyndall.core.errors import UserError
@@ -16,6 +18,8 @@ from tyndall.hpc.settings import ClusterSettings, available_cores, thread_enviro
 from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
 
 _START_TIMEOUT_S = 300
+_SPAWN_TIMEOUT_S = 30
+_SPAWN_POLL_S = 0.01
 _NUMBA_THREADS = "NUMBA_NUM_THREADS"
 
 
@@ -44,6 +48,7 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
             os.environ.update(limits)
             with _ctrl_c_blocked():
                 cluster = stack.enter_context(_empty_cluster(settings))
+            stack.callback(cluster.sync, _end_restarts, cluster)
             _add_workers(cluster, count, settings.gpus)
         client = stack.enter_context(Client(cluster, set_as_default=False))
         yield LocalWorkers(client, settings, count)
@@ -88,6 +93,21 @@ def _empty_cluster(settings: ClusterSettings) -> LocalCluster:
         silence_logs=logging.CRITICAL,
         **lifetime,
     )
+
+
+async def _end_restarts(cluster: LocalCluster) -> None:
+    """Let a restart that has begun get its process, and allow no more. Dask fails to close one that has none."""
+    nannies = [nanny for nanny in cluster.workers.values() if nanny.status == Status.running]
+    for nanny in nannies:
+        nanny.close_gracefully()
+    deadline = time.monotonic() + _SPAWN_TIMEOUT_S
+    while any(map(_is_spawning, nannies)) and time.monotonic() < deadline:
+        await asyncio.sleep(_SPAWN_POLL_S)
+
+
+def _is_spawning(nanny: Nanny) -> bool:
+    child = nanny.process and nanny.process.process
+    return child is not None and child.pid is None
 
 
 def _add_workers(cluster: LocalCluster, count: int, gpus: int) -> None:

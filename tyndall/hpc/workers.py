@@ -28,6 +28,8 @@ FREE_LOOPBACK_PORT = "127.0.0.1:0"
 
 _RECOUNT_S = 1.0
 _READY_POLL_S = 0.2
+_DRAIN_TIMEOUT_S = 10.0
+_DRAIN_POLL_S = 0.02
 _FIRST_NOTICE_S = 20.0
 _NOTICE_BACKOFF = 4
 _LOSSES_PER_WORKER = 5
@@ -173,7 +175,14 @@ def _drop(key: str, dask_scheduler: Scheduler) -> None:
 
 
 async def _close_worker(address: str, dask_scheduler: Scheduler) -> None:
-    """For good, and with no blame on the tasks in its queue."""
+    """For good, and with no blame on the tasks in its queue.
+
+    Those answer first. Dask would run one again that had just answered, and so would the runner.
+    """
+    worker = dask_scheduler.workers.get(address)
+    deadline = time.monotonic() + _DRAIN_TIMEOUT_S
+    while worker and (worker.processing or worker.has_what) and time.monotonic() < deadline:
+        await asyncio.sleep(_DRAIN_POLL_S)
     await dask_scheduler.remove_worker(address, stimulus_id=f"retire-{address}", expected=True)
 
 
