@@ -29,7 +29,7 @@ def test_the_example_runs_from_init_to_a_comparison(example):
     job = example / "job.toml"
     job.write_text(
         job.read_text()
-        .replace("8192", "600")
+        .replace("8192", "768")
         .replace("15_000", "300")
         .replace("epochs = 200", "epochs = 30")
         .replace('"local"', '"serial"')
@@ -51,7 +51,7 @@ def test_the_example_runs_from_init_to_a_comparison(example):
     assert shipped == pytest.approx(exact, abs=2e-4)
     by_our_model = coating.spectrum("paint.toml", "surrogate", model="runs/slabs/model")
     assert ours == pytest.approx(by_our_model.solar_reflectance, abs=5e-5)
-    assert ours == pytest.approx(exact, abs=0.03)  # It has seen only 600 noisy slabs.
+    assert ours == pytest.approx(exact, abs=0.03)  # It has seen only 768 noisy slabs.
     assert (example / "p.png").read_bytes().startswith(b"\x89PNG")
     assert "already exists" in tyndall("init", "coating", status=2).stderr
 

@@ -132,6 +132,9 @@ def test_real_measurements(data):
     sphere = read_measured(folder / "tio2_vis.rxt", "2")
     assert (sphere.wavelength_um[0], sphere.spectra["reflectance"][0]) == (0.4, 0.52416)
     bounds = {"diameter_um": (0.1, 2), "thickness_um": (1, 500), "host.k": (1e-6, 1e-2)}
+    recipe = PAINT | {
+        "packing": "percus-yevick"
+    }  # The paint's recipe is unknown, so this tests the fit and no packing.
     with pytest.warns(ResultWarning, match=r"does not settle \S+thickness_um and \S+host.k"):
-        found = coating.optimize(PAINT, bounds, match=folder / "field_paints.csv", column="TRAWYG.003-")
+        found = coating.optimize(recipe, bounds, match=folder / "field_paints.csv", column="TRAWYG.003-")
     assert found.confirmed < 0.053  # A flat line misses this spectrum by 0.105.

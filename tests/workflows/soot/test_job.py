@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_array_less
 from tests.project import toml
 from tests.reference import ROOT
 from tyndall import RunError, UserError
-from tyndall.kernels.tmatrix import average
+from tyndall.kernels.tmatrix import resources
 from tyndall.kernels.tmatrix.system import NoRoomForLUError
 from tyndall.workflows import pipeline, soot
 from tyndall.workflows.jobs import provenance
@@ -148,7 +148,7 @@ def raising(fault):
         (blocks, "random_orientation", raising(MemoryError())),
         (blocks, "random_orientation", raising(OSError(errno.EIO, "Input/output error"))),
         (blocks, "random_orientation", raising(UserError("no usable NVIDIA GPU"))),
-        (average, "memory_limit", lambda: 10),
+        (resources, "memory_limit", lambda: 10),
     ],
     ids=["out of memory", "lost mount", "no GPU", "too little memory"],
 )

@@ -81,7 +81,7 @@ def optimize(
         >>> from tyndall.workflows import coating
         >>> pigment = {"material": 2.5, "diameter_um": 0.4, "volume_fraction": 0.1}
         >>> layer = {"thickness_um": 100, "host": 1.5, "particles": [pigment]}
-        >>> recipe = {"layers": [layer], "wavelengths": {"step_um": 0.2}}
+        >>> recipe = {"layers": [layer], "wavelengths": {"step_um": 0.2}, "packing": "percus-yevick"}
         >>> coat = coating.optimize(recipe, {"thickness_um": (1, 500)}, reach=0.8)
         >>> round(coat["best"].item()), round(coat.confirmed, 3)
         (32, 0.8)

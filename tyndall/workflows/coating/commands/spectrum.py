@@ -73,7 +73,7 @@ def spectrum(
         >>> layer = {"thickness_um": 150, "host": 1.49, "particles": [pigment]}
         >>> paint = coating.spectrum({"layers": [layer]})
         >>> round(paint.solar_reflectance, 2)
-        0.88
+        0.87
     """
     sims = run_sims(
         recipe,
