@@ -18,7 +18,7 @@ FORWARD_DEG = np.zeros(1)
 """The angles at which `describe_crowd` needs each kind's amplitudes."""
 
 # Where each smooth step starts and ends. The database has x from 0.7 to about 8, and indices up to 2.8.
-_FROM_SMALL_X = (0.25, 0.8)
+_FROM_SMALL_X = (0.4, 0.9)
 _TO_LARGE_X = (6.0, 20.0)
 _TO_HIGH_INDEX = (3.0, 5.0)
 _TO_METAL = (0.5, 1.0)  # In k / n. From 1 on, the permittivity is negative, and mixing rules have poles.

@@ -14,7 +14,7 @@ from tyndall.workflows.coating.job.packing.design import Mixture
 
 WAVELENGTH = 2.0 * np.pi
 SIGNS = [(False, False), (True, True), (False, True), (True, False)]
-"""The four kinds of lattice. Each pair cancels the coherent backscattering between neighbouring cells."""
+"""The four kinds of lattice. Each pair cancels the coherent backscattering between neighbouring cells, but not all."""
 
 # Thickness is worth more than width: the spheres at a slab's faces are less crowded than a paint's.
 _LEAST_WAVELENGTHS_WIDE = 2.2
@@ -29,6 +29,7 @@ _PULL = 0.95
 _WIDTHS_TRIED = np.linspace(0.93, 1.07, 57)
 _SWEEPS = 1000
 _NARROW_WAVELENGTHS = 2.8
+_BACKSCATTERING = 2.1
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,16 @@ def cells_averaged(width: float, realisations: int) -> int:
     if width < _NARROW_WAVELENGTHS * WAVELENGTH:
         return 2 * realisations
     return realisations
+
+
+def backscattering_excess(width: Array, reflectance: Array) -> Array:
+    """By how much cells of this width reflect more than an endless slab: about 0.01 for the narrowest.
+
+    On our lattices, light that circles the cell meets its reverse in phase, which is weak localisation.
+    It falls with the number of channels. The form and its constant are empirical: see docs/packing.md.
+    """
+    polarised_channels = width**2 / (2.0 * np.pi)
+    return _BACKSCATTERING * reflectance**2 * (1.0 - reflectance) / polarised_channels
 
 
 def solve_cell(

@@ -16,7 +16,7 @@ from tyndall.surrogates.data.scores import absolute_errors
 from tyndall.surrogates.splits import held_out
 from tyndall.surrogates.weighted_gp import fit_weighted_gp
 from tyndall.workflows.coating.io.packing_model import PackingNotes
-from tyndall.workflows.coating.job.packing.cells import cells_averaged
+from tyndall.workflows.coating.job.packing.cells import backscattering_excess, cells_averaged
 from tyndall.workflows.coating.job.packing.settings import CellStage
 from tyndall.workflows.coating.job.packing.slabs import Slabs, slabs_of
 from tyndall.workflows.coating.science.full_wave import PackingModel
@@ -53,8 +53,18 @@ def train_packing(stage: CellStage, folder: Path) -> None:
 
 def split_rows(stage: CellStage) -> tuple[xr.Dataset, Mask]:
     """The database in memory, and which rows are held out. A row takes seconds to make, so they are few."""
-    rows = stage.rows.compute()
+    rows = as_endless_slabs(stage.rows.compute())
     return rows, held_out(rows["row_key"].values, stage.job.train.holdout, stage.job.database.seed)
+
+
+def as_endless_slabs(rows: xr.Dataset) -> xr.Dataset:
+    """The rows, less the coherent backscattering that a cell of finite width adds to their reflectances."""
+    excess = backscattering_excess(rows["width"].values, rows["diffuse_reflectance"].values)
+    return rows.assign(
+        diffuse_reflectance=rows["diffuse_reflectance"] - excess,
+        steep_reflectance=rows["steep_reflectance"] - excess,
+        diffuse_transmittance=rows["diffuse_transmittance"] + excess,
+    )
 
 
 def reflectance_by_packing(rows: xr.Dataset, slabs: Slabs, model: PackingModel) -> dict[str, Array]:
