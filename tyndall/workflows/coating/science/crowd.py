@@ -26,8 +26,9 @@ _TO_ABSORBING_HOST = (0.02, 0.2)  # In k / n.
 _TO_NO_EFFECTIVE_INDEX = (4.0, 16.0)  # In x. Solved slabs of pores reflect as Maxwell Garnett says up to about 4.
 _TO_OBSTACLE = (3.0, 10.0)  # In the size over that of the scatterers.
 
-_HALF_STRENGTH_FRACTION = 0.15
-_HALF_STRENGTH_CONTRAST = 0.15
+# Faint, dilute slabs reflect too little to show their factor, so the strength must fall before the data give out.
+_HALF_STRENGTH_FRACTION = 0.4
+_HALF_STRENGTH_CONTRAST = 0.2
 _TINY = 1e-100
 
 
@@ -37,7 +38,7 @@ class Crowd:
 
     Attributes:
         features: what the learned factor depends on, as (wavelengths, features).
-        strength: from 0 to 1. It vanishes in proportion to the fraction, and to the contrast.
+        strength: from 0 to 1. It vanishes with the fraction, and with the square of the contrast.
         coverage: the share of the scattering that is by sizes and materials like the database's.
         index_ratio: the layer's effective index over the host's.
     """
@@ -107,7 +108,7 @@ def describe_crowd(kinds: list[Spheres], alone: list[mie.Scattering], crowded: A
     ]
 
     by_fraction = fraction / (fraction + _HALF_STRENGTH_FRACTION)
-    by_contrast = contrast / (contrast + _HALF_STRENGTH_CONTRAST)
+    by_contrast = contrast**2 / (contrast**2 + _HALF_STRENGTH_CONTRAST**2)
     large_enough = smooth_step(sizes.log_x, *np.log(_FROM_SMALL_X))
     small_enough = 1.0 - smooth_step(sizes.log_x, *np.log(_TO_LARGE_X))
     return Crowd(

@@ -16,8 +16,8 @@ from tyndall.surrogates.gp_posterior import GaussianProcess
 from tyndall.workflows.coating.science.crowd import Crowd, smooth_step
 
 _MARGIN = 0.05  # Of a feature's range: how far past it the process is still asked.
-_LIMIT_DEVIATION = 0.4  # An estimate of what a limit leaves open in log(factor), at full strength.
-_MOST_LEARNED_DEVIATION = 0.5  # Before the strength. Past it, the process has seen nothing alike.
+_LIMIT_DEVIATION = 0.5  # An estimate of what a limit leaves open in log(factor), before the strength.
+_MOST_LEARNED_DEVIATION = 0.7  # Before the strength. Past it, the process has seen nothing alike.
 
 
 class Trust(NamedTuple):

@@ -26,7 +26,7 @@ _ROUNDS = 3
 _FEWEST_ROWS = 8
 _LOG_STEP = 0.1
 _LEAST_SLOPE = 1e-3
-_LEAST_GATE = 1e-3  # A row of metal has none, and then counts for nothing.
+_LEAST_GATE = 1e-4  # A row of metal has none, and then counts for nothing.
 
 
 def train_packing(stage: CellStage, folder: Path) -> None:
