@@ -129,7 +129,8 @@ def test_a_range_without_sunlight_has_no_solar_average():
 
 
 def test_the_surrogate_leaves_out_what_it_has_not_learnt():
-    thick = PAINT | {"layers": [layer(6000, 1.49, ("TiO2/Siefke", 0.3, 0.2))]}
+    # Without a packing, as what only that takes out of range is solved exactly.
+    thick = PAINT | {"layers": [layer(6000, 1.49, ("TiO2/Siefke", 0.3, 0.2))], "packing": "none"}
     with pytest.warns(ResultWarning, match="outside its range"):
         result = coating.spectrum(thick, "surrogate")
     assert 0 < result.in_range.mean() < 1
