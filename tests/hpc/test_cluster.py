@@ -13,6 +13,7 @@ from distributed import Client, Security, Status
 from tests.project import wait_until
 from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
+from tyndall.hpc.runner import Task, run_tasks
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.workflows import pipeline
 
@@ -80,6 +81,14 @@ def test_the_cluster_closes_while_a_worker_is_being_replaced(tmp_path, monkeypat
         assert spawning.wait(60)
         nanny.process.status = Status.running  # As Dask has it, after a worker that died as soon as it had started.
     assert nanny.status == Status.closed
+
+
+def test_a_run_stops_when_no_worker_can_come_back(tmp_path):
+    with connect(ClusterSettings(workers=1, stall_timeout_s=60), tmp_path) as workers:
+        [nanny] = workers.client.cluster.workers.values()
+        workers.client.cluster.sync(nanny.close)  # As Dask does when a restart fails.
+        with pytest.raises(RunError, match="none could start again"):
+            list(run_tasks([Task("wait", "nothing", os.getpid)], workers))
 
 
 def test_the_dashboard_opens_on_request(tmp_path):

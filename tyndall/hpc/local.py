@@ -13,7 +13,7 @@ import dask
 from distributed import Client, LocalCluster, Nanny, Security, Status
 
 from tyndall.core import probes
-from tyndall.core.errors import UserError
+from tyndall.core.errors import RunError, UserError
 from tyndall.hpc.settings import ClusterSettings, available_cores, thread_environment
 from tyndall.hpc.workers import FREE_LOOPBACK_PORT, Workers, dask_config, scheduler_options
 
@@ -60,6 +60,26 @@ class LocalWorkers(Workers):
     def __init__(self, client: Client, settings: ClusterSettings, count: int) -> None:
         super().__init__(client, settings)
         self.count = count
+        self._had_a_worker_at = time.monotonic()
+
+    def supervise(self) -> None:
+        """Also stop if no worker comes back. Dask gives up on one that ends while it starts."""
+        super().supervise()
+        if self.slots():
+            self._had_a_worker_at = time.monotonic()
+            return
+        nannies = list(self.client.cluster.workers.values())
+        all_closed = all(nanny.status == Status.closed for nanny in nannies)
+        if all_closed or time.monotonic() > self._had_a_worker_at + _START_TIMEOUT_S:
+            raise RunError(
+                "Every worker has ended, and none could start again. A worker's start must fit in `lifetime_s` "
+                "and in the memory. Finished work is safe: run the command again."
+            )
+
+    def progressed(self) -> None:
+        """A task has ended or new work begins, so the wait for a worker starts afresh too."""
+        super().progressed()
+        self._had_a_worker_at = time.monotonic()
 
     def _all_have_retired(self) -> bool:
         return len(self.retired) >= self.count
