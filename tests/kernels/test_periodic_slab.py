@@ -37,6 +37,8 @@ def test_against_mstm(name):
         assert getattr(slab, share) == pytest.approx(case[share], abs=1e-4)
     assert slab.diffuse_reflectance == pytest.approx(case["second_solver"]["diffuse_reflectance"], abs=2e-5)
     assert_allclose(balance(slab), 1, atol=2e-5)
+    diffuse = slab.diffuse_reflectance + slab.diffuse_absorptance + slab.diffuse_transmittance
+    assert diffuse == pytest.approx(1, abs=2e-5)
 
 
 @pytest.mark.parametrize("name", ["titania", "red_pigment"])

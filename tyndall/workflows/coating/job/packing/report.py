@@ -65,6 +65,6 @@ def _factor_figure(rows: xr.Dataset, slabs: Slabs, model: PackingModel) -> Figur
     axes = figure.subplots()
     points = axes.scatter(size_parameter, model.factor(slabs.crowd), c=fractions.sum(axis=1), s=12)
     axes.axhline(1.0, color="0.7", linewidth=1, zorder=0)
-    axes.set(xlabel="mean size parameter", ylabel="factor", xscale="log")
+    axes.set(xlabel="mean size parameter", ylabel="factor", xscale="log", yscale="log")
     figure.colorbar(points, label="volume fraction")
     return figure
