@@ -19,6 +19,7 @@ from tyndall.kernels.tmatrix.arrays import COLUMNS, DeviceComplex, DeviceReal, p
 Operator = Callable[[DeviceComplex], DeviceComplex]
 
 MAX_STEPS = 200
+_UNKNOWNS_PER_ALLOWANCE = 4000  # A large system gets `MAX_STEPS` for every so many, which still costs less than LU.
 _ROWS_PER_SUBTOTAL = 256  # Summed in single precision, before they join the total in double.
 _EXHAUSTED = 1e-6  # A column this far below its target stands still, or it would come to 0 / 0.
 
@@ -35,7 +36,8 @@ def cocg(apply: Operator, rhs: DeviceComplex, allowed: float) -> DeviceComplex |
     residual = rhs.copy()
     direction = rhs.copy()
     rho, squared_norms = _dot_products(residual, residual)
-    for _ in range(MAX_STEPS):
+    allowances = max(len(rhs) // _UNKNOWNS_PER_ALLOWANCE, 1)
+    for _ in range(allowances * MAX_STEPS):
         width = len(rho)
         unconverged = np.flatnonzero(~(squared_norms <= allowed)).tolist()  # NaN counts too.
         if not unconverged:

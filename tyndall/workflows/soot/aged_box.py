@@ -35,7 +35,7 @@ class AgedBox(Settings):
     max_core_size: float = Field(7.6, gt=0, le=30)
     max_whole_size: float = Field(32.0, gt=0, le=40)
     max_volume_ratio: float = Field(300.0, ge=20, le=1e4)
-    engulfed_at_volume_ratio: Annotated[list[Annotated[float, Field(ge=1.5, le=20)]], RANGE] = [2.4, 12.0]
+    engulfed_at_volume_ratio: Annotated[list[Annotated[float, Field(ge=1.5, le=20)]], RANGE] = [2.4, 14.0]
     wavelength_nm: Annotated[list[Annotated[float, Field(ge=100, le=1e5)]], RANGE] = [250.0, 40_000.0]
     monomer_radius_nm: Annotated[list[Annotated[float, Field(ge=2, le=200)]], RANGE] = [10.0, 25.0]
     soot_n: Annotated[list[Annotated[float, Field(gt=1, le=4)]], RANGE] = [1.5, 2.8]

@@ -36,30 +36,25 @@ _SWOLLEN = 50.0  # A volume ratio that only humid air gives.
 
 # The density of draws in ln(monomer size). Sunlight on 15 nm lies from 0.04 to 0.38.
 _SIZE_EDGES = (0.02, 0.07, 0.4)
-_SIZE_DENSITIES = (0.1, 0.35, 1.0, 0.5)
+_SIZE_DENSITIES = (0.1, 0.35, 1.0, 1.2)
 
-# The time goes as the square of a particle's work: its monomers, times a weight for their multipoles.
+# The time goes nearly as the square of a particle's work: its monomers, times a weight for their multipoles.
 _SIZE_OF_UNIT_WORK = 0.16
-_WORK_BY_MONOMER = (1.0, 3.5)
+_WORK_POWER = 1.4
 _MOST_WORK = 9000.0  # A few minutes.
 
 # The density of draws in ln(work) rises by one power up to the commonest, and then falls by another.
 _COMMONEST_WORK = 200.0
 _RISING_POWER = 0.3
-_FALLING_POWER = 1.5
+_FALLING_POWER = 0.8
 _FEWEST_MONOMERS = 1.6  # It rounds to 2.
 
-# Once the common particles are covered, one point in so many is a core of a wavelength or more.
-_LARGE_FROM_POINT = 2048
-_LARGE_EVERY = 32
-_LEAST_LARGE_CORE = 1 / 3  # Of the box's largest size.
-_LEAST_LARGE_MONOMER = 0.5  # Likewise. Fewer and larger monomers are far quicker.
-
-# The first points cover all rules. Later ones lean, by these powers, towards the default: a late
-# engulfing, long after the collapse.
-_LEANING_FROM_POINT = 2912
-_LATE_ENGULFING_POWER = 0.3
-_EARLY_COLLAPSE_POWER = 5.0
+# Half of the rows have a rule near the default one. The others reach to the box's edges.
+_USUAL_ENGULFED_AT = (6.0, 11.0)  # Volume ratios, for coatings of 1.8 to 1.0 g/cm3.
+_USUAL_COLLAPSE = (0.35, 0.5)  # compact_at over engulfed_at.
+_BELOW_USUAL_ENGULFED_AT = 0.35
+_BELOW_USUAL_COLLAPSE = 0.1
+_USUAL_RULE_SHARE = 0.5
 
 # Most coatings are clear or brown in sunlight. In the infrared any index occurs.
 _USUAL_COATING_N = (1.3, 1.65)
@@ -72,24 +67,14 @@ _USUAL_SHARE_IN_INFRARED = 0.35
 
 def draw(box: AgedBox, points: range, seed: int) -> AgedSoot:
     """These points of the box's Sobol design."""
-    numbers = np.array(points)
-    large = (numbers >= _LARGE_FROM_POINT) & (numbers % _LARGE_EVERY == 0)
-    draws = sobol(points, len(_DRAWS), seed)
-    # Evenly spaced points of a Sobol sequence share their leading digits, so the large have a sequence of their own.
-    for place in np.flatnonzero(large):
-        number = points[place] // _LARGE_EVERY
-        draws[place] = sobol(range(number, number + 1), len(_DRAWS), seed + 1)
-    uniform = dict(zip(_DRAWS, draws.T, strict=True))
-
-    leaning = numbers >= _LEANING_FROM_POINT
-    uniform["engulfed_at"][leaning] **= _LATE_ENGULFING_POWER
-    uniform["compact_at"][leaning] **= _EARLY_COLLAPSE_POWER
-
+    uniform = dict(zip(_DRAWS, sobol(points, len(_DRAWS), seed).T, strict=True))
     size = _monomer_sizes(box, uniform["monomer_size"])
     monomers = _monomers(box, size, uniform["monomers"])
-    size[large], monomers[large] = _large_cores(box, uniform["monomer_size"][large], uniform["monomers"][large])
-    engulfed_at = np.exp(_between(np.log(box.engulfed_at_volume_ratio), uniform["engulfed_at"]))
-    compact_at = engulfed_at * _between([EARLIEST_COLLAPSE, 1.0], np.sqrt(uniform["compact_at"]))
+    engulfed_at = _mostly_usual(
+        box.engulfed_at_volume_ratio, _USUAL_ENGULFED_AT, _BELOW_USUAL_ENGULFED_AT, uniform["engulfed_at"]
+    )
+    collapse = _mostly_usual([EARLIEST_COLLAPSE, 1.0], _USUAL_COLLAPSE, _BELOW_USUAL_COLLAPSE, uniform["compact_at"])
+    compact_at = collapse * engulfed_at
 
     most_coating = np.minimum(box.max_volume_ratio, (box.max_whole_size / size) ** 3 / monomers - 1.0)
     volume_ratio = _volume_ratios(uniform["stage"], engulfed_at, np.maximum(most_coating, 0.0))
@@ -108,6 +93,14 @@ def _between(limits: list[float] | Array, uniform: Array) -> Array:
     return np.interp(onto_faces(uniform), [0.0, 1.0], limits)
 
 
+def _mostly_usual(limits: list[float], usual: tuple[float, float], share_below: float, uniform: Array) -> Array:
+    """Values within the limits, crowded into the usual part of them."""
+    low, high = limits
+    shares = [0.0, share_below, share_below + _USUAL_RULE_SHARE, 1.0]
+    values = [low, *np.clip(usual, low, high), high]
+    return np.exp(np.interp(onto_faces(uniform), shares, np.log(values)))
+
+
 def _monomer_sizes(box: AgedBox, uniform: Array) -> Array:
     grid = np.geomspace(*box.monomer_size, 1000)
     cumulative = np.cumsum(np.take(_SIZE_DENSITIES, np.searchsorted(_SIZE_EDGES, grid)))
@@ -116,7 +109,7 @@ def _monomer_sizes(box: AgedBox, uniform: Array) -> Array:
 
 def _monomers(box: AgedBox, size: Array, uniform: Array) -> Array:
     """Whole numbers by inverse transform sampling, up to as many as the box holds and the solver can afford."""
-    work_by_monomer = np.clip(size / _SIZE_OF_UNIT_WORK, *_WORK_BY_MONOMER)
+    work_by_monomer = np.maximum(size / _SIZE_OF_UNIT_WORK, 1.0) ** _WORK_POWER
     most_in_box = np.minimum((box.max_core_size / size) ** 3, box.max_monomers)
     most = np.floor(np.maximum(np.minimum(most_in_box, _MOST_WORK / work_by_monomer), 2))
 
@@ -127,15 +120,6 @@ def _monomers(box: AgedBox, size: Array, uniform: Array) -> Array:
     high = np.interp((most + 0.5) * work_by_monomer, grid, cumulative)
     work = np.interp(low + (high - low) * uniform, cumulative, grid)
     return np.clip((work / work_by_monomer).round(), 2, most)
-
-
-def _large_cores(box: AgedBox, for_size: Array, for_monomers: Array) -> tuple[Array, Array]:
-    """The monomers' size and their number, from two uniform draws. The costliest are the rarest."""
-    smallest, largest = box.monomer_size
-    size = np.maximum(largest * _LEAST_LARGE_MONOMER ** (for_size**2), smallest)
-    core_size = box.max_core_size * _LEAST_LARGE_CORE ** (1.0 - for_monomers**1.5)
-    most = min(box.max_monomers, _MOST_WORK / _WORK_BY_MONOMER[1])
-    return size, np.floor(np.clip((core_size / size) ** 3, 2, most))
 
 
 def _volume_ratios(stage: Array, engulfed_at: Array, most: Array) -> Array:
