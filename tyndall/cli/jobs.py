@@ -20,6 +20,10 @@ DropMissing = Annotated[
     bool, typer.Option("--drop-missing", help="Give up the data of input files that have vanished, and go on.")
 ]
 Partial = Annotated[bool, typer.Option("--partial", help="Use the finished part of an unfinished database.")]
+Shard = Annotated[
+    str | None,
+    typer.Option(metavar="I/N", help="Compute only the Ith of N shares, from 1, in this process and with no port."),
+]
 Repair = Annotated[bool, typer.Option("--repair", help="Redo damaged, missing and left-out blocks.")]
 
 _LINES_LISTED = 20
@@ -48,15 +52,27 @@ def run(job: JobFile, cluster: Cluster = None, device: JobDevice = None, drop_mi
 
 @app.command()
 def generate(
-    job: JobFile, cluster: Cluster = None, device: JobDevice = None, drop_missing: DropMissing = False
+    job: JobFile,
+    cluster: Cluster = None,
+    device: JobDevice = None,
+    drop_missing: DropMissing = False,
+    shard: Shard = None,
 ) -> None:
     """Compute the database's missing blocks."""
     from tyndall.workflows import pipeline
+    from tyndall.workflows.jobs.databases import database_of
 
     loaded = pipeline.load_job(job, cluster, database=device)
     with progress_bars() as progress:
-        computed = pipeline.generate(loaded, progress, drop_missing=drop_missing)
-    _print_database(loaded, computed)
+        computed = pipeline.generate(loaded, progress, drop_missing=drop_missing, shard=shard)
+    missing = 0
+    if shard:
+        print(f"Shard:    {shard} (blocks computed: {computed})")
+        missing = len(database_of(loaded).missing())
+    if missing:
+        print(f"Database: {loaded.database_path} (blocks left for the other shards: {missing})")
+    else:
+        _print_database(loaded, computed)
 
 
 @app.command()

@@ -46,6 +46,30 @@ def build(
     return len(missing)
 
 
+def build_share(
+    database: Database,
+    definition: Definition,
+    compute: Compute,
+    share: range,
+    progress: Progress = silent,
+) -> int:
+    """The same for some blocks of a database that is begun, while other processes have the rest. Nothing is packed."""
+    missing = [block for block in database.missing() if block in share]
+    if not missing:
+        return 0
+    records = [database.folder / _FAILURE_FOLDER / f"block-{block}.txt" for block in missing]
+    for path in records:
+        path.unlink(missing_ok=True)
+    _note_start(database.folder)
+
+    def report(done: int) -> None:
+        progress("Blocks", done, len(missing))
+
+    _run(database.folder, database.tasks(missing, definition, compute), None, report)
+    _raise_for(database.folder, _summaries(path for path in records if path.exists()))
+    return len(missing)
+
+
 def begin(database: Database, definition: Definition) -> list[int]:
     """Make the database ready for its missing blocks, and return those, failed ones included."""
     database.begin(definition)
@@ -139,13 +163,20 @@ def _failure_files(folder: Path) -> list[Path]:
 
 def failures(folder: Path) -> list[str]:
     """One line for each task that failed since the job was last started."""
-    records = (path.read_text(encoding="utf-8") for path in _failure_files(folder))
+    return _summaries(_failure_files(folder))
+
+
+def _summaries(files: Iterable[Path]) -> list[str]:
+    records = (path.read_text(encoding="utf-8") for path in files)
     return [record.partition("\n")[0] for record in records]
 
 
 def raise_failures(folder: Path) -> None:
     """Raise a `RunError` that lists the first few failures, if there were any."""
-    lines = failures(folder)
+    _raise_for(folder, failures(folder))
+
+
+def _raise_for(folder: Path, lines: list[str]) -> None:
     if not lines:
         return
     summary = f"{len(lines)} failed, and the rest is stored."

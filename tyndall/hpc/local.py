@@ -81,6 +81,9 @@ class LocalWorkers(Workers):
         super().progressed()
         self._had_a_worker_at = time.monotonic()
 
+    def _workers_asked_for(self) -> int:
+        return self.count - len(self.retired)
+
     def _all_have_retired(self) -> bool:
         return len(self.retired) >= self.count
 

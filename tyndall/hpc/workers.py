@@ -28,6 +28,7 @@ FREE_LOOPBACK_PORT = "127.0.0.1:0"
 
 _RECOUNT_S = 1.0
 _READY_POLL_S = 0.2
+_GATHERING_S = 120.0  # How long the others may take, once one more worker has come.
 _DRAIN_TIMEOUT_S = 10.0
 _DRAIN_POLL_S = 0.02
 _FIRST_NOTICE_S = 20.0
@@ -52,6 +53,7 @@ class Workers:
         self._addresses: set[str] = set()
         self._slots = 0
         self._most_workers = 1
+        self._gathered: int | None = None
         self._counted_at = -math.inf
         self.progressed()
 
@@ -128,12 +130,37 @@ class Workers:
             time.sleep(_READY_POLL_S)
         return self.client
 
+    def gathered(self) -> Client:
+        """The client, once all workers have come. If Slurm keeps some waiting, those that came will do."""
+        self.progressed()  # The time since their last task was no stall.
+        self.ready()
+        wanted = self._gathered or self._workers_asked_for()
+        count = 0
+        deadline = math.inf
+        while count < wanted and time.monotonic() < deadline:
+            self.supervise()
+            present = len(self.client.nthreads())
+            if present > count:
+                count = present
+                deadline = time.monotonic() + _GATHERING_S
+            else:
+                time.sleep(_READY_POLL_S)
+        if count < wanted:
+            log.warning("Going on with %d of the %d workers. %s", count, wanted, self.diagnosis())
+        self._gathered = count
+        return self.client
+
     def diagnosis(self) -> str:
         """The state of the cluster, as a sentence for a message."""
         address = self.client.scheduler.address
         return f"The scheduler at {address} has {len(self._addresses)} workers."
 
     # What differs between the kinds of cluster.
+
+    def _workers_asked_for(self) -> int:
+        if self.settings.kind == "slurm":
+            return self.settings.jobs * self.settings.workers_per_job
+        return 1
 
     def _placement(self) -> dict[str, Any]:
         """Options of `Client.submit` that steer a task."""

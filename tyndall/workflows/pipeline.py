@@ -10,7 +10,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +22,8 @@ from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
 from tyndall.hpc.pool import Pool
-from tyndall.workflows.jobs import databases, guards, stages
+from tyndall.hpc.settings import ClusterSettings
+from tyndall.workflows.jobs import databases, guards, results, shards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
 from tyndall.workflows.jobs.job import Job
@@ -74,16 +75,18 @@ def init(workflow: str, folder: str | Path = ".") -> list[Path]:
     return [folder / name for name in names]
 
 
-def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> int:
+def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False, shard: str | None = None) -> int:
     """Bring the database to completion: prepare, compute the missing blocks, and finalize.
 
     Args:
         job: a job file, or a `Job`.
         progress: called with (stage, done, total) as the work goes on.
         drop_missing: give up the data of input files that have vanished, instead of stopping.
+        shard: such as "3/8", to compute only the third of eight shares of the blocks, in this process. The shards may
+            run at once or in any order, and the last to end puts the database together.
 
     Returns:
-        How many blocks were missing.
+        How many blocks were computed.
 
     Raises:
         RunError: if a block failed. The others are stored.
@@ -98,6 +101,8 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
         (2, 0)
     """
     job = as_job(job)
+    if shard is not None:
+        return _generate_shard(job, shards.Shard.parse(shard), progress, drop_missing)
     definition = _start(job, drop_missing)
     with _working_on(job, for_blocks=True) as pool:
         computed = _generate(job, definition, pool, progress)
@@ -111,7 +116,8 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     Args:
         job: a job file, or a `Job`.
         progress: called with (stage, done, total) as the work goes on.
-        partial: use the finished part of an unfinished database, which is otherwise refused.
+        partial: use the finished part of an unfinished database, which is otherwise refused. Its other blocks may
+            be running.
 
     Returns:
         Whether it trained.
@@ -130,8 +136,10 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     job = as_job(job)
     guards.check_replaceable(job)
     definition = _existing_definition(job)
+    if partial and not database_of(job).is_finished(definition):
+        return _train_on_finished_part(databases.past_growing_files(job), definition, progress)
     with _working_on(job, for_blocks=False) as pool:
-        return _train(databases.past_growing_files(job), definition, pool, progress, partial)
+        return _train(databases.past_growing_files(job), definition, pool, progress)
 
 
 def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> Work:
@@ -161,7 +169,7 @@ def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False
         computed = _generate(job, definition, pool, progress)
         job = databases.with_inputs_fixed(job)
         try:
-            trained = _train(job, _existing_definition(job), pool, progress, partial=False)
+            trained = _train(job, _existing_definition(job), pool, progress)
         finally:
             _list_rejections(job)
     return Work(computed, trained)
@@ -292,20 +300,39 @@ def _generate(job: Job, definition: Definition, pool: Pool, progress: Progress) 
     if len(database.rejected()) == database.blocks:
         _list_rejections(job)
         raise UserError(f"{job.path}: database.files: none of the files could be read.")
-    stages.finalize(job, database, definition, pool, progress)
+    if job.workflow.finalize:
+        with results.owning(job):
+            stages.finalize(job, database, definition, pool, progress)
     return computed
 
 
-def _train(job: Job, definition: Definition, pool: Pool, progress: Progress, partial: bool) -> bool:
+def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_missing: bool) -> int:
+    job = replace(job, cluster=ClusterSettings(kind="serial"))
+    guards.check_start(job, drop_missing)
+    _check_machines(job)
+    computed = shards.compute(job, shard, progress)
+    job = databases.with_inputs_fixed(job)
+    if not database_of(job).missing():
+        generate(job, progress)
+    return computed
+
+
+def _train(job: Job, definition: Definition, pool: Pool, progress: Progress) -> bool:
     guards.check_replaceable(job)
     database = database_of(job)
     guards.check_none_vanished(job, database)
-    if partial:
-        database.begin(definition)
-        build.assemble(database, definition, progress=progress)
-    else:
-        _check_finished(job, database, definition)
-    return stages.train_and_report(job, database, definition, pool, progress)
+    _check_finished(job, database, definition)
+    with results.owning(job):
+        return stages.train_and_report(job, database, definition, pool, progress)
+
+
+def _train_on_finished_part(job: Job, definition: Definition, progress: Progress) -> bool:
+    guards.check_none_vanished(job, database_of(job))
+    with results.owning(job), results.finished_part(job, definition) as database:
+        if len(database.missing()) == database.blocks:
+            raise UserError(f"{job.output} has no finished block to train on yet.")
+        with Pool(job.cluster, database.folder) as pool:  # Its Slurm jobs are not those of the blocks.
+            return stages.train_and_report(job, database, definition, pool, progress)
 
 
 def _check_machines(job: Job) -> None:

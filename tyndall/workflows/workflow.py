@@ -80,7 +80,8 @@ class Stage(Generic[DatabaseT, TrainT]):
         spread: like `map`, on the job's workers. A later run makes only the calls that this one did not finish.
             The learners take it as their `client`.
         cluster: for a library that needs Dask itself. In a `with` statement it gives the client of the same
-            workers, or None if the job is serial. What that library submits is neither retried nor resumed.
+            workers, once they have all come, or None if the job is serial. What that library submits is neither
+            retried nor resumed.
         progress: takes (stage, done, total).
     """
 
@@ -114,6 +115,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
         train: stores one or several models in the folder that it is given.
         spoiled_rows: the places of simulated rows that hold a fault of the machine, as earlier releases could store.
         spreads: whether `finalize` or `train` uses the workers, which are then kept after the blocks.
+        networks: yields each network that `[train.search]` tunes. Each worker calls it, to find a trial's rows.
         report: the sections of report.html, given the model folder.
     """
 
@@ -133,6 +135,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
     spoiled_rows: "Callable[[xr.Dataset], Iterable[int]] | None" = None
     finalize: "Callable[[Stage[DatabaseT, TrainT]], Mapping[str, xr.Dataset]] | None" = None
     spreads: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
+    networks: "Callable[[Stage[DatabaseT, TrainT]], Iterable[Any]] | None" = None
 
 
 def find_workflow(name: str) -> Workflow:

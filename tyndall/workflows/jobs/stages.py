@@ -1,4 +1,4 @@
-"""The stages of a job. Each does only what is missing, and the caller holds the output folder's lock."""
+"""The stages of a job. Each does only what is missing, and the caller holds the locks that it needs."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from tyndall.core import ownership
-from tyndall.core.atomic import recover, replacing, write_text
+from tyndall.core.atomic import replacing, write_text
 from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.core.version import VERSION
@@ -23,7 +23,7 @@ from tyndall.hpc.journal import Journal
 from tyndall.hpc.pool import Pool
 from tyndall.hpc.spread import Spreader
 from tyndall.hpc.store import listing, write_zarr
-from tyndall.workflows.jobs import cards, identity, provenance
+from tyndall.workflows.jobs import cards, identity, provenance, results
 from tyndall.workflows.jobs.databases import stored_definition
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.workflow import Stage
@@ -62,8 +62,7 @@ def pool_of(job: Job, for_blocks: bool) -> Pool:
 
 def recover_results(job: Job) -> None:
     """Put in place the results that a killed run had finished, and delete its drafts."""
-    for result in (job.finalized_folder, job.model_folder, job.report_file):
-        recover(result)
+    results.recover_if_idle(job)
 
 
 def finalize(
@@ -99,16 +98,24 @@ def train_and_report(job: Job, database: Database, definition: Definition, pool:
     if not needs_training and job.report_file.exists():
         return False
     _check_intact(job, database)
+    stage = training_stage(job, database, definition, pool, progress)
+    if needs_training:
+        _train(stage, database, definition, key=stage.checkpoints.name)
+    pool.release()
+    if database.is_finished(definition):
+        _delete_checkpoints(job)
+    else:  # The others may belong to a run that has the whole database by now.
+        shutil.rmtree(stage.checkpoints, ignore_errors=True)
+    _write_report(stage, database)
+    return needs_training
+
+
+def training_stage(job: Job, database: Database, definition: Definition, pool: Pool, progress: Progress) -> Stage:
+    """What a workflow's `train` and `report` are given. It finalizes first, if that is still to do."""
     products = finalize(job, database, definition, pool, progress)
     key = provenance.training_key(job, database)
     stage = _stage(job, database, definition, pool, progress, job.checkpoint_folder / key)
-    stage = replace(stage, products=products)
-    if needs_training:
-        _train(stage, database, definition, key)
-    pool.release()
-    _delete_checkpoints(job)
-    _write_report(stage, database)
-    return needs_training
+    return replace(stage, products=products)
 
 
 def _train(stage: Stage, database: Database, definition: Definition, key: str) -> None:
@@ -169,7 +176,7 @@ def _client_of(spread: Spreader) -> Iterator["Client | None"]:
     if workers is None:
         yield None
         return
-    client = workers.ready()
+    client = workers.gathered()
     # A learner that is given this client then works through the runner.
     client.spread = spread  # type: ignore[attr-defined]
     yield client
