@@ -11,7 +11,7 @@ from tyndall.surrogates.base import Rows, is_lazy
 _MANTISSA_BITS = 53
 
 
-def held_out(keys: Rows, fraction: float, seed: int = 0) -> Rows:
+def held_out(keys: Rows, fraction: float, seed: int | Rows = 0) -> Rows:
     """Choose the rows to keep from training, by a hash of their keys.
 
     A row's side depends only on its key and the seed, and not on which other rows there are.
@@ -20,7 +20,8 @@ def held_out(keys: Rows, fraction: float, seed: int = 0) -> Rows:
         keys: a number, date or name for each row, as a NumPy or Dask array. Rows with one key
             stay together, so give a day, site or series to split by group.
         fraction: the probability, from 0 to 1, that a key is held out.
-        seed: another seed gives an independent split.
+        seed: another seed gives an independent split. Rows of several databases can each bring
+            their own, in an array like `keys`.
 
     Returns:
         A mask that is True for the rows held out. It is lazy if `keys` is.
@@ -42,16 +43,22 @@ def fold_of(keys: AnyArray, folds: int, seed: int = 0) -> Indices:
     return (_uniform_hash(keys, seed) * folds).astype(np.int64)
 
 
-def _uniform_hash(keys: AnyArray, seed: int) -> Array:
+def _uniform_hash(keys: AnyArray, seed: int | AnyArray) -> Array:
     """A number in [0, 1) for each key.
 
     pandas' hash is the same on all machines and in all releases, and a test pins it.
     """
-    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     unsalted = pd.util.hash_array(_in_standard_type(np.asarray(keys)))
-    hashes = pd.util.hash_array(unsalted ^ salt)
+    hashes = pd.util.hash_array(unsalted ^ _salts(seed))
     top_bits = hashes >> np.uint64(64 - _MANTISSA_BITS)
     return top_bits / 2.0**_MANTISSA_BITS
+
+
+def _salts(seeds: int | AnyArray) -> AnyArray:
+    """64 random bits for each seed."""
+    distinct, places = np.unique(seeds, return_inverse=True)
+    salts = [np.random.SeedSequence(int(seed)).generate_state(1, np.uint64)[0] for seed in distinct]
+    return np.array(salts, np.uint64)[places]
 
 
 def _in_standard_type(keys: AnyArray) -> AnyArray:

@@ -6,6 +6,7 @@ from tyndall.core.errors import UserError
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.npf.io.labels import read_labels
 from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings
+from tyndall.workflows.source_rules import SourceRules
 from tyndall.workflows.workflow import Prepared
 
 _HUB_MODEL = "timm/resnet18.a1_in1k"
@@ -19,6 +20,14 @@ def prepare(job: Job[NpfSettings, TrainSettings]) -> Prepared:
     if job.train.model == "resnet18":
         imagenet_weights(job.train)
     return {}
+
+
+# No `row_identity`: test days are drawn by their dates, and a scan that two files have counts once.
+SOURCE_RULES = SourceRules(
+    may_differ=("values", "variable", "time_column", "size_unit", "date_order"),
+    may_set=("date_order",),  # It also says how to read the labels.
+    prepare=prepare,
+)
 
 
 def imagenet_weights(settings: TrainSettings) -> Path:

@@ -13,6 +13,7 @@ from tyndall.kernels.arrays import Array
 from tyndall.workflows.soot.io.particles import UNITS, normalised, unit_fits
 from tyndall.workflows.soot.job.settings import SootSettings
 from tyndall.workflows.soot.science.particle import OUTPUTS
+from tyndall.workflows.source_rules import SourceRules
 from tyndall.workflows.workflow import Prepared
 
 INPUTS = (
@@ -40,6 +41,8 @@ VARIABLES = {
     **{name: Variable("1", meaning, "int8") for name, meaning in _MARKS.items()},
 }
 _NAMES = {normalised(name): name for name in VARIABLES}
+
+SOURCE_RULES = SourceRules(row_identity=_REQUIRED)
 
 
 def read(_settings: SootSettings, _prepared: Prepared, path: Path) -> dict[str, Array]:

@@ -12,12 +12,14 @@ import numpy as np
 from tyndall.core.errors import UserError
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.io import containers
+from tyndall.workflows.source_rules import SourceRules
 from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io import sp2b
 from tyndall.workflows.sp2.io.ini import possible_inis
 from tyndall.workflows.sp2.io.names import members_named
 from tyndall.workflows.sp2.io.pbp import is_table
 from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
+from tyndall.workflows.sp2.science.calibration import Calibration
 from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.particles import KINDS, QUANTITIES, Columns
 from tyndall.workflows.sp2.science.windows import OFFSETS, WINDOWS, windows
@@ -52,6 +54,11 @@ _TRUE = {
     **{name: Variable("1", "a condition of the simulated file", "float32") for name in instrument.RANGES},
 }
 
+SOURCE_RULES = SourceRules(
+    may_differ=("ini", "sample_rate_hz", "beams"),  # Each row has its rate, and training checks those.
+    row_identity=("time", "scattering_height", "incandescence_height"),
+)
+
 
 def layout(settings: Sp2Settings, _: Prepared) -> Layout:
     """What the chain measures and, for simulated particles, the truth."""
@@ -63,7 +70,7 @@ def layout(settings: Sp2Settings, _: Prepared) -> Layout:
 
 
 def prepare(job: "Job[Sp2Settings, TrainSettings]") -> Prepared:
-    """Find the beam for files with too few scatterers of their own."""
+    """Find the beam for files with too few scatterers of their own, and keep the calibration for training."""
     settings = job.database
     chain = Chain(settings)
     if settings.files:
@@ -71,7 +78,17 @@ def prepare(job: "Job[Sp2Settings, TrainSettings]") -> Prepared:
         chain.find_beam(paths)
         if not settings.ini and not settings.sample_rate_hz:
             _warn_of_a_missing_ini(paths)
-    return {"beams": chain.stored_beams()}
+    prepared = {"beams": chain.stored_beams()}
+    if chain.calibration:
+        prepared["calibration"] = chain.calibration.model_dump(mode="json", exclude_none=True)
+    return prepared
+
+
+def archive_calibration(settings: Sp2Settings, prepared: Prepared) -> Calibration | None:
+    """The calibration that an archive was read with. Older databases do not hold it, and need its file."""
+    if "calibration" in prepared:
+        return Calibration.model_validate(prepared["calibration"])
+    return Chain(settings).calibration
 
 
 def _signal_files(path: Path) -> list[Path]:
