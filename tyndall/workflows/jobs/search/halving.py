@@ -1,0 +1,33 @@
+"""Successive halving (Jamieson and Talwalkar, 2016): after each rung, the better half train for twice as long.
+
+A rung is judged only when all its trials have reported, so the order in which they end changes nothing.
+"""
+
+import math
+from collections.abc import Mapping
+
+import optuna
+
+from tyndall.workflows.jobs.search.study import new_study
+
+_FINALISTS = 2
+_MOST_RUNGS = 4  # Before an eighth of its schedule, a trial shows little but its warm-up.
+
+
+def rung_shares(trials: int) -> list[float]:
+    """The share of its schedule that a trial has trained for at the end of each rung."""
+    rungs = math.ceil(math.log2(trials))
+    rungs = min(max(rungs, 1), _MOST_RUNGS)
+    return [0.5**halvings for halvings in reversed(range(rungs))]
+
+
+def survivors(errors: Mapping[int, float]) -> list[int]:
+    """The trials that go on, given the validation error of each that has not diverged."""
+    if len(errors) <= _FINALISTS:
+        return list(errors)
+    study = new_study()
+    for error in errors.values():
+        study.add_trial(optuna.create_trial(value=error, intermediate_values={0: error}))
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=0)
+    judged = zip(errors, study.trials, strict=True)
+    return [number for number, trial in judged if not pruner.prune(study, trial)]
