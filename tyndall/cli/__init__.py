@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tyndall.cli import coating, doctor, jobs, npf, regimes, slurm, soot, sp2
+from tyndall.cli import coating, doctor, estimate, jobs, npf, regimes, slurm, soot, sp2
 from tyndall.cli.console import Notices, say
 from tyndall.core.errors import ResultWarning, RunError, UserError
 from tyndall.core.probes import hide_cupy_from_probes
@@ -19,6 +19,7 @@ _MISTAKES = (UserError, PermissionError, FileNotFoundError, NotADirectoryError, 
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(jobs.app)
+app.add_typer(estimate.app)
 app.add_typer(slurm.app)
 app.add_typer(doctor.app)
 app.add_typer(coating.app, name="coating")

@@ -29,7 +29,7 @@ def local_workers(settings: ClusterSettings, tasks: int | None) -> Iterator[Work
 
     Every GPU gets its worker all the same, since the first card may be the faulty one.
     """
-    count, threads = _share_cores(settings)
+    count, threads = share_cores(settings)
     if tasks and not settings.gpus:
         count = min(count, tasks)
     limits = thread_environment(threads)
@@ -88,7 +88,7 @@ class LocalWorkers(Workers):
         return len(self.retired) >= self.count
 
 
-def _share_cores(settings: ClusterSettings) -> tuple[int, int]:
+def share_cores(settings: ClusterSettings) -> tuple[int, int]:
     """The number of workers, and the threads of each. What is not set fills the machine."""
     cores = available_cores()
     if settings.gpus:

@@ -35,6 +35,7 @@ WORKFLOWS = {
 """Another package adds to these through the entry point group `tyndall.workflows`."""
 
 MAX_BLOCKS = 10**6
+MAX_BLOCK_SIZE = 10**7
 
 Prepared = Mapping[str, Any]
 
@@ -44,7 +45,7 @@ class DatabaseSettings(Settings):
 
     samples: int | None = Field(None, ge=1, le=2**32)
     files: list[str] | None = Field(None, min_length=1)
-    block_size: int = Field(500, ge=1, le=10**7)
+    block_size: int = Field(500, ge=1, le=MAX_BLOCK_SIZE)
     seed: int = Field(0, ge=0, lt=2**63)
 
     @property
