@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,6 +15,7 @@ from tyndall.core.progress import Progress
 from tyndall.core.spread import Spread
 from tyndall.hpc.layout import Layout
 from tyndall.io.config import Settings
+from tyndall.workflows.source_rules import SourceRules
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,7 +57,7 @@ class DatabaseSettings(Settings):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.samples is None) == (self.files is None):
-            raise ValueError("give either `samples`, to simulate, or `files`, to read an archive")
+            raise ValueError("give `samples` to simulate, `files` to read an archive, or `from` to train on databases")
         if self.samples and self.samples > MAX_BLOCKS * self.block_size:
             raise ValueError(f"a database has up to {MAX_BLOCKS:,} blocks, so raise `block_size`")
         return self
@@ -117,6 +118,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
         spoiled_rows: the places of simulated rows that hold a fault of the machine, as earlier releases could store.
         spreads: whether `finalize` or `train` uses the workers, which are then kept after the blocks.
         networks: yields each network that `[train.search]` tunes. Each worker calls it, to find a trial's rows.
+        source_rules: how its databases combine, for a job that has `from`.
         report: the sections of report.html, given the model folder.
     """
 
@@ -137,6 +139,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
     finalize: "Callable[[Stage[DatabaseT, TrainT]], Mapping[str, xr.Dataset]] | None" = None
     spreads: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
     networks: "Callable[[Stage[DatabaseT, TrainT]], Iterable[Any]] | None" = None
+    source_rules: SourceRules = field(default_factory=SourceRules)
 
 
 def find_workflow(name: str) -> Workflow:
