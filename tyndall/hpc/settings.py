@@ -127,6 +127,6 @@ def available_cores() -> int:
 
 
 def thread_environment(threads: int) -> dict[str, str]:
-    """Variables that keep libraries from taking every core of a node. LightGBM follows OpenMP."""
-    names = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    """Variables that keep libraries from taking every core of a node. LightGBM follows OpenMP, and JAX PJRT."""
+    names = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
     return dict.fromkeys(names, str(threads))

@@ -21,6 +21,7 @@ from tyndall.surrogates.base import Model, NamedArrays, Rows, Structure
 from tyndall.surrogates.data import batches
 from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.training.images import Prepare, train_classifier
+from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
 
@@ -138,6 +139,8 @@ def fit_cnn(
     schedule: Schedule,
     checkpoints: Path | None = None,
     progress: Progress = silent,
+    monitor: Monitor = UNWATCHED,
+    steps: int | None = None,
 ) -> CNN:
     """Train a convolutional classifier, by minimising the cross-entropy.
 
@@ -146,10 +149,12 @@ def fit_cnn(
         x: one stored image a row, as a NumPy or Dask array. Dask's is streamed.
         y: each row's class, counted from 0.
         prepare: called as `prepare(rows, random)` on each batch of `x`. It returns images of
-            `start.shape`, and may vary them with the generator `random`.
+            `start.shape`, and may vary them with the generator `random`. That is None for validation rows.
         schedule: the epochs, the learning rate and the like.
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
+        monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
+        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -166,5 +171,5 @@ def fit_cnn(
     """
     network = Network(start.outputs)
     parameters = as_parameters(start.arrays)
-    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress)
+    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress, monitor, steps)
     return CNN(as_arrays(trained), start.shape)

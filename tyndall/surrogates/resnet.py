@@ -28,6 +28,7 @@ from tyndall.surrogates.cnn import as_arrays, as_parameters, in_batches
 from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.logistic import fit_logistic
 from tyndall.surrogates.training.images import train_classifier
+from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
 
@@ -196,6 +197,8 @@ def fit_resnet(
     schedule: Schedule | None,
     checkpoints: Path | None = None,
     progress: Progress = silent,
+    monitor: Monitor = UNWATCHED,
+    steps: int | None = None,
 ) -> ResNet:
     """Teach a pretrained ResNet-18 (He et al., 2016) new classes.
 
@@ -211,6 +214,8 @@ def fit_resnet(
         schedule: how to train the last block, or None to leave it as it is.
         checkpoints: a folder in which to keep that training's state, and from which to resume.
         progress: told its steps done.
+        monitor: watches that training. Its validation rows are outputs of `start.body`, and their classes.
+        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -240,6 +245,8 @@ def fit_resnet(
             schedule=schedule,
             checkpoints=checkpoints,
             progress=progress,
+            monitor=monitor,
+            steps=steps,
         )
         arrays |= as_arrays(trained)
     return ResNet(arrays, start.shape, start.image_size)
@@ -254,7 +261,7 @@ def _fit_head(pooled: Floats, y: Labels, classes: int) -> dict[str, Array32]:
     return {"head/kernel": kernel.astype(np.float32), "head/bias": bias.astype(np.float32)}
 
 
-def _as_float32(rows: AnyArray, random: np.random.Generator) -> Array32:
+def _as_float32(rows: AnyArray, random: np.random.Generator | None) -> Array32:
     return rows.astype(np.float32)
 
 

@@ -1,5 +1,5 @@
 """Training networks with JAX.
 
 `mlp` and `images` are the two loops. They share `schedule` (the learning rate), `run`
-(resuming and progress) and `checkpoint`.
+(resuming and progress), `checkpoint` and `curve` (the history). A `monitor` says what to record.
 """

@@ -1,7 +1,9 @@
 """The training loop of the image classifiers, `cnn` and `resnet`: streamed and resumable."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,23 +12,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from scipy.special import log_softmax
 
 from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.arrays import AnyArray, Array32, Floats, Indices, Labels
 from tyndall.surrogates.base import Rows
-from tyndall.surrogates.data.batches import batch_count, shuffled_batches
+from tyndall.surrogates.data.batches import batch_count, in_batches, padded, shuffled_batches
+from tyndall.surrogates.history import History
 from tyndall.surrogates.jax_devices import running_on
-from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint
+from tyndall.surrogates.training.checkpoint import Checkpoint
+from tyndall.surrogates.training.curve import Curve
+from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, Validate, fingerprint, not_validated
 from tyndall.surrogates.training.schedule import Schedule, learning_rate_at
 
-Prepare: TypeAlias = Callable[[AnyArray, np.random.Generator], Floats]
-"""Turns a batch of stored rows into a network's inputs, and may vary them at random."""
+Prepare: TypeAlias = Callable[[AnyArray, np.random.Generator | None], Floats]
+"""Turns a batch of stored rows into a network's inputs, and may vary them at random if given a generator."""
 
 _WINDOW_ROWS = 2**14  # The most rows that are in memory at once.
 _WARM_UP_FRACTION = 0.03
 _MAX_GRADIENT_NORM = 5.0
 _SGD_MOMENTUM = 0.9
 _STEPS_PER_RECORD = 16  # Reading the loss waits for the device, so it is not done at every step.
+_HISTORY_POINTS = 25
+_VALIDATION_ROWS = 2**10
+_VALIDATION_BATCH = 32
 
 
 class _Batch(NamedTuple):
@@ -45,39 +55,74 @@ def train_classifier(
     schedule: Schedule,
     checkpoints: Path | None = None,
     progress: Progress = silent,
+    monitor: Monitor = UNWATCHED,
+    steps: int | None = None,
 ) -> Parameters:
     """Minimise the cross-entropy of the logits of `network`, starting from `parameters`.
 
     The other arguments are those of `cnn.fit_cnn`.
     """
-    windows = _windows(len(y))
-    steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in windows)
-    steps = schedule.epochs * steps_per_epoch
+    if steps is None:
+        steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in _windows(len(y)))
+        steps = schedule.epochs * steps_per_epoch
     warm_up_steps = _WARM_UP_FRACTION * steps + 1
     class_counts = np.bincount(y)
     class_weights = _class_weights(class_counts, schedule.balanced)
 
-    label_checksum = int(y @ np.arange(len(y)))
-    identity = [
-        schedule.model_dump(),
-        class_counts.tolist(),
-        label_checksum,
-        fingerprint(parameters),
-    ]
-    run = TrainingRun(steps, identity, checkpoints, progress)
+    identity = [schedule.model_dump(), steps, y.tolist(), _checksum(x), fingerprint(parameters)]
+    blank = History(steps=steps, rows=len(y), loss_name="cross-entropy", error_name="cross-entropy")
+    validation_error = _validator(network, monitor.validation, prepare, schedule.balanced)
+    run = TrainingRun(
+        Curve(blank, _HISTORY_POINTS), Checkpoint(checkpoints, identity), monitor, validation_error, progress
+    )
 
     take_step = partial(_take_step, network, schedule.optimizer)
     with running_on(schedule.device):
         optimizer = _optimizer(schedule.optimizer)
-        done, state = run.resume(TrainState(parameters, optimizer.init(parameters)))
-        for batch in _batches(x, schedule, skip=done):
+        state = run.resume(TrainState(parameters, optimizer.init(parameters)))
+        losses = []
+        for batch in islice(_batches(x, schedule, skip=run.step), max(run.last_step - run.step, 0)):
             rate = learning_rate_at(batch.step - 1, schedule.learning_rate, warm_up_steps, steps)
             images = prepare(batch.rows, batch.random)
             labels = y[batch.row_numbers]
             state, loss = take_step(state, rate, images, labels, class_weights[labels])
-            if batch.step % _STEPS_PER_RECORD == 0 or batch.step == steps:
-                run.record(batch.step, state, loss)
+            losses.append(loss)
+            if len(losses) == min(_STEPS_PER_RECORD, run.steps_to_next_point):
+                run.record(state, [float(loss) for loss in losses])
+                losses = []
     return state.parameters
+
+
+def _checksum(x: Rows) -> list[int]:
+    """Tells the folds of a cross-validation apart, even if their labels are alike."""
+    return [zlib.crc32(np.ascontiguousarray(x[window[0] : window[-1] + 1])) for window in _windows(len(x))]
+
+
+def _validator(network: nn.Module, validation: tuple[Rows, Rows] | None, prepare: Prepare, balanced: bool) -> Validate:
+    """The error is the training's own loss, on evenly spaced validation rows that are not varied."""
+    if validation is None or len(validation[1]) == 0:
+        return not_validated
+    x, y = validation
+    chosen = slice(None, None, batch_count(len(y), _VALIDATION_ROWS))
+    rows = np.asarray(x[chosen])
+    labels = np.asarray(y[chosen])
+    weights = _class_weights(np.bincount(labels), balanced)[labels]
+
+    def logits_of(parameters: Parameters, batch: AnyArray) -> Floats:
+        images = padded(prepare(batch, None), _VALIDATION_BATCH)
+        return np.asarray(_logits(network, parameters, images))[: len(batch)]
+
+    def validation_error(parameters: Parameters) -> float:
+        logits = in_batches(partial(logits_of, parameters), rows, _VALIDATION_BATCH)
+        cross_entropy = -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
+        return float(np.mean(weights * cross_entropy))
+
+    return validation_error
+
+
+@partial(jax.jit, static_argnames="network")
+def _logits(network: nn.Module, parameters: Parameters, images: jax.Array) -> Any:
+    return network.apply({"params": parameters}, images)
 
 
 def _class_weights(counts: Indices, balanced: bool) -> Array32:
@@ -94,10 +139,10 @@ def _windows(rows: int) -> list[Indices]:
 
 
 def _batches(x: Rows, schedule: Schedule, skip: int) -> Iterator[_Batch]:
-    """All batches but the first `skip`. An epoch shuffles the windows, and the rows within each."""
+    """Endless batches, but for the first `skip`. An epoch shuffles the windows, and the rows within each."""
     windows = _windows(len(x))
     step = 0
-    for epoch in range(schedule.epochs):
+    for epoch in count():
         random = np.random.default_rng([schedule.seed, epoch])
         for number in random.permutation(len(windows)):
             window = windows[number]

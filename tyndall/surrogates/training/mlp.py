@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,9 +21,14 @@ from tyndall.surrogates.arrays import Array, Array32
 from tyndall.surrogates.base import Rows
 from tyndall.surrogates.data.batches import batch_count, padded
 from tyndall.surrogates.data.blocks import Blocks
+from tyndall.surrogates.data.scaling import standardised
+from tyndall.surrogates.history import History
 from tyndall.surrogates.jax_devices import local_devices
 from tyndall.surrogates.mlp import MLP, Layer, MLPSettings
-from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, fingerprint
+from tyndall.surrogates.training.checkpoint import Checkpoint
+from tyndall.surrogates.training.curve import Curve
+from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
+from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, Validate, fingerprint, not_validated
 from tyndall.surrogates.training.schedule import learning_rate_at
 from tyndall.surrogates.training.soap import scale_by_soap
 from tyndall.surrogates.training.stream import stream_batches
@@ -31,6 +36,9 @@ from tyndall.surrogates.training.stream import stream_batches
 _SMOOTHING = 1e-4  # The absolute loss turns quadratic below this.
 _WARM_UP_FRACTION = 0.02
 _ROWS_PER_CALL = 2**14  # One step is so quick that a compiled call must take many.
+_COMPILED_KEPT = 4  # The members of a committee share one compilation.
+_HISTORY_POINTS = 100
+_VALIDATION_ROWS = 2**13
 
 _StateAndLoss: TypeAlias = tuple[TrainState, jax.Array]
 _TakeSteps: TypeAlias = Callable[[TrainState, jax.Array, int], _StateAndLoss]
@@ -62,6 +70,8 @@ def fit_mlp(
     start_from: MLP | None = None,
     checkpoints: Path | None = None,
     progress: Progress = silent,
+    monitor: Monitor = UNWATCHED,
+    steps: int | None = None,
 ) -> MLP:
     """Train a multilayer perceptron.
 
@@ -73,6 +83,8 @@ def fit_mlp(
         start_from: an earlier model of the same shape, whose weights and scaling are taken over.
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
+        monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
+        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts without JAX.
@@ -86,8 +98,9 @@ def fit_mlp(
 
     rows_per_device = math.ceil(min(settings.batch_size, blocks.rows) / mesh.size)
     batch_size = rows_per_device * mesh.size
-    steps = settings.epochs * batch_count(blocks.rows, batch_size)
-    optimizer = _optimizer(settings, steps)
+    if steps is None:
+        steps = settings.epochs * batch_count(blocks.rows, batch_size)
+    optimizer = _optimizer(settings.optimizer, settings.learning_rate, steps)
     with jax.default_device(mesh.devices[0]):
         parameters = _first_parameters(network, blocks.inputs, settings.seed, start_from)
         state = TrainState(parameters, optimizer.init(parameters))
@@ -95,22 +108,24 @@ def fit_mlp(
 
     summary = blocks.summary
     data = [summary.rows.tolist(), summary.mean.tolist(), summary.scale.tolist()]
-    task = [settings.model_dump(mode="json"), softmax, batch_size, *data]
-    run = TrainingRun(steps, [task, first_weights], checkpoints, progress)
-    step, state = run.resume(state)
+    task = [settings.model_dump(mode="json"), softmax, batch_size, steps, *data]
+    checkpoint = Checkpoint(checkpoints, [task, first_weights])
+    curve = Curve(_blank_history(settings, steps, blocks.rows, softmax), _HISTORY_POINTS)
+    validation_error = _validator(network, monitor.validation, shift, scale)
+    run = TrainingRun(curve, checkpoint, monitor, validation_error, progress)
+    state = run.resume(state)
 
     take_steps = _compile_steps(network, optimizer, settings.loss, blocks.inputs)
     steps_per_call = max(min(_ROWS_PER_CALL // batch_size, steps), 1)
-    stream = stream_batches(blocks, shift, scale, batch_size, settings.seed, skip=step)
+    stream = stream_batches(blocks, shift, scale, batch_size, settings.seed, skip=run.step)
     # Every device holds the whole state, and its own part of each batch.
     state = jax.device_put(state, NamedSharding(mesh, PartitionSpec()))
     split_rows = NamedSharding(mesh, PartitionSpec(None, "data"))
-    run.report(step)
-    for batches in _calls(stream, steps_per_call, steps - step):
+    run.report()
+    for batches in _calls(stream, steps_per_call, run):
         on_devices = jax.device_put(padded(batches, steps_per_call), split_rows)
-        state, loss = take_steps(state, on_devices, len(batches))
-        step += len(batches)
-        run.record(step, state, loss)
+        state, losses = take_steps(state, on_devices, len(batches))
+        run.record(state, np.asarray(losses)[: len(batches)].tolist())
 
     return MLP(_as_layers(state.parameters), shift, scale, softmax=softmax)
 
@@ -154,34 +169,69 @@ def _as_layers(parameters: Parameters) -> list[Layer]:
     return layers
 
 
-def _optimizer(settings: MLPSettings, steps: int) -> optax.GradientTransformation:
+def _blank_history(settings: MLPSettings, steps: int, rows: int, softmax: bool) -> History:
+    targets = "standardised targets"
+    if softmax:
+        targets = "fractions"
+    return History(
+        steps=steps,
+        rows=rows,
+        loss_name=f"mean {settings.loss} error of the {targets}",
+        error_name=f"mean absolute error of the {targets}",
+    )
+
+
+def _validator(network: Network, validation: tuple[Rows, Rows] | None, shift: Array, scale: Array) -> Validate:
+    """The error is the mean absolute one whatever the loss, so that any two runs can be compared."""
+    if validation is None:
+        return not_validated
+    blocks = Blocks(*validation)
+    if not any(blocks.map(len)):
+        return not_validated
+    sample = np.hstack(blocks.sample(_VALIDATION_ROWS, seed=0))
+    rows = standardised(sample, shift, scale).astype(np.float32)
+    x, y = np.hsplit(rows, [blocks.inputs])
+    return lambda parameters: float(_mean_absolute_error(network, parameters, x, y))
+
+
+@partial(jax.jit, static_argnames="network")
+def _mean_absolute_error(network: Network, parameters: Parameters, x: jax.Array, y: jax.Array) -> jax.Array:
+    with jax.default_matmul_precision("highest"):
+        predicted: Any = network.apply({"params": parameters}, x)
+    return jnp.mean(abs(predicted - y))
+
+
+@lru_cache(_COMPILED_KEPT)
+def _optimizer(name: str, learning_rate: float, steps: int) -> optax.GradientTransformation:
     rate = partial(
         learning_rate_at,
-        peak=settings.learning_rate,
+        peak=learning_rate,
         warm_up_steps=max(_WARM_UP_FRACTION * steps, 1.0),
         steps=steps,
         xp=jnp,
     )
-    direction = scale_by_soap() if settings.optimizer == "soap" else optax.scale_by_adam()
+    direction = scale_by_soap() if name == "soap" else optax.scale_by_adam()
     return optax.chain(direction, optax.scale_by_learning_rate(rate))
 
 
-def _calls(stream: Iterator[Array32], steps_per_call: int, steps: int) -> Iterator[Array32]:
-    """The next `steps` batches of `stream`, up to `steps_per_call` at a time."""
-    while steps > 0:
-        batches = next(stream)[:steps]
-        steps -= len(batches)
-        for start in range(0, len(batches), steps_per_call):
-            yield batches[start : start + steps_per_call]
+def _calls(stream: Iterator[Array32], steps_per_call: int, run: TrainingRun) -> Iterator[Array32]:
+    """The batches that `run` still needs, up to `steps_per_call` at a time, and never past a point of its history."""
+    while not run.is_over:
+        batches = next(stream)
+        while len(batches) and not run.is_over:
+            count = min(steps_per_call, run.steps_to_next_point)
+            yield batches[:count]
+            batches = batches[count:]
 
 
+@lru_cache(_COMPILED_KEPT)
 def _compile_steps(
     network: Network,
     optimizer: optax.GradientTransformation,
     loss_name: str,
     inputs: int,
 ) -> _TakeSteps:
-    """A function that steps through the first `count` batches, and gives the last loss."""
+    """A function that steps through the first `count` batches, and gives the loss of each."""
 
     def mean_loss(parameters: Parameters, batch: jax.Array) -> jax.Array:
         predicted: Any = network.apply({"params": parameters}, batch[:, :inputs])
@@ -192,14 +242,14 @@ def _compile_steps(
 
     def take_steps(state: TrainState, batches: jax.Array, count: int) -> _StateAndLoss:
         def take_step(index: int, carried: _StateAndLoss) -> _StateAndLoss:
-            before, _ = carried
+            before, losses = carried
             loss, gradients = jax.value_and_grad(mean_loss)(before.parameters, batches[index])
             updates, optimizer_state = optimizer.update(gradients, before.optimizer)
             parameters = optax.apply_updates(before.parameters, updates)
-            return TrainState(parameters, optimizer_state), loss
+            return TrainState(parameters, optimizer_state), losses.at[index].set(loss)
 
         # A GPU would otherwise multiply with 10-bit mantissas, coarser than the errors we aim for.
         with jax.default_matmul_precision("highest"):
-            return jax.lax.fori_loop(0, count, take_step, (state, jnp.zeros(())))
+            return jax.lax.fori_loop(0, count, take_step, (state, jnp.zeros(len(batches))))
 
     return jax.jit(take_steps, donate_argnums=0)

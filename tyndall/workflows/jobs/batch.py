@@ -14,7 +14,7 @@ from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.job import Job
 
 # A review is cancelled first, so that it cannot start when the work that it waits for is cancelled.
-STEPS = ("review", "blocks", "finalize", "train")
+STEPS = ("review", "blocks", "finalize", "search", "train")
 
 _REVIEW_WALLTIME = "00:15:00"
 _REVIEW_MEMORY = "2G"
@@ -45,6 +45,8 @@ def array_size(job: Job, missing_blocks: int) -> int:
 
 def table_of(step: str) -> str:
     """The table of the job file that says what a step asks for."""
+    if step == "search":
+        return "[cluster.train]"
     if step in ("train", "review"):
         return f"[cluster.{step}]"
     return "[cluster]"
