@@ -54,7 +54,7 @@ def _print_cost(job: "Job", cost: "Estimate") -> None:
     print(f"Blocks:     {cost.blocks:,} to compute, of {cost.block_s:.3g} s each")
     print(f"Core-hours: {_rounded(cost.core_hours)}")
     print(f"Wall time:  {timedelta(seconds=round(cost.wall_s))} on {place}")
-    print(f"Memory:     {decimal(int(cost.worker_bytes))} a worker, and {decimal(int(cost.driver_bytes))} to drive them")
+    print(f"Memory:     {decimal(int(cost.worker_bytes))} a worker, {decimal(int(cost.driver_bytes))} the command")
     print(f"Disk:       {decimal(int(cost.disk_bytes))} in {cost.files:,} files, for {cost.rows:,} rows")
     if cost.block_size:
         print(f"Suggested:  block_size = {cost.block_size}")

@@ -57,7 +57,7 @@ class DatabaseSettings(Settings):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.samples is None) == (self.files is None):
-            raise ValueError("give `samples` to simulate, `files` to read an archive, or `from` to train on databases")
+            raise ValueError("give either `samples` to simulate, `files` to read an archive, or `from` to only train")
         if self.samples and self.samples > MAX_BLOCKS * self.block_size:
             raise ValueError(f"a database has up to {MAX_BLOCKS:,} blocks, so raise `block_size`")
         return self
