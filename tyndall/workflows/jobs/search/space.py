@@ -11,6 +11,7 @@ from tyndall.surrogates.base import LearnerSettings
 from tyndall.workflows.jobs.search.settings import Searching
 
 _PLACE = ("train", "search")
+_NOT_SEARCHED = ("device", "balanced")  # The second changes how the validation error is measured.
 
 
 class Range(Settings):
@@ -63,7 +64,7 @@ def space_of(train: Searching, source: Path) -> Space:
 
 def _key(spelling: str, learner: type[LearnerSettings], source: Path) -> str:
     key = spelling.lower().replace("-", "_")
-    known = [name for name in learner.model_fields if name != "device"]
+    known = [name for name in learner.model_fields if name not in _NOT_SEARCHED]
     if key not in known:
         problem = f"train.search.{spelling} is not a key that can be searched."
         raise UserError(f"{source}: {problem} {suggestion(key, known)}")
