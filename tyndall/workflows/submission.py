@@ -12,11 +12,12 @@ from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.slurm import commands
 from tyndall.workflows import pipeline
-from tyndall.workflows.jobs import batch, chain, guards, outcome, share, stages
+from tyndall.workflows.jobs import batch, chain, guards, outcome, share, stages, trial_array
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of, stored_definition, with_inputs_fixed
 from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.jobs.ticket import Ticket
 
 __all__ = ["cancel", "scripts", "submit"]
@@ -40,9 +41,12 @@ def scripts(job: JobLike) -> dict[str, str]:
     """
     job = as_job(job)
     stored_definition(job)  # It refuses a job that has changed.
-    array = batch.array_size(job, len(database_of(job).missing()))
+    tasks = {"blocks": batch.array_size(job, len(database_of(job).missing())), "review": 1, "finalize": 1}
+    if is_searched(job.train):
+        tasks["search"] = trial_array.size(job)
+    tasks["train"] = 1
     place = tickets.place(job, "ID")
-    return {step: batch.script(job, step, place, array) for step in ("blocks", "review", "finalize", "train")}
+    return {step: chain.script(job, step, place, array) for step, array in tasks.items()}
 
 
 def submit(job: JobLike, *, drop_missing: bool = False) -> str:
@@ -147,6 +151,8 @@ def run_step(step: str, place: Path, progress: Progress) -> None:
         share.compute(job, definition, ticket)
     elif step == "finalize":
         pipeline.generate(in_allocation, progress)
+    elif step == "search":
+        trial_array.compute(job, definition, ticket)
     else:
         pipeline.train(in_allocation, progress)
 

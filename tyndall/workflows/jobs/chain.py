@@ -1,8 +1,9 @@
 """A job as a chain of Slurm batch jobs, with no driver that must stay alive.
 
-Every piece of work (an array of blocks, finalizing, training) is followed by a small `review` job, which runs
-however that work ended. It reads from the disk what is still to do, and submits that with another review. So the
-chain outlasts any walltime, and it stops when all is done or when a piece of work has changed nothing.
+Every piece of work (an array of blocks, finalizing, an array of a search's trials, training) is followed by a small
+`review` job, which runs however that work ended. It reads from the disk what is still to do, and submits that with
+another review. So the chain outlasts any walltime, and it stops when all is done or when a piece of work has changed
+nothing.
 """
 
 from dataclasses import replace
@@ -15,10 +16,11 @@ from tyndall.hpc.archive import ArchiveDatabase
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.runner import Failure
 from tyndall.hpc.slurm import commands, diary
-from tyndall.workflows.jobs import batch, guards, provenance, stages
+from tyndall.workflows.jobs import batch, guards, provenance, stages, trial_array
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.jobs.ticket import Ticket
 from tyndall.workflows.workflow import MAX_BLOCKS
 
@@ -61,6 +63,9 @@ def advance(job: Job, definition: Definition, last: Ticket, last_place: Path | N
     build.begin(database, definition)
     if missing:
         ticket = _with_blocks(ticket, job, database, definition)
+    if step == "search":
+        legs = trial_array.due_legs(job, database)
+        ticket = replace(ticket, legs=legs, array=trial_array.size(job, len(legs)))
     return f"Submitted {_submit_what_fits(job, ticket)}. Follow it with `tyndall status {job.path}`."
 
 
@@ -72,10 +77,24 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
     if not database.is_finished(definition) or not provenance.is_finalized(job, database):
         return "finalize", database.fingerprint()
     trained = provenance.is_trained(job, database)
+    if not trained and is_searched(job.train) and trial_array.is_due(job, database):
+        return "search", [trial_array.due_legs(job, database), _checkpoint_times(job)]
     if not trained or not job.report_file.exists():
-        checkpoint_times = sorted(path.stat().st_mtime_ns for path in job.checkpoint_folder.rglob("[!.]*.*"))
-        return "train", [trained, checkpoint_times]
+        return "train", [trained, _checkpoint_times(job)]
     return None, None
+
+
+def _checkpoint_times(job: Job) -> list[int]:
+    """When each file that a later run goes on from was written. A history is rewritten by work that gets nowhere."""
+    files = job.checkpoint_folder.rglob("[!.]*.*")
+    return sorted(path.stat().st_mtime_ns for path in files if path.suffix != ".json")
+
+
+def script(job: Job, step: str, place: Path, array: int) -> str:
+    """The batch script of one step, whose ticket lies at `place`. `array` is its number of tasks, if it has any."""
+    if step == "search":
+        return trial_array.script(job, place, array)
+    return batch.script(job, step, place, array)
 
 
 def _is_worth_a_try(ticket: Ticket, last: Ticket) -> bool:
@@ -131,7 +150,7 @@ def _submit_what_fits(job: Job, ticket: Ticket) -> str:
 def _submit(job: Job, ticket: Ticket) -> str:
     """Submit the work and its review, or else neither."""
     place = tickets.issue(job, ticket)
-    work_id = commands.sbatch(batch.script(job, ticket.step, place, ticket.array), job.output, ticket.step)
+    work_id = commands.sbatch(script(job, ticket.step, place, ticket.array), job.output, ticket.step)
     try:
         review_id = batch.submit_review(job, place, after=work_id)
     except (RunError, UserError):
@@ -140,6 +159,8 @@ def _submit(job: Job, ticket: Ticket) -> str:
     work = f"{ticket.step} as job {work_id}"
     if ticket.missing:
         work = f"{len(ticket.missing)} blocks as array {work_id} of {ticket.array} tasks"
+    if ticket.step == "search":
+        work = f"a rung of the search as array {work_id} of {ticket.array} tasks"
     return f"{work}, and job {review_id} to carry on from there"
 
 

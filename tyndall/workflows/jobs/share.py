@@ -55,22 +55,23 @@ def _while_fit(job: Job, tasks: Iterable[Task], history: diary.Diary) -> Iterato
         yield task
 
 
-def _own_places(ticket: Ticket) -> range:
-    """The blocks are dealt in turn to the tasks, and each task's in turn to its processes.
+def own_places(ticket: Ticket, count: int) -> range:
+    """This process's places among `count` blocks or trials.
 
-    Tasks on whole nodes can differ in how many processes they have.
+    They are dealt in turn to the tasks, and each task's in turn to its processes. Tasks on whole nodes can differ
+    in how many processes they have.
     """
     task = int(os.environ["SLURM_ARRAY_TASK_ID"])
     slot = int(os.environ[SLOT])
     first = task + slot * ticket.array
     if ticket.doubled:
-        first %= len(ticket.missing)
-    return range(first, len(ticket.missing), int(os.environ[SLOTS]) * ticket.array)
+        first %= count
+    return range(first, count, int(os.environ[SLOTS]) * ticket.array)
 
 
 def _tasks(job: Job, definition: Definition, ticket: Ticket) -> Iterable[Task]:
     function = stages.block_function(job, definition)
-    places = _own_places(ticket)
+    places = own_places(ticket, len(ticket.missing))
     # Another run may have worked on the database while this task stood in the queue.
     is_stale = Store(job.output).described_at() != ticket.described_at
     if ticket.sources:

@@ -24,12 +24,13 @@ class Ticket:
     Attributes:
         path: the job file.
         job: its settings, as they were at `submit`.
-        step: the round's work: "blocks", "finalize" or "train".
+        step: the round's work: "blocks", "finalize", "search" or "train".
         state: a value that changes whenever that work gets anywhere.
         missing: the blocks to compute, in order.
         sources: for an archive, the `reading.Source` of each of those blocks.
         described_at: the store's time of that name, when the blocks were listed.
-        array: how many tasks share the blocks.
+        legs: for a search, the `search.board.Leg` of each trial to train. Empty for all of the first rung.
+        array: how many tasks share the blocks or the legs.
         suspects: the blocks that were running when a Slurm job ended, in any earlier round.
         idle_rounds: how many rounds in a row, before this one, got nothing done.
         doubled: whether a process that is dealt no block repeats another's, in case that one retires.
@@ -42,6 +43,7 @@ class Ticket:
     missing: list[int] = field(default_factory=list)
     sources: list[Any] = field(default_factory=list)
     described_at: int | None = None
+    legs: list[list[int]] = field(default_factory=list)
     array: int = 1
     suspects: list[int] = field(default_factory=list)
     idle_rounds: int = 0

@@ -19,21 +19,23 @@ from tyndall.workflows.jobs.search.trial import Trainer
 from tyndall.workflows.jobs.ticket import Ticket
 
 
-def due_legs(job: Job, database: Database) -> list[Leg] | None:
-    """The legs of the next array, which are none once the search is over.
+def is_due(job: Job, database: Database) -> bool:
+    """Whether the job's search has trials left to train."""
+    return _board(job, database).plan() is None or bool(due_legs(job, database))
 
-    None before the first array. Its own processes make the plan, as that needs the rows.
-    """
-    board = Board(job.checkpoint_folder / provenance.training_key(job, database))
+
+def due_legs(job: Job, database: Database) -> list[list[int]]:
+    """The legs of the next array, for its ticket. The first gets none: it makes the plan, which needs the rows."""
+    board = _board(job, database)
     plan = board.plan()
     if plan is None:
-        return None
-    return rungs.next_legs(board, plan)
+        return []
+    return [list(leg) for leg in rungs.next_legs(board, plan)]
 
 
-def size(job: Job, legs: list[Leg] | None = None) -> int:
-    """How many array tasks to ask for. Without `legs`, for the first array."""
-    count = len(legs or rungs.candidates_of(job))
+def size(job: Job, legs: int = 0) -> int:
+    """How many array tasks to ask for. Without a number of `legs`, for the first array."""
+    count = legs or len(rungs.candidates_of(job))
     return batch.array_size(replace(job, cluster=_cluster(job)), count)
 
 
@@ -56,17 +58,20 @@ def compute(job: Job, definition: Definition, ticket: Ticket) -> None:
     with locked(job.output, shared=True):
         database = database_of(job)
         # Another run may have added rows, or trained the model, while this task stood in the queue.
-        if not database.is_finished(definition) or provenance.is_trained(job, database):
+        is_ready = database.is_finished(definition) and provenance.is_finalized(job, database)
+        if not is_ready or provenance.is_trained(job, database):
             return
         no_workers = Pool(ClusterSettings(kind="serial"), job.output)
         stage = stages.training_stage(job, database, definition, no_workers, silent)
         train = Trainer(stage, rungs.begun(stage))
-        legs = Board(stage.checkpoints).legs(ticket.rung) or []
-        if ticket.legs:
-            legs = [leg for leg in legs if list(leg) in ticket.legs]
+        legs = [Leg(*leg) for leg in ticket.legs] or Board(stage.checkpoints).legs(rung=0) or []
         for place in share.own_places(ticket, len(legs)):
             print(f"Training {train.describe(legs[place])}.", flush=True)
             train(legs[place])
+
+
+def _board(job: Job, database: Database) -> Board:
+    return Board(job.checkpoint_folder / provenance.training_key(job, database))
 
 
 def _cluster(job: Job) -> ClusterSettings:

@@ -1,10 +1,10 @@
 """A search on disk. Each file appears whole and has one meaning, so any node may read or write it without a lock.
 
-    search/plan.json                       the networks, and the settings of each trial
-    search/rung-R.json                     the trials that were let into that rung
-    search/network-N/trial-T/history.json  its losses and validation errors so far
-    search/network-N/trial-T/state/        its checkpoint, until it is stopped
-    search/network-N/trial-T/rung-R.json   its result at the end of that rung
+search/plan.json                       the networks, and the settings of each trial
+search/rung-R.json                     the trials that were let into that rung
+search/network-N/trial-T/history.json  its losses and validation errors so far
+search/network-N/trial-T/state/        its checkpoint, until it is stopped
+search/network-N/trial-T/rung-R.json   its result at the end of that rung
 """
 
 import json

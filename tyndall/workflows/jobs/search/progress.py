@@ -20,7 +20,9 @@ def lines(checkpoints: Path) -> list[str]:
         if sound:
             trial = sound[0].leg.trial
             settings = as_text(plan.candidates[trial])
-            found.append(f"{name}: trial {trial + 1} leads ({settings}), with a validation error of {sound[0].error:.3g}")
+            found.append(
+                f"{name}: trial {trial + 1} leads ({settings}), with a validation error of {sound[0].error:.3g}"
+            )
     return found
 
 

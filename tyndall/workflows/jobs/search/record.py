@@ -73,14 +73,13 @@ def record_table(stage: Stage, name: str, trials: pd.DataFrame, metric: str) -> 
     search = CrossValidation(name=name, metric=metric, trials=trials.to_dict("records"))
     folder = _tables_folder(stage.checkpoints)
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{digest.of_value(name)}.json"
-    if not path.exists():
-        write_text(path, search.model_dump_json())
+    write_text(folder / f"{digest.of_value(name)}.json", search.model_dump_json())
 
 
 def keep_searches(checkpoints: Path, model_folder: Path) -> dict[str, dict[str, Any]]:
     """Put the searches of a finished training beside its model, and give each network's winning values by name."""
-    tables = [CrossValidation.model_validate_json(path.read_bytes()) for path in _tables(checkpoints)]
+    files = _tables_folder(checkpoints).glob("*.json")
+    tables = [CrossValidation.model_validate_json(path.read_bytes()) for path in files]
     searches = Searches(
         halvings=_halvings(Board(checkpoints)),
         cross_validations=sorted(tables, key=lambda table: table.name),
@@ -100,10 +99,6 @@ def read_searches(model_folder: Path) -> Searches:
 
 def _tables_folder(checkpoints: Path) -> Path:
     return Board(checkpoints).folder / "tables"
-
-
-def _tables(checkpoints: Path) -> list[Path]:
-    return list(_tables_folder(checkpoints).glob("*.json"))
 
 
 def _halvings(board: Board) -> list[Halving]:

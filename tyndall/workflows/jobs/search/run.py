@@ -5,9 +5,11 @@ from typing import TypeVar
 from tyndall.core.errors import RunError
 from tyndall.core.spread import Spread, here
 from tyndall.surrogates.base import LearnerSettings
+from tyndall.workflows.jobs.search import rungs
 from tyndall.workflows.jobs.search.board import Board, Plan
 from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.jobs.search.standings import standings
+from tyndall.workflows.jobs.search.trial import Trainer
 from tyndall.workflows.workflow import Stage
 
 Settings = TypeVar("Settings", bound=LearnerSettings)
@@ -26,9 +28,6 @@ def best_settings(stage: Stage, name: str, settings: Settings) -> Settings:
 
 def finish_search(stage: Stage) -> Plan:
     """Train whichever legs of the job's search are still to do, a rung at a time."""
-    from tyndall.workflows.jobs.search import rungs  # Optuna is slow to import.
-    from tyndall.workflows.jobs.search.trial import Trainer
-
     board = Board(stage.checkpoints)
     plan = rungs.begun(stage)
     train = Trainer(stage, plan)

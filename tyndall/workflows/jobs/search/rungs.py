@@ -1,25 +1,28 @@
-"""Moving a search on: its plan, and who trains next. Only these steps need Optuna."""
+"""Moving a search on: its plan, and who trains next. Optuna is imported only to decide those."""
 
 import shutil
 from collections import defaultdict
+from typing import Any
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.jobs.job import Job
-from tyndall.workflows.jobs.search import halving
 from tyndall.workflows.jobs.search.board import Board, Leg, Plan
-from tyndall.workflows.jobs.search.candidates import Candidate, candidates
 from tyndall.workflows.jobs.search.space import space_of
 from tyndall.workflows.workflow import Stage
 
 
-def candidates_of(job: Job) -> list[Candidate]:
+def candidates_of(job: Job) -> list[dict[str, Any]]:
     """The values of each trial. They depend on `[train]` alone."""
+    from tyndall.workflows.jobs.search.candidates import candidates
+
     seed = job.train.searched_learner().seed
     return candidates(space_of(job.train, job.path), job.train.trials, seed)
 
 
 def begun(stage: Stage) -> Plan:
     """The search's plan, which is stored first if there is none. Whoever makes it makes the same one."""
+    from tyndall.workflows.jobs.search.halving import rung_shares
+
     board = Board(stage.checkpoints)
     plan = board.plan()
     if plan is not None:
@@ -30,7 +33,7 @@ def begun(stage: Stage) -> Plan:
     if not names:
         raise UserError(f"{job.path}: train.search: this job trains no network.")
     drawn = candidates_of(job)
-    plan = Plan(names, drawn, halving.rung_shares(len(drawn)))
+    plan = Plan(names, drawn, rung_shares(len(drawn)))
     board.begin(plan)
     return plan
 
@@ -54,10 +57,12 @@ def next_legs(board: Board, plan: Plan) -> list[Leg]:
 
 def _open(board: Board, rung: int) -> list[Leg]:
     """Let in the survivors of the rung before, and delete the checkpoints of the others."""
+    from tyndall.workflows.jobs.search.halving import survivors
+
     before = board.legs(rung - 1) or []
     legs = []
     for network, errors in _errors_by_network(board, before).items():
-        legs += [Leg(network, trial, rung) for trial in halving.survivors(errors)]
+        legs += [Leg(network, trial, rung) for trial in survivors(errors)]
     board.open_rung(rung, legs)
 
     going_on = set(legs)
