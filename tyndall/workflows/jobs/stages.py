@@ -26,6 +26,9 @@ from tyndall.hpc.store import listing, write_zarr
 from tyndall.workflows.jobs import cards, identity, provenance, results
 from tyndall.workflows.jobs.databases import stored_definition
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.search.record import keep_searches
+from tyndall.workflows.jobs.search.run import finish_search
+from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.workflow import Stage
 
 if TYPE_CHECKING:
@@ -57,7 +60,8 @@ def block_function(job: Job, definition: Definition) -> Callable[..., Any]:
 def pool_of(job: Job, for_blocks: bool) -> Pool:
     """The job's workers, none of which has started yet."""
     check = cards.card_check(for_blocks and job.database.uses_gpu)
-    return Pool(job.cluster, job.output, check, reused=job.workflow.spreads(job))
+    reused = job.workflow.spreads(job) or is_searched(job.train)
+    return Pool(job.cluster, job.output, check, reused)
 
 
 def recover_results(job: Job) -> None:
@@ -99,6 +103,9 @@ def train_and_report(job: Job, database: Database, definition: Definition, pool:
         return False
     _check_intact(job, database)
     stage = training_stage(job, database, definition, pool, progress)
+    if needs_training and is_searched(job.train):
+        finish_search(stage)
+        pool.release()  # The winner trains in this process.
     if needs_training:
         _train(stage, database, definition, key=stage.checkpoints.name)
     pool.release()
@@ -135,15 +142,20 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
             "training_s": round(time.monotonic() - start, 1),
             "key": key,
         }
+        winners = keep_searches(stage.checkpoints, draft)
+        if winners:
+            record["search"] = winners
         provenance.seal(draft, record)
         job.report_file.unlink(missing_ok=True)  # It must never stand beside a model that it does not describe.
 
 
 def _write_report(stage: Stage, database: Database) -> None:
     from tyndall.workflows.report import job_sections, render
+    from tyndall.workflows.report.search import search_sections
 
     job = stage.job
     own_sections = job.workflow.report(stage, job.model_folder)
+    own_sections += search_sections(job.model_folder)
     closing_sections = job_sections(provenance.read(job.model_folder), database.rejected())
     page = render(f"{job.name}: {job.path.name}", own_sections + closing_sections)
     write_text(job.report_file, page)
