@@ -5,26 +5,27 @@ LightGBM is imported where it is used, so that reading a job's settings does not
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from tyndall.core import digest
 from tyndall.core.errors import UserError
 from tyndall.surrogates.arrays import Array, Floats
 from tyndall.surrogates.base import LearnerSettings, Model, NamedArrays, Rows, Structure
-from tyndall.surrogates.data.blocks import Blocks, labels_in
+from tyndall.surrogates.boosting_checkpoint import TreeCheckpoint
+from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.sharing import Sharers, dask_client_of
 
 if TYPE_CHECKING:
     from distributed import Client
-    from lightgbm import LGBMModel
 
-_VALIDATE_ONE_IN = 5  # Early stopping sets aside one row in this many.
-_MIN_ROWS_IN_BIN = 3  # LightGBM's default, which would stand in the way of smaller leaves.
-_OPENMP_THREADS = 0  # Means OpenMP's own count, which follows the allocation, and not every core.
+    from tyndall.surrogates.boosting_rounds import Plan, Stopping, Table
+
 _SMALLEST_GAIN = 1e-300  # Trees with no split have no gain to divide by.
 
 
@@ -45,8 +46,9 @@ class BoostingSettings(LearnerSettings):
         patience: stop early. A fifth of the rows is set aside until this many trees in a row bring
             them no gain. The number of trees that did best is then grown on all rows.
         max_rows: of more rows than this, a random sample is fitted, with a warning.
-        distributed: train on all rows, on the workers of a Dask client. LightGBM then opens ports
-            of its own, outside Dask's TLS, so use it only on a trusted cluster.
+        distributed: train on all rows, with a shard of them on each worker of a Dask client. LightGBM
+            then opens ports of its own, on every interface and outside Dask's TLS, so use it only
+            on a trusted cluster. `patience` then sets aside 20,000 rows at most.
         seed: for the samples, and for the trees.
 
     Example:
@@ -72,6 +74,26 @@ class BoostingSettings(LearnerSettings):
     max_rows: int = Field(10_000_000, ge=1)
     distributed: bool = False
     seed: int = Field(0, ge=0, lt=2**31)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What a fit keeps as it goes. None of it changes the trees.
+
+    Attributes:
+        checkpoints: a folder for the trees so far, from which the same fit goes on after a kill.
+        histories: for each output, a file in which to keep its `History`.
+        validation: (inputs, targets) in memory that do not train, for the error in the histories.
+            Without them, the histories are those of the rows that `patience` sets aside, if any.
+    """
+
+    checkpoints: Path | None = None
+    histories: Sequence[Path] = ()
+    validation: tuple[Array, Array] | None = None
+
+
+UNWATCHED = Watch()
+"""Keeps nothing."""
 
 
 class Boosting(Model):
@@ -130,112 +152,69 @@ def fit_boosting(
     y: Rows,
     settings: BoostingSettings,
     client: Sharers = None,
+    watch: Watch = UNWATCHED,
 ) -> Boosting:
-    """Fit boosted trees. The arguments are those of `learners.fit`."""
-    blocks = Blocks(x, y, client)
+    """Fit boosted trees. `watch` says what to keep as they grow. The other arguments are those of `learners.fit`."""
     if settings.distributed:
-        return _fit_on_workers(blocks, settings, dask_client_of(client))
-    return _fit_in_memory(blocks, settings)
+        workers = dask_client_of(client)
+        if workers is None:
+            raise UserError("Distributed LightGBM needs a cluster: pass a Dask client, or leave out `distributed`.")
+        return fit_sharded(Blocks(x, y, client), settings, workers, watch)
 
+    from tyndall.surrogates.boosting_rounds import Table, grow_boosters
 
-def _fit_in_memory(blocks: Blocks, settings: BoostingSettings) -> Boosting:
-    import lightgbm
-
-    x, y = blocks.in_memory(settings.max_rows, settings.seed)
-    learner_class: type[LGBMModel] = lightgbm.LGBMRegressor
+    blocks = Blocks(x, y, client)
+    training = Table(*blocks.in_memory(settings.max_rows, settings.seed))
     classes = None
     if settings.task == "classification":
-        learner_class = lightgbm.LGBMClassifier
-        classes = Blocks(x, y).classes()
-
-    def new_learner(trees: int) -> LGBMModel:
-        return learner_class(n_estimators=trees, n_jobs=_OPENMP_THREADS, **_parameters(settings))
-
-    texts = []
-    for target in y.T:
-        trees = settings.trees
-        if settings.patience:
-            trees = _best_tree_count(new_learner(trees), x, target, settings)
-        fitted = new_learner(trees).fit(x, target)
-        texts.append(fitted.booster_.model_to_string())
-    return Boosting(texts, classes)
+        classes = Blocks(*training).classes()
+    plan = _plan(blocks, len(training.x), classes, settings, watch)
+    return Boosting(grow_boosters(plan, training, _stopping(training, settings)), classes)
 
 
-def _fit_on_workers(blocks: Blocks, settings: BoostingSettings, client: Client | None) -> Boosting:
-    import lightgbm
+def fit_sharded(blocks: Blocks, settings: BoostingSettings, client: Client | None, watch: Watch) -> Boosting:
+    """Fit all rows, with a shard of them on each worker. With no `client`, this process holds the only shard."""
+    from tyndall.surrogates.boosting_workers import grow_on_workers
 
-    if settings.patience:
-        raise UserError("LightGBM cannot stop early when it is distributed. Leave out `patience` or `distributed`.")
-    if client is None:
-        raise UserError('train.distributed needs a cluster, and [cluster] has kind = "serial".')
-
-    # Each worker bins features and numbers classes from its own rows, so each needs a fair sample.
-    x, y = blocks.partition_by_worker(client)
-    learner_class: type[LGBMModel] = lightgbm.DaskLGBMRegressor
     classes = None
     if settings.task == "classification":
-        learner_class = lightgbm.DaskLGBMClassifier
         classes = blocks.classes()
-        _check_every_shard_has(classes, y, client)
-
-    texts = []
-    with client.as_current():
-        for output in range(blocks.outputs):
-            learner = learner_class(
-                n_estimators=settings.trees,
-                client=client,
-                **_parameters(settings),
-            )
-            learner.fit(x, y[:, output])
-            texts.append(learner.booster_.model_to_string())
-    return Boosting(texts, classes)
+    plan = _plan(blocks, blocks.rows, classes, settings, watch)
+    return Boosting(grow_on_workers(plan, blocks, client), classes)
 
 
-def _check_every_shard_has(classes: list[int], y: Rows, client: Client) -> None:
-    import dask
+def _plan(blocks: Blocks, rows: int, classes: list[int] | None, settings: BoostingSettings, watch: Watch) -> Plan:
+    from tyndall.surrogates.boosting_rounds import Plan, Table
 
-    by_shard = [dask.delayed(labels_in)(shard) for shard in y.to_delayed().ravel()]
-    for labels in dask.compute(*by_shard, scheduler=client):
-        if len(labels) < len(classes):
-            raise UserError("A class has too few rows to reach every worker. Use fewer, or `distributed = false`.")
+    checkpoint_file = None
+    if watch.checkpoints is not None:
+        # Only a fit of the same settings to the same rows picks the file up.
+        summary = blocks.summary
+        identity = [settings.model_dump(), blocks.rows, summary.mean.tolist(), summary.scale.tolist()]
+        checkpoint_file = watch.checkpoints.absolute() / f"{digest.of_value(identity)}.json"
 
-
-def _parameters(settings: BoostingSettings) -> dict[str, Any]:
-    """Our settings under LightGBM's names, apart from the number of trees."""
-    return {
-        "num_leaves": settings.leaves,
-        "learning_rate": settings.learning_rate,
-        "min_child_samples": settings.min_leaf_rows,
-        "reg_lambda": settings.l2,
-        "colsample_bytree": settings.feature_share,
-        "max_bin": settings.bins,
-        "min_data_in_bin": min(settings.min_leaf_rows, _MIN_ROWS_IN_BIN),
-        "random_state": settings.seed,
-        "deterministic": True,
-        "force_row_wise": True,
-        "verbose": -1,
-    }
+    validation = None
+    if watch.validation is not None:
+        validation = Table(*watch.validation)
+        if classes is not None:  # A class that is never trained on cannot be scored.
+            validation = validation.where(np.isin(validation.y[:, 0], classes))
+        if len(validation.x) == 0:
+            validation = None
+    histories = [path.absolute() for path in watch.histories]
+    return Plan(settings, classes, rows, TreeCheckpoint(checkpoint_file), histories, validation)
 
 
-def _best_tree_count(learner: LGBMModel, x: Array, y: Array, settings: BoostingSettings) -> int:
-    """The number of trees that does best on rows that `learner` is not fitted to."""
-    import lightgbm
+def _stopping(training: Table, settings: BoostingSettings) -> Stopping | None:
+    """A random fifth of the rows, if the fit is to stop early and has rows to spare."""
+    from tyndall.surrogates.boosting_rounds import VALIDATE_ONE_IN, Stopping
 
-    assert settings.patience is not None
-    ranks = np.random.default_rng(settings.seed).permutation(len(x))
-    validation = ranks % _VALIDATE_ONE_IN == _VALIDATE_ONE_IN - 1
+    if not settings.patience:
+        return None
+    ranks = np.random.default_rng(settings.seed).permutation(len(training.x))
+    left_out = ranks % VALIDATE_ONE_IN == VALIDATE_ONE_IN - 1
     if settings.task == "classification":
-        # A class that is never trained on cannot be scored.
-        validation &= np.isin(y, y[~validation])
-    if not validation.any():
-        return settings.trees
-
-    # LightGBM 4.7 warns that eval_set has a new name, which 4.6 does not know.
-    with warnings.catch_warnings(action="ignore"):
-        learner.fit(
-            x[~validation],
-            y[~validation],
-            eval_set=[(x[validation], y[validation])],
-            callbacks=[lightgbm.early_stopping(settings.patience, verbose=False)],
-        )
-    return learner.best_iteration_
+        labels = training.y[:, 0]
+        left_out &= np.isin(labels, labels[~left_out])
+    if not left_out.any():
+        return None
+    return Stopping(left_out, training.where(left_out))

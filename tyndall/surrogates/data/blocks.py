@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from tyndall.core.spread import Spread, here
 from tyndall.surrogates.arrays import Array, Indices
 from tyndall.surrogates.base import Rows, is_lazy
 from tyndall.surrogates.sharing import Sharers, spread_of
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 log = logging.getLogger(__name__)
 
@@ -139,26 +136,17 @@ class Blocks:
             log.warning(f"Fitting a random {max_rows:,} of the {self.rows:,} rows: see `max_rows`.")
         return self.sample(max_rows, seed)
 
-    def partition_by_worker(self, client: Client) -> tuple[Rows, Rows]:
-        """Inputs and targets as Dask arrays with one shard on each worker.
-
-        Each shard takes a stratified part of every block, so all shards are alike.
-        """
-        import dask
-        import dask.array as da
-
-        longest_block = int(self.summary.rows.max())
-        workers = list(client.nthreads())[:longest_block]  # Any more would get no rows.
-        count = len(workers)
-
-        shards = []
-        for index, worker in enumerate(workers):
-            parts = [dask.delayed(_stratified_part)(block, index, count) for block in self._blocks]
-            joined = dask.delayed(np.concatenate)(parts)
-            future = client.compute(joined, workers=[worker], allow_other_workers=True)
-            rows = sum(len(range(index, length, count)) for length in self.summary.rows)
-            shards.append(da.from_delayed(future, (rows, self.inputs + self.outputs), np.float64))
-        return self._inputs_and_targets(da.concatenate(shards))
+    def shard(self, index: int, count: int) -> Shard:
+        """One of `count` equal stretches of the rows, counted from 0, for a worker to read by itself."""
+        start = self.rows * index // count
+        stop = self.rows * (index + 1) // count
+        block_stops = np.cumsum(self.summary.rows)
+        block_starts = block_stops - self.summary.rows
+        parts = []
+        for number in np.flatnonzero((block_starts < stop) & (block_stops > start)):
+            first = block_starts[number]
+            parts.append((self._blocks[number], slice(max(start - first, 0), stop - first)))
+        return Shard(start, stop, self.inputs, self.outputs, parts)
 
     def classes(self) -> list[int]:
         """The labels in the one column of targets, in rising order."""
@@ -170,6 +158,30 @@ class Blocks:
 
     def _inputs_and_targets(self, rows: Rows) -> tuple[Rows, Rows]:
         return rows[:, : self.inputs], rows[:, self.inputs :]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The rows from `start` up to `stop`. Each of the `parts` is a block, and which of its rows are among them."""
+
+    start: int
+    stop: int
+    inputs: int
+    outputs: int
+    parts: list[tuple[Rows, slice]]
+
+    def load(self) -> tuple[Array, Array]:
+        """Its inputs and targets. They are filled a block at a time, so that no row is held twice."""
+        x = np.empty((self.stop - self.start, self.inputs))
+        y = np.empty((self.stop - self.start, self.outputs))
+        filled = 0
+        for block, wanted in self.parts:
+            rows = _loaded(block)[wanted]
+            places = slice(filled, filled + len(rows))
+            x[places] = rows[:, : self.inputs]
+            y[places] = rows[:, self.inputs :]
+            filled += len(rows)
+        return x, y
 
 
 def labels_in(block: Array) -> Array:
@@ -228,9 +240,3 @@ def _moments(block: Array) -> tuple[int, Array, Array]:
 
 def _take(block: Array, rows: Indices) -> Array:
     return block[rows]
-
-
-def _stratified_part(block: Array, index: int, parts: int) -> Array:
-    """Every `parts`-th row from `index` on, in the order of the last target."""
-    by_target = np.argsort(block[:, -1], kind="stable")
-    return block[by_target[index::parts]]
