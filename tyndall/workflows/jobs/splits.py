@@ -24,18 +24,21 @@ class Split(NamedTuple):
     test: Rows
 
 
-def split_rows(stage: Stage, holdout: float, validation: float) -> Split:
+def split_rows(stage: Stage, holdout: float, validation: float, enough: int | None = None) -> Split:
     """The sides of all of a simulated database's rows, as Dask arrays.
 
     Args:
         stage: has the rows.
         holdout: the share of them that test.
         validation: the share of the others that validate.
+        enough: about how many validation rows are of any use. The rows after the last of those all train or test.
     """
     keys = stage.rows["row_key"].data
     seed = row_seeds(stage, stage.rows)
     tests = held_out(keys, holdout, seed)
     validates = validation_rows(keys, validation, seed) & ~tests
+    if enough and validation:
+        validates &= keys < enough / validation  # A key is the row's number in its own database.
     return Split(training=~(tests | validates), validation=validates, test=tests)
 
 

@@ -15,5 +15,6 @@ WORKFLOW = Workflow(
     layout=layout,
     simulate=simulate,
     train=deferred("tyndall.workflows.coating.job.train:train_surrogate"),
+    networks=deferred("tyndall.workflows.coating.job.train:networks"),
     report=deferred("tyndall.workflows.coating.job.report:sections"),
 )

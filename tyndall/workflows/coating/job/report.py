@@ -57,10 +57,10 @@ def sections(stage: SlabStage, folder: Path) -> list[Section]:
 
 def _held_out_sample(stage: SlabStage) -> list[Array]:
     """The first held-out slabs, and their labels."""
-    rows, is_held_out = labelled_rows(stage)
+    rows, split = labelled_rows(stage)
     holdout = max(stage.job.train.holdout, _SMALLEST_HOLDOUT)
     first = slice(int(2 * _MAX_PLOTTED / holdout))
-    sample = rows[first][is_held_out[first]].compute()[:_MAX_PLOTTED]
+    sample = rows[first][split.test[first]].compute()[:_MAX_PLOTTED]
     return np.hsplit(sample, [len(INPUTS)])
 
 

@@ -14,10 +14,12 @@ WORKFLOW = Workflow(
     example=Path(__file__).parents[1] / "example",
     example_inputs=deferred("tyndall.workflows.npf.job.example:write_inputs"),
     prepare=prepare.prepare,
+    source_rules=prepare.SOURCE_RULES,
     layout=blocks.layout,
     simulate=blocks.simulate,
     read=blocks.read,
     finalize=finalize.finalize,
     train=deferred("tyndall.workflows.npf.job.train:train"),
+    networks=deferred("tyndall.workflows.npf.job.fitting:networks"),
     report=deferred("tyndall.workflows.npf.job.report:sections"),
 )

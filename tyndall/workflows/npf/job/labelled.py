@@ -22,8 +22,10 @@ from tyndall.workflows.npf.science.scans import Times
 
 log = logging.getLogger(__name__)
 
+LOADED_DAYS = 4096
+"""How many days' pictures are in memory at once."""
+
 _FEWEST_DAYS = 5
-_LOADED_DAYS = 4096
 _SIMULATED_FOLDS = 10
 
 
@@ -45,14 +47,10 @@ class LabelledDays:
     classes: Classes
     overruled: int
 
-    def map_pictures(
-        self,
-        function: Callable[[Pictures], Array | Float32Array],
-        days: Mask | slice = slice(None),
-    ) -> Array:
-        """`function` of those days' pictures. Few are loaded at once, and fewer still computed."""
+    def map_pictures(self, function: Callable[[Pictures], Array | Float32Array]) -> Array:
+        """`function` of the days' pictures. Few are loaded at once, and fewer still computed."""
         on_loaded = partial(in_batches, function, size=BATCH_DAYS)
-        return in_batches(on_loaded, self.pictures[days], _LOADED_DAYS)
+        return in_batches(on_loaded, self.pictures, LOADED_DAYS)
 
 
 def given_labels(stage: NpfStage) -> pd.Series:

@@ -1,22 +1,21 @@
 """The ways to learn classes from labelled days. Each can be fitted to any part of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from tyndall.core.errors import UserError
-from tyndall.core.progress import silent
 from tyndall.kernels.arrays import Array, Mask
-from tyndall.surrogates.base import Model
+from tyndall.surrogates.arrays import AnyArray
+from tyndall.surrogates.base import Model, Rows
 from tyndall.surrogates.data.batches import in_batches
 from tyndall.surrogates.logistic import fit_logistic
 from tyndall.surrogates.training.schedule import Schedule
-from tyndall.workflows.npf.job.labelled import LabelledDays
-from tyndall.workflows.npf.job.prepare import imagenet_weights
+from tyndall.workflows.jobs.problems import Classification
+from tyndall.workflows.npf.job.labelled import LOADED_DAYS, LabelledDays
 from tyndall.workflows.npf.job.settings import NpfStage, TrainSettings
 from tyndall.workflows.npf.predictor import BATCH_DAYS, Classifier, model_inputs
 from tyndall.workflows.npf.science import features, pictures
@@ -25,6 +24,7 @@ from tyndall.workflows.npf.science.pictures import ColourScale, Pictures
 
 _INVERSE_REGULARISATION = 0.3  # scikit-learn's C.
 _MAX_RESNET_DAYS = 20_000
+_QUICK_CNN_DAYS = 2**13
 
 _FROM_SCRATCH = Schedule(epochs=8, learning_rate=2e-3, balanced=False)
 _FINE_TUNING = Schedule(epochs=10, learning_rate=3e-4, batch_size=32)
@@ -36,14 +36,26 @@ class Learner:
     """A kind of model, with its inputs made ready once for all folds.
 
     Attributes:
-        fit: a mask of days -> a model that has learnt from them.
-        predict: (a model from `fit`, a mask of days) -> their probabilities by (day, class).
+        every_day: its problem, in which all labelled days train.
+        schedule: how it is trained, if it is a network. Any other model is fitted in one go.
         colours: the scale of the plots, if the model sees any.
     """
 
-    fit: Callable[[Mask], Model]
-    predict: Callable[[Any, Mask], Array]
+    every_day: Classification
+    schedule: Schedule | None = None
     colours: ColourScale | None = None
+
+    def problem(self, training: Mask, validation: Mask | None = None) -> Classification:
+        """Its problem for some of the days."""
+        whole = self.every_day
+        part = replace(whole, x=whole.x[training], y=whole.y[training], keys=whole.keys[training])
+        if validation is None:
+            return part
+        return replace(part, validation=(whole.x[validation], whole.y[validation]))
+
+    def predict(self, model: Model, days: Mask) -> Array:
+        """The probabilities of those days, by (day, class)."""
+        return in_batches(partial(self.every_day.probabilities, model), self.every_day.x[days], LOADED_DAYS)
 
 
 def learners_for(stage: NpfStage, days: LabelledDays) -> dict[str, Learner]:
@@ -54,21 +66,31 @@ def learners_for(stage: NpfStage, days: LabelledDays) -> dict[str, Learner]:
         "bands": _logistic(days, days.map_pictures(features.band_features)),
     }
     if stage.job.train.model == "cnn":
-        learners["cnn"] = _cnn(stage, days)
+        learners["cnn"] = cnn_learner(stage, days)
     elif stage.job.train.model == "resnet18":
         learners["resnet18"] = _resnet(stage, days)
     return learners
 
 
+def _problem(
+    days: LabelledDays,
+    inputs: Rows,
+    learn: Callable[..., Model],
+    probabilities: Callable[[Any, AnyArray], Array],
+) -> Classification:
+    return Classification(
+        x=inputs,
+        y=days.targets,
+        keys=days.dates,
+        unit="days",
+        learn=learn,
+        probabilities=probabilities,
+    )
+
+
 def _logistic(days: LabelledDays, inputs: Array) -> Learner:
-    def fit(rows: Mask) -> Model:
-        targets = days.targets[rows]
-        return fit_logistic(inputs[rows], targets, len(days.classes), _INVERSE_REGULARISATION)
-
-    def predict(model: Model, rows: Mask) -> Array:
-        return model.predict(inputs[rows])
-
-    return Learner(fit, predict)
+    learn = partial(fit_logistic, classes=len(days.classes), inverse_regularisation=_INVERSE_REGULARISATION)
+    return Learner(_problem(days, inputs, learn, Model.predict))
 
 
 def _schedule(default: Schedule, settings: TrainSettings) -> Schedule:
@@ -77,15 +99,14 @@ def _schedule(default: Schedule, settings: TrainSettings) -> Schedule:
     return default.model_copy(update=settings.model_dump(include=keys, exclude_none=True))
 
 
-def _cnn(stage: NpfStage, days: LabelledDays) -> Learner:
+def cnn_learner(stage: NpfStage, days: LabelledDays) -> Learner:
     """From scratch on simulated days, and from the shipped model on a site's own."""
     from tyndall.surrogates.cnn import CNN, fit_cnn
     from tyndall.surrogates.jax_devices import local_devices
 
     settings = stage.job.train
     local_devices(settings.device)  # The first weights are drawn on the CPU, which would start JAX without the card.
-    simulated = stage.job.database.simulated
-    if simulated and not settings.start_from:
+    if stage.job.database.simulated and not settings.start_from:
         start = CNN.untrained(pictures.CNN_SHAPE, len(days.classes), settings.seed)
         schedule = _schedule(_FROM_SCRATCH, settings)
     else:
@@ -94,23 +115,14 @@ def _cnn(stage: NpfStage, days: LabelledDays) -> Learner:
             raise UserError(f"train.start_from: {settings.start_from} is not a cnn.")
         start = earlier.model.with_classes(_class_mixture(earlier.notes.classes, days.classes))
         schedule = _schedule(_FINE_TUNING, settings)
-    progress = stage.progress if simulated else silent  # A site's progress is counted in folds.
 
-    def fit(rows: Mask) -> Model:
-        return fit_cnn(
-            start,
-            days.pictures[rows],
-            days.targets[rows],
-            pictures.cnn_inputs,
-            schedule,
-            stage.checkpoints,
-            progress,
-        )
+    learn = partial(fit_cnn, start, prepare=pictures.cnn_inputs)
+    problem = _problem(days, days.pictures, learn, _cnn_probabilities)
+    return Learner(replace(problem, quick_rows=_QUICK_CNN_DAYS), schedule)
 
-    def predict(model: Model, rows: Mask) -> Array:
-        return days.map_pictures(lambda batch: model.predict(model_inputs("cnn", batch)), rows)
 
-    return Learner(fit, predict)
+def _cnn_probabilities(model: Model, days: Pictures) -> Array:
+    return in_batches(lambda batch: model.predict(model_inputs("cnn", batch)), days, BATCH_DAYS)
 
 
 def _class_mixture(old: Classes, new: Classes) -> Array:
@@ -126,7 +138,7 @@ def _class_mixture(old: Classes, new: Classes) -> Array:
 
 def _resnet(stage: NpfStage, days: LabelledDays) -> Learner:
     """Transfer learning from ImageNet on colour plots, after Joutsensaari et al. (2018)."""
-    from tyndall.surrogates.resnet import ResNet, fit_resnet, read_weights
+    from tyndall.workflows.npf.job.transfer import Transfer  # It needs JAX.
 
     settings = stage.job.train
     if len(days.targets) > _MAX_RESNET_DAYS:
@@ -134,30 +146,11 @@ def _resnet(stage: NpfStage, days: LabelledDays) -> Learner:
             f'{stage.job.path}: ResNet takes up to {_MAX_RESNET_DAYS:,} days. Use model = "cnn".',
         )
     loaded: Pictures = np.asarray(days.pictures)
-    colours = pictures.colour_scale(loaded)
-    as_plots = partial(pictures.colour_plots, scale=colours)
-    plot_shape = as_plots(loaded[:1]).shape[1:]
-    start = ResNet(read_weights(imagenet_weights(settings)), plot_shape, settings.image_size)
-
-    # The body stays frozen, so each day goes through it only once.
-    body = in_batches(lambda batch: start.body(as_plots(batch), np.float16, settings.device), loaded, BATCH_DAYS)
-    pooled = start.pooled(body, settings.device)
-    schedule = None
-    if settings.retrain == "last-block":
-        schedule = _schedule(_PAPERS_SGD, settings)
-
-    def fit(rows: Mask) -> Model:
-        return fit_resnet(
-            start,
-            body[rows],
-            pooled[rows],
-            days.targets[rows],
-            len(days.classes),
-            schedule,
-            stage.checkpoints,
-        )
-
-    def predict(model: ResNet, rows: Mask) -> Array:
-        return softmax(model.logits(body[rows], settings.device), axis=1)
-
-    return Learner(fit, predict, colours)
+    transfer = Transfer(settings, loaded, len(days.classes))
+    body = transfer.body(stage, loaded)
+    if settings.retrain == "head":
+        pooled = transfer.start.pooled(body, settings.device)
+        problem = _problem(days, pooled, transfer.fit_head, transfer.probabilities_from_pooled)
+        return Learner(problem, colours=transfer.colours)
+    problem = _problem(days, body, transfer.fit_last_block, transfer.probabilities_from_body)
+    return Learner(problem, _schedule(_PAPERS_SGD, settings), transfer.colours)

@@ -8,15 +8,11 @@ import numpy as np
 
 from tyndall.core.errors import UserError
 from tyndall.io.write import write_table
-from tyndall.kernels.arrays import Array, Mask
+from tyndall.kernels.arrays import Mask
 from tyndall.surrogates.base import Model
-from tyndall.workflows.npf.job.labelled import (
-    LabelledDays,
-    held_out_folds,
-    labelled_days,
-    periods_of,
-)
-from tyndall.workflows.npf.job.learners import Learner, learners_for
+from tyndall.workflows.npf.job.fitting import fit_at_a_site, fit_on_simulated_days
+from tyndall.workflows.npf.job.labelled import held_out_folds, labelled_days, periods_of
+from tyndall.workflows.npf.job.learners import learners_for
 from tyndall.workflows.npf.job.scores import score, verdict
 from tyndall.workflows.npf.job.settings import NpfStage
 from tyndall.workflows.npf.predictor import CLASSIFIER, Classifier, NpfNotes
@@ -71,9 +67,10 @@ def _fit_and_score(stage: NpfStage) -> tuple[Model, NpfNotes]:
 
     learners = learners_for(stage, days)
     learner = learners[settings.model]
-    probabilities, model = _cross_validate(stage, days, learners, folds)
-    if not simulated:  # A site's labels are few, so the model to keep learns from them all.
-        model = learner.fit(tested)
+    if simulated:
+        probabilities, model = fit_on_simulated_days(stage, days, learners, tested)
+    else:
+        probabilities, model = fit_at_a_site(stage, days, learners, folds)
 
     is_event = np.isin(list(days.classes), events)
     is_nonevent = _is_nonevent(days.classes, is_event)
@@ -98,24 +95,6 @@ def _fit_and_score(stage: NpfStage) -> tuple[Model, NpfNotes]:
     if learner.colours is not None:
         notes = notes.model_copy(update={"colours": learner.colours})
     return model, notes
-
-
-def _cross_validate(
-    stage: NpfStage,
-    days: LabelledDays,
-    learners: dict[str, Learner],
-    folds: list[Mask],
-) -> tuple[dict[str, Array], Model]:
-    """Each learner's probabilities of the held-out days, and the job's model of the last fold."""
-    shape = (len(days.targets), len(days.classes))
-    probabilities = {name: np.zeros(shape) for name in learners}
-    models = {}
-    for done, held_out in enumerate(folds, start=1):
-        for name, learner in learners.items():
-            models[name] = learner.fit(~held_out)
-            probabilities[name][held_out] = learner.predict(models[name], held_out)
-        stage.progress("Folds", done, len(folds))
-    return probabilities, models[stage.job.train.model]
 
 
 def _event_classes(stage: NpfStage, classes: Classes) -> list[str]:

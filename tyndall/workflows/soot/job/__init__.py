@@ -19,8 +19,10 @@ WORKFLOW = Workflow(
     layout=blocks.layout,
     simulate=blocks.simulate,
     read=archive.read,
+    source_rules=archive.SOURCE_RULES,
     spoiled_rows=blocks.spoiled_rows,
     train=deferred("tyndall.workflows.soot.job.train:train"),
+    networks=deferred("tyndall.workflows.soot.job.train:networks"),
     report=deferred("tyndall.workflows.soot.job.report:sections"),
     spreads=lambda job: bool(job.database.files) and job.train.model != "mlp",
 )

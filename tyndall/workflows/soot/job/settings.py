@@ -5,11 +5,13 @@ from typing import Literal, TypeAlias, get_args
 from pydantic import Field, field_validator
 
 from tyndall.core.choices import Device
-from tyndall.io.config import Settings
 from tyndall.kernels.tmatrix.average import TOLERANCE_RANGE
+from tyndall.surrogates.base import LearnerSettings
 from tyndall.surrogates.gp import GPSettings
 from tyndall.surrogates.krr import KRRSettings
 from tyndall.surrogates.mlp import MLPSettings
+from tyndall.workflows.jobs.search.settings import Searching
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.soot.box import Box
 from tyndall.workflows.workflow import DatabaseSettings, Stage
 
@@ -37,7 +39,7 @@ class SootSettings(DatabaseSettings):
     device: Device = "cpu"
 
 
-class TrainSettings(Settings):
+class TrainSettings(Watching, Searching):
     """`[train]`. `holdout` is for a simulation, and `splits` and `grid_search` for an archive."""
 
     model: Literal["best", "krr", "mlp", "gp"] = "best"
@@ -60,6 +62,11 @@ class TrainSettings(Settings):
     def network(self) -> MLPSettings:
         """The MLP's settings, on this table's device."""
         return self.mlp.model_copy(update={"device": self.device})
+
+    def searched_learner(self) -> LearnerSettings:
+        if self.model not in ("best", "mlp"):
+            raise ValueError(f'it searches the settings of the MLP, which model = "{self.model}" does not train')
+        return self.network
 
 
 SootStage: TypeAlias = Stage[SootSettings, TrainSettings]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tyndall.kernels.arrays import Array, Indices, Mask
-from tyndall.surrogates.splits import held_out
+from tyndall.workflows.jobs.splits import Split, split_rows
 from tyndall.workflows.soot.job.settings import SootStage
 from tyndall.workflows.soot.science.particle import INPUTS, OUTPUTS, Particles
+from tyndall.workflows.workflow import Stage
 
 _VALIDATION_FRACTION = 0.15  # Of the rows that are not test rows.
 
@@ -19,6 +20,7 @@ class SolvedRows:
     Attributes:
         particles: their inputs.
         optics: rows of Qabs, Qsca and g.
+        keys: their row keys.
         training: the rows that fit the models.
         validation: the rows that choose among them, and calibrate the intervals.
         test: the rows that only test.
@@ -26,6 +28,7 @@ class SolvedRows:
 
     particles: Particles
     optics: Array
+    keys: Indices
     training: Mask
     validation: Mask
     test: Mask
@@ -37,18 +40,18 @@ def solved_rows(stage: SootStage) -> SolvedRows:
     usable = rows["q_abs"].notnull() & (rows["monomers"] > 1)
     rows = rows.isel(row=usable.values)
 
-    training, validation, test = split(rows["row_key"].values, stage.job.train.holdout, stage.job.database.seed)
+    training, validation, test = split_of(stage, usable.values)
     return SolvedRows(
         particles={name: rows[name].values for name in INPUTS},
         optics=np.column_stack([rows[name] for name in OUTPUTS]),
+        keys=rows["row_key"].values,
         training=training,
         validation=validation,
         test=test,
     )
 
 
-def split(keys: Indices, holdout: float, seed: int) -> tuple[Mask, Mask, Mask]:
-    """Which rows are for training, for validation and for testing. None changes sides when a database grows."""
-    test = held_out(keys, holdout, seed)
-    validation = held_out(keys, _VALIDATION_FRACTION, seed + 1) & ~test
-    return ~(test | validation), validation, test
+def split_of(stage: Stage, usable: Mask) -> Split:
+    """Which of the usable rows are for training, for validation and for testing, in memory."""
+    of_all_rows = split_rows(stage, stage.job.train.holdout, _VALIDATION_FRACTION)
+    return Split(*(np.asarray(side)[usable] for side in of_all_rows))

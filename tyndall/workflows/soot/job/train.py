@@ -1,14 +1,21 @@
 """Fitting the soot surrogate: a model of the mean aggregate, and one of the scatter about it."""
 
 import logging
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tyndall.core.errors import UserError
 from tyndall.kernels.arrays import Array
-from tyndall.surrogates.base import Model
+from tyndall.surrogates.base import LearnerSettings, Model
 from tyndall.surrogates.krr import KRRSettings
 from tyndall.surrogates.learners import fit
 from tyndall.surrogates.search import search
+from tyndall.workflows.jobs.kept import kept
+from tyndall.workflows.jobs.networks import fit_network, record_learner_curve, record_network_curve, tuned
+from tyndall.workflows.jobs.problems import Regression
+from tyndall.workflows.jobs.search.network import Network
 from tyndall.workflows.soot.job.blocks import spoiled_rows
 from tyndall.workflows.soot.job.experiments.train import run_experiments
 from tyndall.workflows.soot.job.scatter import fit_scatter
@@ -20,7 +27,7 @@ from tyndall.workflows.soot.predictor import (
     HoldoutScores,
     Surrogate,
 )
-from tyndall.workflows.soot.science.features import FEATURE_SET, from_logs, physics, to_logs
+from tyndall.workflows.soot.science.features import FEATURE_SET, Physics, from_logs, physics, to_logs
 from tyndall.workflows.soot.science.particle import subset
 from tyndall.workflows.soot.science.scores import best_model, mean_absolute_errors
 
@@ -32,6 +39,13 @@ _KRR_GRID = {"gamma": [0.005, 0.015, 0.04, 0.1], "alpha": [1e-5, 1e-4, 1e-3, 1e-
 _KRR_LANDMARKS = 600
 
 
+class _Candidate(NamedTuple):
+    """A model of the mean aggregate. Only the one that is chosen needs its learning curve."""
+
+    model: Model
+    record_curve: Callable[[], None]
+
+
 def train(stage: SootStage, folder: Path) -> None:
     """Store the surrogate of a simulated database, or the experiments' results on an archive."""
     if stage.job.database.samples:
@@ -40,29 +54,48 @@ def train(stage: SootStage, folder: Path) -> None:
         run_experiments(stage, folder)
 
 
+def networks(stage: SootStage) -> Iterator[Network]:
+    """The networks that a search tunes."""
+    rows = solved_rows(stage)
+    yield _network(stage, rows, physics(rows.particles, stage.job.database.box.prefactor))
+
+
 def _train_surrogate(stage: SootStage, folder: Path) -> None:
     box = stage.job.database.box
     rows = solved_rows(stage)
     _warn_of_failed_rows(stage)
+    known = physics(rows.particles, box.prefactor)
+    network = _network(stage, rows, known)
+
+    validation_optics = rows.optics[rows.validation]
+    candidates = {}
+    scores = {}
+    for kind in _kinds_to_try(stage.job.train.model):
+        candidates[kind] = _fit_centre(stage, kind, network)
+        predicted = from_logs(known.baseline + candidates[kind].model.predict(known.features))
+        scores[kind] = mean_absolute_errors(predicted[rows.validation], validation_optics)
+    centre = candidates[best_model(scores)]
+    centre.record_curve()
+
+    residuals = to_logs(rows.optics) - known.baseline - centre.model.predict(known.features)
+    scatter = kept(stage, "scatter", partial(fit_scatter, known.features, residuals, rows.training, rows.validation))
+    _save(Surrogate(centre.model, scatter, box), scores, rows, folder)
+
+
+def _network(stage: SootStage, rows: SolvedRows, known: Physics) -> Network:
+    """The MLP, whose problem is that of the other kinds too: to correct the logarithms of the baseline's optics."""
     if min(rows.training.sum(), rows.validation.sum()) < _FEWEST_ROWS:
         shortage = f"{len(rows.optics)} solved aggregates are too few"
         raise UserError(f"{shortage} to fit and calibrate a model. Raise `samples`.")
-    known = physics(rows.particles, box.prefactor)
-    features = known.features
     corrections = to_logs(rows.optics) - known.baseline
-
-    validation_optics = rows.optics[rows.validation]
-    models = {}
-    scores = {}
-    for kind in _kinds_to_try(stage.job.train.model):
-        models[kind] = _fit_centre(kind, features[rows.training], corrections[rows.training], stage)
-        predicted = from_logs(known.baseline + models[kind].predict(features))
-        scores[kind] = mean_absolute_errors(predicted[rows.validation], validation_optics)
-    centre = models[best_model(scores)]
-
-    residuals = corrections - centre.predict(features)
-    scatter = fit_scatter(features, residuals, rows.training, rows.validation)
-    _save(Surrogate(centre, scatter, box), scores, rows, folder)
+    problem = Regression(
+        x=known.features[rows.training],
+        y=corrections[rows.training],
+        keys=rows.keys[rows.training],
+        validation=(known.features[rows.validation], corrections[rows.validation]),
+        unit="aggregates",
+    )
+    return Network("mlp", problem, stage.job.train.network)
 
 
 def _warn_of_failed_rows(stage: SootStage) -> None:
@@ -81,22 +114,22 @@ def _kinds_to_try(model: str) -> tuple[str, ...]:
     return (model,)
 
 
-def _fit_centre(kind: str, features: Array, corrections: Array, stage: SootStage) -> Model:
-    settings = stage.job.train
+def _fit_centre(stage: SootStage, kind: str, network: Network) -> _Candidate:
+    problem = network.problem
+    if kind == "mlp":
+        network = tuned(stage, network)
+        model = fit_network(stage, problem, network.settings, network.name)
+        return _Candidate(model, partial(record_network_curve, stage, network, model))
+
+    settings: LearnerSettings = stage.job.train.gp
     if kind == "krr":
-        return fit(features, corrections, _tuned_krr(features, corrections, settings.krr))
-    if kind == "gp":
-        return fit(features, corrections, settings.gp)
+        settings = kept(stage, "settings of krr", partial(_tuned_krr, problem.x, problem.y, stage.job.train.krr))
 
-    from tyndall.surrogates.training.mlp import fit_mlp  # Only this kind needs JAX.
+    def learn(rows: Regression) -> Model:
+        return fit(rows.x, rows.y, settings)
 
-    return fit_mlp(
-        features,
-        corrections,
-        settings.network,
-        checkpoints=stage.checkpoints,
-        progress=stage.progress,
-    )
+    model = kept(stage, kind, partial(learn, problem))
+    return _Candidate(model, partial(record_learner_curve, stage, kind, problem, model, learn))
 
 
 def _tuned_krr(features: Array, corrections: Array, given: KRRSettings) -> KRRSettings:

@@ -14,5 +14,6 @@ WORKFLOW = Workflow(
     layout=deferred(f"{__name__}.blocks:layout"),
     simulate=deferred(f"{__name__}.blocks:simulate"),
     train=deferred(f"{__name__}.train:train_aged_model"),
+    networks=deferred(f"{__name__}.train:networks"),
     report=deferred(f"{__name__}.report:sections"),
 )

@@ -7,6 +7,8 @@ from pydantic import Field
 from tyndall.core.choices import Device
 from tyndall.kernels.tmatrix.average import TOLERANCE_RANGE
 from tyndall.surrogates.mlp import MLPSettings, Width
+from tyndall.workflows.jobs.search.settings import Searching
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.soot.aged_box import AgedBox
 from tyndall.workflows.workflow import DatabaseSettings, Stage
 
@@ -20,7 +22,7 @@ class AgeingSettings(DatabaseSettings):
     device: Device = "cpu"
 
 
-class TrainSettings(MLPSettings):
+class TrainSettings(Watching, Searching, MLPSettings):
     """`[train]`: a network's settings, how many are averaged, and the fraction of the rows that only tests."""
 
     model: Literal["mlp"] = "mlp"
