@@ -45,6 +45,12 @@ class Resources(BaseModel):
     prologue: list[str] = []
 
 
+class TrainResources(Resources):
+    """`[cluster.train]`. With several `nodes`, the other keys are for each of them."""
+
+    nodes: int = Field(1, ge=1, le=1024)
+
+
 class ClusterSettings(Resources):
     """Where blocks run. docs/clusters.md explains each key."""
 
@@ -61,7 +67,7 @@ class ClusterSettings(Resources):
     tls_ca_file: Path | None = None
     tls_cert: Path | None = None
     tls_key: Path | None = None
-    train: Resources = Resources()
+    train: TrainResources = TrainResources()
     review: Resources = Resources()
 
     @model_validator(mode="after")
@@ -114,8 +120,14 @@ class ClusterSettings(Resources):
 
     @property
     def train_resources(self) -> Resources:
-        """The same, but for the keys that `[cluster.train]` sets."""
-        return self.block_resources.model_copy(update=self.train.model_dump(exclude_unset=True))
+        """The same, but for the keys that `[cluster.train]` sets. These are for one node."""
+        own = self.train.model_dump(exclude={"nodes"}, exclude_unset=True)
+        return self.block_resources.model_copy(update=own)
+
+    @property
+    def inside_train_job(self) -> "ClusterSettings":
+        """The cluster of a batch job that has the resources of `[cluster.train]` already."""
+        return ClusterSettings(kind="local", interface=self.interface, train=TrainResources(nodes=self.train.nodes))
 
 
 def available_cores() -> int:

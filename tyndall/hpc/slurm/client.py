@@ -45,7 +45,7 @@ def run(
             command,
             input=script,
             cwd=cwd,
-            env=_environment(without),
+            env=environment(without),
             capture_output=True,
             text=True,
             errors="replace",
@@ -71,7 +71,8 @@ def sbatch(words: list[str], script: str, cwd: Path | None = None, without: Coll
         raise
 
 
-def _environment(without: Collection[str]) -> dict[str, str]:
+def environment(without: Collection[str] = ()) -> dict[str, str]:
+    """The variables with which to run Slurm's commands."""
     variables = {}
     for name, value in os.environ.items():
         if name in without or name in _DROPPED_VARIABLES:

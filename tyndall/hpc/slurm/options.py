@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -144,3 +145,9 @@ def seconds(time: str) -> float:
         units_s = [60, 1]
     within_day_s = sum(int(field) * unit for field, unit in zip(fields, units_s, strict=False))
     return 86_400 * int(days or 0) + within_day_s
+
+
+def memory_bytes(memory: str) -> int:
+    """The bytes in a size such as "16G" or "600 MB". As in Slurm, a kilobyte has 1,024."""
+    number, unit = re.findall(r"\d+|[KMGT]", memory.upper())
+    return int(number) * 1024 ** (1 + "KMGT".index(unit))

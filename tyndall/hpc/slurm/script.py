@@ -30,6 +30,7 @@ def batch_script(
     resources: Resources,
     module: Sequence[str],
     *,
+    nodes: int = 1,
     processes: int = 1,
     array: int | None = None,
     environment: Mapping[str, str] | None = None,
@@ -43,6 +44,7 @@ def batch_script(
         role: one of `commands.ROLES`.
         resources: what to ask Slurm for.
         module: what follows `python -m`.
+        nodes: how many to ask for, each with the `resources`. The module runs on the first.
         processes: how many copies run at once. They share out the cores and the GPUs.
         array: the number of tasks, for a job array.
         environment: further variables to export.
@@ -59,9 +61,9 @@ def batch_script(
         variables.update(environment)
 
     lines = ["#!/bin/bash"]
-    for option in _sbatch_options(job_name(folder, role), resources, cores, array):
+    for option in allocation_options(job_name(folder, role), resources, nodes, array):
         lines.append(f"#SBATCH {option}")
-    lines += _prologue(resources.prologue)
+    lines += prologue_lines(resources.prologue)
     for name, value in variables.items():
         lines.append(f"export {name}={shlex.quote(value)}")
     if fill == "processes":
@@ -74,7 +76,7 @@ def batch_script(
     return "\n".join(lines) + "\n"
 
 
-def _prologue(lines: Sequence[str]) -> list[str]:
+def prologue_lines(lines: Sequence[str]) -> list[str]:
     """The user's lines. The first that fails ends the job, and is named in its log."""
     if not lines:
         return []
@@ -82,11 +84,12 @@ def _prologue(lines: Sequence[str]) -> list[str]:
     return [f"trap {shlex.quote(complain)} ERR", "set -e", *lines, "set +e", "trap - ERR"]
 
 
-def _sbatch_options(name: str, resources: Resources, cores: int, array: int | None) -> list[str]:
+def allocation_options(name: str, resources: Resources, nodes: int = 1, array: int | None = None) -> list[str]:
+    """The options of sbatch or srun that ask for `resources` on each of the `nodes`."""
     words = [f"--job-name={name}"]
     if array:
         words.append(f"--array=0-{array - 1}")
-    words += ["--nodes=1", "--ntasks=1", f"--cpus-per-task={cores}"]
+    words += [f"--nodes={nodes}", f"--ntasks={nodes}", f"--cpus-per-task={resources.cores or 1}"]
     if resources.partition:
         words.append(f"--partition={resources.partition}")
     if resources.account:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import time
 from pathlib import Path
 
@@ -60,13 +59,15 @@ def script(job: Job, step: str, ticket: Path, array: int = 1) -> str:
         return _review_script(job, ticket, _review_resources(job))
     resources = job.cluster.block_resources
     cores = job.cluster.cores
+    nodes = 1
     if step == "train":
         resources = job.cluster.train_resources
         cores = job.cluster.train.cores or cores
+        nodes = job.cluster.train.nodes
     command = _command(step, ticket)
     if cores is None and site.whole_node_cores(resources.partition, resources.directives):
-        return batch_script(job.output, step, resources, command, fill="threads")
-    return batch_script(job.output, step, resources, command)
+        return batch_script(job.output, step, resources, command, nodes=nodes, fill="threads")
+    return batch_script(job.output, step, resources, command, nodes=nodes)
 
 
 def submit_review(job: Job, ticket: Path, after: str) -> str:
@@ -113,7 +114,7 @@ def _review_resources(job: Job) -> Resources:
     directives = [str(option) for option in options.parse(blocks.directives) if not option.sets_size]
     lean = {"cores": 1, "gpus": 0, "directives": directives, "walltime": _review_walltime(blocks)}
     if blocks.memory:
-        lean["memory"] = min(blocks.memory, _REVIEW_MEMORY, key=_bytes)
+        lean["memory"] = min(blocks.memory, _REVIEW_MEMORY, key=options.memory_bytes)
     return blocks.model_copy(update=lean | job.cluster.review.model_dump(exclude_unset=True))
 
 
@@ -124,8 +125,3 @@ def _review_walltime(blocks: Resources) -> str:
     limits = [each.max_time for each in site.partitions(partition)]
     own = blocks.walltime or options.value_of("--time", asked) or _REVIEW_WALLTIME
     return min(_REVIEW_WALLTIME, own, *limits, key=options.seconds)
-
-
-def _bytes(memory: str) -> int:
-    number, unit = re.findall(r"\d+|[KMGT]", memory.upper())
-    return int(number) * 1024 ** (1 + "KMGT".index(unit))
