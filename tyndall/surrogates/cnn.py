@@ -140,7 +140,6 @@ def fit_cnn(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
-    steps: int | None = None,
 ) -> CNN:
     """Train a convolutional classifier, by minimising the cross-entropy.
 
@@ -154,7 +153,6 @@ def fit_cnn(
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
         monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
-        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -171,5 +169,5 @@ def fit_cnn(
     """
     network = Network(start.outputs)
     parameters = as_parameters(start.arrays)
-    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress, monitor, steps)
+    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress, monitor)
     return CNN(as_arrays(trained), start.shape)

@@ -198,7 +198,6 @@ def fit_resnet(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
-    steps: int | None = None,
 ) -> ResNet:
     """Teach a pretrained ResNet-18 (He et al., 2016) new classes.
 
@@ -215,7 +214,6 @@ def fit_resnet(
         checkpoints: a folder in which to keep that training's state, and from which to resume.
         progress: told its steps done.
         monitor: watches that training. Its validation rows are outputs of `start.body`, and their classes.
-        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -246,7 +244,6 @@ def fit_resnet(
             checkpoints=checkpoints,
             progress=progress,
             monitor=monitor,
-            steps=steps,
         )
         arrays |= as_arrays(trained)
     return ResNet(arrays, start.shape, start.image_size)

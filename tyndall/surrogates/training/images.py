@@ -56,15 +56,13 @@ def train_classifier(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
-    steps: int | None = None,
 ) -> Parameters:
     """Minimise the cross-entropy of the logits of `network`, starting from `parameters`.
 
     The other arguments are those of `cnn.fit_cnn`.
     """
-    if steps is None:
-        steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in _windows(len(y)))
-        steps = schedule.epochs * steps_per_epoch
+    steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in _windows(len(y)))
+    steps = monitor.steps or schedule.epochs * steps_per_epoch
     warm_up_steps = _WARM_UP_FRACTION * steps + 1
     class_counts = np.bincount(y)
     class_weights = _class_weights(class_counts, schedule.balanced)

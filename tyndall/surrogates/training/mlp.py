@@ -71,7 +71,6 @@ def fit_mlp(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
-    steps: int | None = None,
 ) -> MLP:
     """Train a multilayer perceptron.
 
@@ -84,7 +83,6 @@ def fit_mlp(
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
         monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
-        steps: how many to take, in place of the number that the epochs give.
 
     Returns:
         A model that predicts without JAX.
@@ -98,8 +96,7 @@ def fit_mlp(
 
     rows_per_device = math.ceil(min(settings.batch_size, blocks.rows) / mesh.size)
     batch_size = rows_per_device * mesh.size
-    if steps is None:
-        steps = settings.epochs * batch_count(blocks.rows, batch_size)
+    steps = monitor.steps or settings.epochs * batch_count(blocks.rows, batch_size)
     optimizer = _optimizer(settings.optimizer, settings.learning_rate, steps)
     with jax.default_device(mesh.devices[0]):
         parameters = _first_parameters(network, blocks.inputs, settings.seed, start_from)

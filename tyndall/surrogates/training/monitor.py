@@ -13,7 +13,7 @@ class DivergedError(RunError):
 
 @dataclass(frozen=True)
 class Monitor:
-    """What to record of a network's training, and where to pause it. None of it changes the weights.
+    """What to record of a network's training, and where to pause it. Only `steps` changes the weights.
 
     Args:
         validation: rows and their targets, of the same form as the training rows, that do not train.
@@ -21,11 +21,13 @@ class Monitor:
         history: a JSON file in which to keep the `History` as training goes.
         stop_at: the share of the schedule after which to return the model as it then is. A later
             call with a larger share and the same `checkpoints` goes on from there.
+        steps: the length of the whole schedule, in place of the one that the epochs give.
     """
 
     validation: tuple[Rows, Rows] | None = None
     history: Path | None = None
     stop_at: float = 1.0
+    steps: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.stop_at <= 1:
