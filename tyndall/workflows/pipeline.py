@@ -23,7 +23,7 @@ from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
 from tyndall.hpc.pool import Pool
 from tyndall.hpc.settings import ClusterSettings
-from tyndall.workflows.jobs import databases, guards, results, shards, stages
+from tyndall.workflows.jobs import databases, guards, nodes, results, shards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
 from tyndall.workflows.jobs.job import Job
@@ -136,6 +136,7 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     job = as_job(job)
     guards.check_replaceable(job)
     definition = _existing_definition(job)
+    nodes.check_nodes(job)
     if partial and not database_of(job).is_finished(definition):
         return _train_on_finished_part(databases.past_growing_files(job), definition, progress)
     with _working_on(job, for_blocks=False) as pool:
@@ -165,6 +166,7 @@ def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False
     """
     job = as_job(job)
     definition = _start(job, drop_missing)
+    nodes.check_nodes(job)
     with _working_on(job, for_blocks=True) as pool:
         computed = _generate(job, definition, pool, progress)
         job = databases.with_inputs_fixed(job)

@@ -117,6 +117,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
         train: stores one or several models in the folder that it is given.
         spoiled_rows: the places of simulated rows that hold a fault of the machine, as earlier releases could store.
         spreads: whether `finalize` or `train` uses the workers, which are then kept after the blocks.
+        trains_network: whether `train` fits a network, the only work that spans the `nodes` of `[cluster.train]`.
         networks: yields each network that `[train.search]` tunes. Each worker calls it, to find a trial's rows.
         source_rules: how its databases combine, for a job that has `from`.
         report: the sections of report.html, given the model folder.
@@ -138,6 +139,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
     spoiled_rows: "Callable[[xr.Dataset], Iterable[int]] | None" = None
     finalize: "Callable[[Stage[DatabaseT, TrainT]], Mapping[str, xr.Dataset]] | None" = None
     spreads: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
+    trains_network: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
     networks: "Callable[[Stage[DatabaseT, TrainT]], Iterable[Any]] | None" = None
     source_rules: SourceRules = field(default_factory=SourceRules)
 

@@ -142,6 +142,8 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
             "training_s": round(time.monotonic() - start, 1),
             "key": key,
         }
+        if job.cluster.train.nodes > 1:
+            record["nodes"] = job.cluster.train.nodes
         winners = keep_searches(stage.checkpoints, draft)
         if winners:
             record["search"] = winners
