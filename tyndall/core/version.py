@@ -14,7 +14,7 @@ def stamp(format_version: int) -> dict[str, Any]:
     return {"format_version": format_version, "tyndall_version": VERSION}
 
 
-def check_stamp(stored: Mapping[str, Any], format_version: int, path: Path) -> None:
+def check_stamp(stored: Mapping[str, Any], format_version: int, path: Path | str) -> None:
     """Refuse what tyndall did not write, or wrote in a later format."""
     if "tyndall_version" not in stored or not isinstance(stored.get("format_version"), int):
         raise UserError(f"{path} was not written by tyndall. Move it, or choose another folder.")

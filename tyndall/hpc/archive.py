@@ -93,11 +93,10 @@ class ArchiveDatabase(Database):
             recorded = [name for name in files if self._stored_key(name)]
             self.vanished += self._nameless_vanished(recorded)
         fruitless = self._keys_that_gave_no_rows()
-        for name in sorted(set(recorded) - keys.keys()):
-            key = self._stored_key(name) or f"{digest.of_value(name)}-{_NEVER_READ}"
-            if key not in fruitless:
-                self.vanished.append(name)
-                keys[name] = key
+        gone = {name: self._last_key(name) for name in sorted(set(recorded) - keys.keys())}
+        self.vanished += [name for name, key in gone.items() if key not in fruitless]
+        if self.vanished:  # The database then stays as it is, even with the files that gave no rows.
+            keys |= gone
         if frozen:
             kept = {name: self._stored_key(name) or keys[name] for name in recorded if name in keys}
             self.outgrown = kept != keys
@@ -124,6 +123,10 @@ class ArchiveDatabase(Database):
         if record is None:
             return None
         return record.partition(".")[0]
+
+    def _last_key(self, name: str) -> str:
+        """The key of a file that is gone."""
+        return self._stored_key(name) or f"{digest.of_value(name)}-{_NEVER_READ}"
 
     def _present_key(self, name: str) -> str:
         """The key of the file as it is now, and a note of how it differs from what was read."""

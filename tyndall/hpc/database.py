@@ -19,7 +19,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from tyndall.core import digest
-from tyndall.hpc import loose
+from tyndall.hpc import checksums, loose
 from tyndall.hpc.layout import Layout
 from tyndall.hpc.parts import Parts, PartSlice, gather, is_damaged
 from tyndall.hpc.runner import Task
@@ -225,8 +225,14 @@ class Database(ABC):
         """Record the present extent, and that the database is finished if it is."""
         finished = not self.missing() and next(self._packings(), None) is None
         layout, header = self._description(definition, finished)
-        if not self._is_described_by(header) or self.store.metadata_faults():
-            self.store.describe(layout, header)
+        checksum = {}
+        if header["state"] == "finished":
+            checksum[checksums.OF_CHUNKS] = checksums.of_chunks(path.read_bytes() for path in self._markers())
+        expected = header
+        if self.store.attribute(checksums.OF_CHUNKS):  # A database of 039646f stays as it is, without one.
+            expected = header | checksum
+        if not self._is_described_by(expected) or self.store.metadata_faults():
+            self.store.describe(layout, header | checksum)
         if finished:
             self.store.sweep()
             self.parts.sweep()
@@ -270,13 +276,22 @@ class Database(ABC):
             if is_damaged(path)
         ]
 
+    def check_finished_sources(self) -> None:  # noqa: B027
+        """Refuse to go on with another job's database, if that is unfinished."""
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Refuse what was made from another job's database, if that job has written in it meanwhile."""
+
+    def _markers(self) -> list[Path]:
+        """Those of the sealed chunks, in order."""
+        return [self.store.marker(chunk, tag) for chunk, tag in sorted(self._sealed().items())]
+
     def fingerprint(self) -> str:
         """A digest that changes when the finished rows do."""
         rows = self.store.attribute("rows")
-        markers = [self.store.marker(chunk, tag) for chunk, tag in sorted(self._sealed().items())]
-        checksums = [marker.read_text() for marker in markers]
+        sealed = [marker.read_text() for marker in self._markers()]
         waiting = [part.path.name for parts in self._loose_parts().values() for part in parts.values()]
-        return digest.of_value([rows, checksums + waiting])
+        return digest.of_value([rows, sealed + waiting])
 
     def finish_times(self) -> list[float]:
         """When each stored block was written, as far as the disk remembers."""
@@ -290,8 +305,7 @@ class Database(ABC):
         header = self.store.header()
         assert header is not None
         chunk_rows = header["chunk_rows"]
-        chunks_per_read = max(_ROWS_PER_READ // chunk_rows, 1)
-        dataset = self._with_row_keys(self.store.open(chunks_per_read * chunk_rows))
+        dataset = self._with_row_keys(self.store.open())
         sealed = self._sealed()
         if len(sealed) == self._chunk_count():
             return dataset

@@ -26,6 +26,7 @@ from tyndall.core import digest, ownership
 from tyndall.core.atomic import abandon, awaits_swap, replacing, sync, write_text
 from tyndall.core.errors import RunError
 from tyndall.core.version import check_stamp, stamp
+from tyndall.hpc import checksums
 from tyndall.hpc.folder import check_mounted
 from tyndall.hpc.layout import Arrays, Layout, Values
 from tyndall.hpc.metadata import ROOT_FILE, metadata_files, stored_variable
@@ -37,6 +38,12 @@ Header: TypeAlias = dict[str, Any]
 
 _MARKER = re.compile(r"(?P<chunk>\d{8})\.(?P<tag>[0-9a-f]+)")
 _CHUNK_FOLDER = "c"  # Zarr's name for it, inside each array.
+_ROWS_PER_READ = 2**16
+
+
+def rows_per_task(chunk_rows: int) -> int:
+    """How many rows to read at once: whole chunks, and enough of them to be worth a task."""
+    return max(_ROWS_PER_READ // chunk_rows, 1) * chunk_rows
 
 
 def listing(folder: Path, pattern: re.Pattern[str]) -> list[re.Match[str]]:
@@ -148,9 +155,9 @@ class Store:
             arrays[name] = np.asarray(stored[rows.start : rows.stop])
         return arrays
 
-    def open(self, rows_per_task: int) -> xr.Dataset:
+    def open(self) -> xr.Dataset:
         """The variables as Dask arrays, finished or not."""
-        return xr.open_zarr(self.path, chunks={"row": rows_per_task})
+        return xr.open_zarr(self.path, chunks={"row": rows_per_task(self.attribute("chunk_rows"))})
 
     # Checking.
 
@@ -179,11 +186,11 @@ class Store:
     def faults(self, marker: Path) -> list[str]:
         """What differs from the checksums in a marker."""
         try:
-            checksums = json.loads(marker.read_bytes())
+            recorded = json.loads(marker.read_bytes())
         except (ValueError, FileNotFoundError):
             return [f"{marker.name}: its record in done/ is missing or damaged"]
         faults = []
-        for name, checksum in checksums.items():
+        for name, checksum in recorded.items():
             path = self.path / name
             if not path.exists():
                 faults.append(f"{name} is missing")
@@ -263,17 +270,19 @@ class Store:
         return file
 
     def _write_marker(self, marker: Path, files: Iterable[str]) -> None:
-        checksums = {name: digest.of_file(self.path / name) for name in sorted(files)}
-        write_text(marker, json.dumps(checksums))
+        found = {name: digest.of_file(self.path / name) for name in files}
+        write_text(marker, checksums.marker_text(found))
 
     def sweep(self) -> None:
         """Delete what killed writers left behind. Only for when nothing else is writing."""
         for path in [*self.path.rglob("*.partial"), *self._markers.glob(".*.partial")]:
-            path.unlink(missing_ok=True)
+            if not path.is_dir():  # A draft of the stored products, which look after their own.
+                path.unlink(missing_ok=True)
 
 
 def _group_files(layout: Layout, header: Mapping[str, Any]) -> dict[str, bytes]:
     attributes = {**header, **stamp(FORMAT_VERSION), "row_variables": " ".join(layout.variables)}
+    attributes[checksums.OF_HEADER] = checksums.of_header(attributes)
     return metadata_files(layout, attributes)
 
 

@@ -1,7 +1,6 @@
 """TOML files into validated settings, with one plain message for the first mistake."""
 
 import difflib
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from tyndall.core.choices import STRICT
 from tyndall.core.errors import UserError, suggestion
+from tyndall.core.urls import is_url, without_secrets
 from tyndall.io.text import read_text
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
@@ -19,7 +19,6 @@ Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 
 MAX_MEGABYTES = 5
-_URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
 _LONGEST_QUOTED_VALUE = 80
 
 
@@ -71,8 +70,8 @@ def normalise(annotation: Any, value: Any, source: Path, place: Place = ()) -> A
     types = list(_types_within(annotation))
     where = f"{source}: {key_name(place)}"
     if isinstance(value, str | Path) and Path in types:
-        if _URL.match(str(value)):
-            raise UserError(f'{where} is the URL "{value}". Give a path on a mounted disk.')
+        if is_url(str(value)):
+            raise UserError(f'{where} is the URL "{without_secrets(str(value))}". Give a path on a mounted disk.')
         return source.absolute().parent / Path(value).expanduser()
     if isinstance(value, bool) and bool not in types:
         raise UserError(f"{where} cannot be true or false.")
@@ -164,7 +163,7 @@ def _explain(error: ErrorDetails, place: Place) -> str:
         rule = "it should be a table"
     else:
         rule = error["msg"].replace("Input", "it", 1)
-    value = str(error["input"])[:_LONGEST_QUOTED_VALUE]
+    value = without_secrets(str(error["input"]))[:_LONGEST_QUOTED_VALUE]
     return f"{key} is {value}, but {rule[0].lower()}{rule[1:]}"
 
 

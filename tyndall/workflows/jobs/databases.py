@@ -3,12 +3,15 @@
 import logging
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from tyndall.core.errors import UserError
+from tyndall.hpc import stored_products
 from tyndall.hpc.archive import ArchiveDatabase, recorded_files
 from tyndall.hpc.database import Database, Definition, Fault, read_definition, stored_preparation, stored_settings
+from tyndall.hpc.place import Place
 from tyndall.hpc.simulated import SimulatedDatabase
-from tyndall.workflows.jobs import identity
+from tyndall.workflows.jobs import identity, provenance, sources
 from tyndall.workflows.jobs.job import Job
 
 log = logging.getLogger(__name__)
@@ -16,6 +19,8 @@ log = logging.getLogger(__name__)
 
 def database_of(job: Job) -> Database:
     """The job's database. One from earlier physics is frozen: it keeps to the rows that it has."""
+    if job.sources:
+        return sources.combined_database(job)
     settings = job.database
     if settings.samples:
         return SimulatedDatabase(job.output, settings.samples, settings.block_size, settings.seed, job.outdated)
@@ -37,18 +42,34 @@ def with_inputs_fixed(job: Job) -> Job:
 
 
 def past_growing_files(job: Job) -> Job:
-    """The job with its inputs fixed if its archive is still being written, and otherwise as it is."""
+    """The job with its inputs fixed if its archive is still being written or was purged, and otherwise as it is."""
     if job.inputs_fixed:
         return job
     database = database_of(job)
+    if database.vanished:
+        return with_inputs_fixed(job)
     if not isinstance(database, ArchiveDatabase) or not database.grown or database.rewritten:
         return job
     log.warning("%s has grown since it was read. `tyndall run %s` reads the rest.", database.grown[0], job.path)
     return with_inputs_fixed(job)
 
 
+def past_vanished_files(job: Job) -> Job:
+    """The job with its inputs fixed if some have vanished, as nothing can then be read anew."""
+    if database_of(job).vanished:
+        return with_inputs_fixed(job)
+    return job
+
+
+def has_lost_its_names(job: Job) -> bool:
+    """Whether the list of an archive's files is damaged."""
+    return recorded_files(job.output) is None
+
+
 def stored_definition(job: Job) -> Definition | None:
     """The definition of the job's database, if that exists. A job that has changed against it is refused."""
+    if job.sources:
+        return sources.combined_definition(job)
     settings = stored_settings(job.output)
     if not settings:
         return None
@@ -75,7 +96,7 @@ def forget_vanished_files(job: Job, definition: Definition) -> None:
 
 def faults(job: Job, database: Database) -> list[Fault]:
     """Damaged bytes, or if there are none, rows that hold a fault of the machine instead of a result."""
-    damage = database.faults()
+    damage = database.faults() + _faults_of_stored_products(job)
     find_spoiled_rows = job.workflow.spoiled_rows
     if damage or find_spoiled_rows is None or not isinstance(database, SimulatedDatabase):
         return damage
@@ -84,3 +105,21 @@ def faults(job: Job, database: Database) -> list[Fault]:
         return []
     spoiled = find_spoiled_rows(database.open())
     return database.faults_at(spoiled, "rows failed only for a lack of memory or of a GPU")
+
+
+def _faults_of_stored_products(job: Job) -> list[Fault]:
+    record = job.database_path / stored_products.RECORD
+    return [Fault(text, record) for text in stored_products.faults(Place(str(job.database_path)))]
+
+
+def store_products(job: Job, database: Database, definition: Definition, products: list[Path]) -> None:
+    """Copy into the job's own database what was made from further files, which another job may lack."""
+    if not job.sources and provenance.has_further_files(job) and database.is_finished(definition):
+        stored_products.store(products, job.database_path)
+
+
+def remedy(job: Job) -> str:
+    """What to do about a damaged database."""
+    if job.sources:
+        return "A database in `from` is only read. Copy it again, or run `tyndall verify --repair` on its own job."
+    return f"Run `tyndall verify --repair {job.path}`."

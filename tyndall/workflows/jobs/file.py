@@ -7,14 +7,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import UserError, suggestion
 from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.config import Settings, normalise, read_toml, validate
 from tyndall.io.containers import on_disk
-from tyndall.workflows.jobs import identity
+from tyndall.workflows.jobs import identity, origin
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.profiles import cluster_from_table, load_profile, with_gpus
+from tyndall.workflows.jobs.search.space import check_search
 from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
 
 JobLike = Job | str | Path
@@ -75,22 +76,47 @@ def job_from_table(
         raise UserError(f"{path}: {error}") from None
     output = _output_folder(outline.output, path)
 
-    database_table = normalise(workflow.database_settings, outline.database, path, ("database",))
+    own_keys, from_value = _take_from(outline.database, workflow, path)
+    database_table = normalise(workflow.database_settings, own_keys, path, ("database",))
     train_table = normalise(workflow.train_settings, outline.train, path, ("train",))
     if database_device:
         database_table["device"] = database_device
     if train_device:
         train_table["device"] = train_device
-    database = _database_settings(name, workflow, database_table, stored_settings(output), path)
+    if from_value is None:
+        rows_from = None
+        database = _database_settings(name, workflow, database_table, stored_settings(output), path)
+    else:
+        locations = origin.locations_in(from_value, path, output)
+        database, rows_from = origin.settings_from(name, workflow, locations, database_table, path)
     train = validate(workflow.train_settings, train_table, path, ("train",))
     _check_paths_exist("database", database, path)
     _check_paths_exist("train", train, path)
+    check_search(train, path)
 
     if cluster is None:
         cluster = cluster_from_table(outline.cluster, path)
     trains_on_gpu = getattr(train, "device", "cpu") == "cuda"
     cluster = with_gpus(cluster, for_blocks=database.uses_gpu, for_training=trains_on_gpu)
-    return Job(path, name, workflow, output, database, train, cluster)
+    return Job(path, name, workflow, output, database, train, cluster, origin=rows_from)
+
+
+def _take_from(table: Mapping[str, Any], workflow: Workflow, path: Path) -> tuple[dict[str, Any], object]:
+    """The keys of `[database]` that are the workflow's settings, and the value of `from`, or None."""
+    own_keys = {}
+    from_value = None
+    known = [*workflow.database_settings.model_fields, origin.KEY]
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if name not in known:
+            raise UserError(f"{path}: unknown key database.{key}. {suggestion(name, known)}")
+        if name != origin.KEY:
+            own_keys[key] = value
+        elif from_value is None:
+            from_value = value
+        else:
+            raise UserError(f"{path}: database.{name} is given twice.")
+    return own_keys, from_value
 
 
 def _output_folder(given: Path | None, path: Path) -> Path:

@@ -30,6 +30,8 @@ def check_start(job: Job, drop_missing: bool) -> Database:
             provenance.forget_vanished_further_files(job)
     database = databases.database_of(job)
     check_can_generate(job, database)
+    if job.sources and job.workflow.source_rules.prepare:
+        job.workflow.source_rules.prepare(job)
     return database
 
 
@@ -67,6 +69,7 @@ def describe_vanished(job: Job, names: Sequence[str]) -> str:
     return (
         f"{job.path}: {len(names):,} of the job's input files have vanished:{listed}\n"
         "The database and the model are unchanged. Bring the files back, as by mounting their disk. "
+        "`tyndall train` and `verify` do without them, if all were read. "
         "To go on without their data, add --drop-missing to `tyndall run`, `generate` or `submit`."
     )
 
@@ -80,6 +83,7 @@ def check_none_vanished(job: Job, database: Database) -> None:
 
 def check_can_generate(job: Job, database: Database) -> None:
     """Refuse to go on without vanished files, or to put today's rows beside those of earlier physics."""
+    database.check_finished_sources()
     check_none_vanished(job, database)
     if job.outdated and (database.outgrown or database.missing()):
         raise cannot_add_rows(job)

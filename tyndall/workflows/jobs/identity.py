@@ -41,9 +41,9 @@ def check_unchanged(
     `chosen` holds the keys of `[database]` that are not at their defaults. Any other key that the database lacks
     is one that the workflow has gained since, and is no change.
     """
-    before = _flat(stored)
-    now = _flat(json.loads(json.dumps(identity)))
-    chosen_keys = _flat({"database": dict(chosen)})
+    before = flat(stored)
+    now = flat(json.loads(json.dumps(identity)))
+    chosen_keys = flat({"database": dict(chosen)})
     if before["workflow"] == now["workflow"] and before[PHYSICS_VERSION] > now[PHYSICS_VERSION]:
         raise UserError(f"{database} was made with later physics than this tyndall has. Upgrade tyndall.")
 
@@ -53,21 +53,22 @@ def check_unchanged(
     for key in keys:
         if key != PHYSICS_VERSION and before.get(key) != now.get(key):
             raise UserError(
-                f"{key} is {_shown(now.get(key))}, but {database} was made with {_shown(before.get(key))}. "
+                f"{key} is {shown(now.get(key))}, but {database} was made with {shown(before.get(key))}. "
                 "Restore that, or choose another `output`."
             )
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """A setting as messages quote it."""
     return "unset" if value is None else json.dumps(value)
 
 
-def _flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one, with keys such as `database.box.n`."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
+            flat |= flat(value, f"{prefix}{key}.")
         else:
             flat[prefix + key] = value
     return flat

@@ -11,6 +11,8 @@ from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.containers import locate
 from tyndall.workflows.jobs import identity
+from tyndall.workflows.jobs.origin import KEY as FROM
+from tyndall.workflows.jobs.origin import Origin
 from tyndall.workflows.jobs.patterns import files_matching, names_matching
 from tyndall.workflows.workflow import DatabaseT, TrainT, Workflow
 
@@ -28,6 +30,7 @@ class Job(Generic[DatabaseT, TrainT]):
         train: the table `[train]`.
         cluster: the table `[cluster]`.
         inputs_fixed: whether input files that have changed or arrived since the last listing are passed over.
+        origin: where the rows come from, if `[database]` has `from`. Its other keys are then those of the sources.
     """
 
     path: Path
@@ -38,6 +41,12 @@ class Job(Generic[DatabaseT, TrainT]):
     train: TrainT
     cluster: ClusterSettings
     inputs_fixed: bool = False
+    origin: Origin | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The finished databases that the job trains on. There are none if it has one of its own."""
+        return self.origin.locations if self.origin else ()
 
     @property
     def folder(self) -> Path:
@@ -73,8 +82,10 @@ class Job(Generic[DatabaseT, TrainT]):
         """The files that a key of `[database]` lists, by their names relative to the job file.
 
         The job's own results are left out. A pattern that matches no file is a mistake, unless it matches one of
-        the `known` names.
+        the `known` names. A job with `from` needs no file whose results its sources hold.
         """
+        if self.origin and key not in self.origin.given and (key == "files" or self.origin.hold_products):
+            return {}
         by_real_path: dict[Path, tuple[str, Path]] = {}
         for pattern in getattr(self.database, key):
             matches = files_matching(pattern, self.folder)
@@ -87,6 +98,12 @@ class Job(Generic[DatabaseT, TrainT]):
         if self.folder.resolve().is_relative_to(output):  # The inputs lie in the output folder too.
             return dict(by_real_path.values())
         return dict(entry for real_path, entry in by_real_path.items() if not real_path.is_relative_to(output))
+
+    def further_files(self) -> list[Path]:
+        """The files that the finalize stage reads."""
+        if self.workflow.further_files is None:
+            return []
+        return self.workflow.further_files(self)
 
     def asks_for(self, names: Collection[str]) -> set[str]:
         """Those of these file names that `database.files` would match, whether or not they exist."""
@@ -106,6 +123,11 @@ class Job(Generic[DatabaseT, TrainT]):
             identity.PHYSICS_VERSION: self.workflow.physics_version,
             "database": {"source": source, **settings},
         }
+
+    def given_settings(self) -> dict[str, Any]:
+        """The keys that a job has beside `from`, as a database would store them."""
+        assert self.origin is not None
+        return self._by_content(self.database.model_dump(include=set(self.origin.given)))
 
     def train_identity(self) -> dict[str, Any]:
         """The settings whose change asks for a new model."""
@@ -131,10 +153,14 @@ class Job(Generic[DatabaseT, TrainT]):
 
     def as_table(self) -> dict[str, Any]:
         """The job as JSON values, for `job_from_table`."""
+        database = self.database.model_dump(mode="json", exclude_unset=True)
+        if self.origin:
+            database = self.database.model_dump(mode="json", include=set(self.origin.given))
+            database[FROM] = list(self.sources)
         return {
             "workflow": self.name,
             "output": str(self.output),
-            "database": self.database.model_dump(mode="json", exclude_unset=True),
+            "database": database,
             "train": self.train.model_dump(mode="json", exclude_unset=True),
             "cluster": self.cluster.model_dump(mode="json", exclude_unset=True),
         }

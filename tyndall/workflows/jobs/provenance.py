@@ -34,7 +34,7 @@ def of_products(job: Job, database: Database) -> dict[str, Any]:
     """The record for the products of the finalize stage."""
     times_ns = _times_ns(job)
     further = {}
-    for path in _further_files(job):
+    for path in job.further_files():
         further[_name(job, path)] = {
             "size": on_disk(path).stat().st_size,
             "time_ns": times_ns[path],
@@ -61,6 +61,11 @@ def training_key(job: Job, database: Database) -> str:
     return digest.of_value([_data_key(job, database), settings])
 
 
+def has_further_files(job: Job) -> bool:
+    """Whether the finalize stage read any."""
+    return bool(read(job.finalized_folder).get(_FURTHER_FILES))
+
+
 def vanished_further_files(job: Job) -> list[str]:
     """The files that the finalize stage read, and that are no longer there."""
     names = read(job.finalized_folder).get(_FURTHER_FILES, [])
@@ -76,18 +81,23 @@ def forget_vanished_further_files(job: Job) -> None:
         write_text(job.finalized_folder / FILE, json.dumps(record))
 
 
-def _further_files(job: Job) -> list[Path]:
-    if job.workflow.further_files is None:
-        return []
-    return job.workflow.further_files(job)
-
-
 def _data_key(job: Job, database: Database) -> str:
-    """A digest that changes with the rows, and with any further files."""
+    """A digest that changes with the rows, with any further files, and with what a job sets beside `from`."""
+    key = database.fingerprint()
+    if job.sources:
+        may_set = job.workflow.source_rules.may_set
+        key = digest.of_value([key, {name: value for name, value in job.given_settings().items() if name in may_set}])
     if job.workflow.further_files is None:
-        return database.fingerprint()
-    stamps = [(path.name, on_disk(path).stat().st_size, time_ns) for path, time_ns in _times_ns(job).items()]
-    return digest.of_value([database.fingerprint(), stamps])
+        return key
+    return digest.of_value([key, _further_stamps(job)])
+
+
+def _further_stamps(job: Job) -> list[tuple[str, int, int]]:
+    """The name, size and time of each further file. Once any has vanished, they are those on record."""
+    if vanished_further_files(job):
+        recorded = read(job.finalized_folder).get(_FURTHER_VERSIONS, {})
+        return [(Path(name).name, version["size"], version["time_ns"]) for name, version in recorded.items()]
+    return [(path.name, on_disk(path).stat().st_size, time_ns) for path, time_ns in _times_ns(job).items()]
 
 
 def _name(job: Job, path: Path) -> str:
@@ -101,7 +111,7 @@ def _times_ns(job: Job) -> dict[Path, int]:
     """When each further file last changed. A copy with the same bytes keeps the time that is on record."""
     recorded = read(job.finalized_folder).get(_FURTHER_VERSIONS, {})
     times_ns = {}
-    for path in _further_files(job):
+    for path in job.further_files():
         times_ns[path] = on_disk(path).stat().st_mtime_ns
         earlier = recorded.get(_name(job, path))
         if earlier is None or earlier["time_ns"] == times_ns[path]:

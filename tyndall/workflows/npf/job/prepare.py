@@ -24,7 +24,7 @@ def prepare(job: Job[NpfSettings, TrainSettings]) -> Prepared:
 
 # No `row_identity`: test days are drawn by their dates, and a scan that two files have counts once.
 SOURCE_RULES = SourceRules(
-    may_differ=("values", "variable", "time_column", "size_unit", "date_order"),
+    may_differ=("values", "variable", "time_column", "size_unit"),
     may_set=("date_order",),  # It also says how to read the labels.
     prepare=prepare,
 )

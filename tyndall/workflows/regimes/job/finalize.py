@@ -9,9 +9,10 @@ import xarray as xr
 
 from tyndall.core.errors import UserError
 from tyndall.workflows.regimes.io.aeronet import KEYS, join_products
-from tyndall.workflows.regimes.io.saved_regimes import load_regimes
 from tyndall.workflows.regimes.job.pairing import collocate
+from tyndall.workflows.regimes.job.prepare import saved_regimes
 from tyndall.workflows.regimes.job.settings import RegimesJob, RegimesStage, field_files
+from tyndall.workflows.regimes.job.stored_pairs import stored_predictors
 from tyndall.workflows.regimes.science.catalogue import features_of, nearest_regime, screening_of
 from tyndall.workflows.regimes.science.clustering import find_regimes
 from tyndall.workflows.regimes.science.daily_means import averaged_share
@@ -55,8 +56,8 @@ def _label(retrievals: pd.DataFrame, stage: RegimesStage) -> tuple[pd.DataFrame,
     """The regimes, saved or new, and the retrievals that have one, with its number in `regime`."""
     job = stage.job
     settings = job.database
-    if settings.regimes:
-        regimes = load_regimes(settings.regimes)
+    regimes = saved_regimes(stage)
+    if regimes is not None:
         return regimes, _with_saved_regimes(retrievals, regimes, job)
 
     screening = Screening(
@@ -110,6 +111,8 @@ def _predictors(retrievals: pd.DataFrame, stage: RegimesStage) -> pd.DataFrame:
         measured = (aods > 0).all(axis=1)
         return aods.assign(gap=np.where(measured, "", "no direct-sun AOD"))
 
-    sums = parse_sums(settings.inputs, settings.variables)
     paths = field_files(stage.job)
+    if not paths:
+        return stored_predictors(retrievals, stage.job)
+    sums = parse_sums(settings.inputs, settings.variables)
     return collocate(retrievals, paths, sums, stage.spread, stage.progress)

@@ -56,7 +56,7 @@ _TRUE = {
 
 SOURCE_RULES = SourceRules(
     may_differ=("ini", "sample_rate_hz", "beams"),  # Each row has its rate, and training checks those.
-    row_identity=("time", "scattering_height", "incandescence_height"),
+    row_identity=("time", "scattering_height", "incandescence_height", "peak_window"),
 )
 
 
