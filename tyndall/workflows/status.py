@@ -12,6 +12,8 @@ from tyndall.workflows.jobs import guards, outcome, provenance
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job
 from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.sources import describe_sources
+from tyndall.workflows.jobs.training_state import TrainingState, training_state
 
 __all__ = ["Status", "job_status"]
 
@@ -25,12 +27,14 @@ class Status:
         done: how many of them are stored.
         blocks_per_s: the rate of the latest run, while the database is unfinished.
         database: "not started", "unfinished" or "finished".
-        model: "not trained", "out of date", "up to date", or "kept as it was" while input files are gone.
+        model: "not trained", "out of date" or "up to date".
         failures: a line for each block that failed since the job was last started.
         rejected: the input files that could not be read, with the reasons.
         slurm: why a submitted chain stopped, if it did, and a line for each batch job.
         vanished: the input files that were read, and are no longer there.
         outdated: whether earlier physics made the database, so that no rows can be added.
+        sources: the finished databases that the job trains on, if it has `from`.
+        training: the losses, validation errors and learning curves, while training runs and afterwards.
     """
 
     blocks: int
@@ -43,6 +47,8 @@ class Status:
     slurm: list[str]
     vanished: list[str]
     outdated: bool
+    sources: list[str]
+    training: TrainingState
 
     @property
     def seconds_left(self) -> float | None:
@@ -59,7 +65,8 @@ def job_status(job: JobLike) -> Status:
         job: a job file, or a `Job`.
 
     Returns:
-        The counts of blocks, the states of the database and the model, and whatever has gone wrong.
+        The counts of blocks, the states of the database and the model, the course of training, and whatever has
+        gone wrong.
 
     Example:
         >>> from tyndall.workflows import pipeline
@@ -78,26 +85,26 @@ def job_status(job: JobLike) -> Status:
     else:
         state = "unfinished"
     finished = state == "finished"
-    vanished = guards.vanished_files(job, database)
+    model = _model_state(job, database, finished)
     return Status(
         blocks=database.blocks,
         done=database.blocks - len(database.missing()),
         blocks_per_s=None if finished else build.blocks_per_s(database),
         database=state,
-        model=_model_state(job, database, finished, vanished),
+        model=model,
         failures=build.failures(job.output),
         rejected=database.rejected(),
         slurm=_slurm_lines(job),
-        vanished=vanished,
+        vanished=guards.vanished_files(job, database),
         outdated=job.outdated,
+        sources=describe_sources(job),
+        training=training_state(job, up_to_date=model == "up to date"),
     )
 
 
-def _model_state(job: Job, database: Database, finished: bool, vanished: list[str]) -> str:
+def _model_state(job: Job, database: Database, finished: bool) -> str:
     if not provenance.read(job.model_folder):
         return "not trained"
-    if vanished:
-        return "kept as it was"
     if finished and provenance.is_trained(job, database):
         return "up to date"
     return "out of date"

@@ -16,5 +16,6 @@ WORKFLOW = Workflow(
     simulate=simulate,
     train=deferred("tyndall.workflows.coating.job.train:train_surrogate"),
     networks=deferred("tyndall.workflows.coating.job.train:networks"),
+    trains_network=lambda _job: True,
     report=deferred("tyndall.workflows.coating.job.report:sections"),
 )

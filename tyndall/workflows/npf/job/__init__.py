@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tyndall.core.lazy import deferred
 from tyndall.workflows.npf.job import blocks, finalize, prepare
-from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings
+from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings, trains_network
 from tyndall.workflows.workflow import Workflow
 
 WORKFLOW = Workflow(
@@ -21,5 +21,6 @@ WORKFLOW = Workflow(
     finalize=finalize.finalize,
     train=deferred("tyndall.workflows.npf.job.train:train"),
     networks=deferred("tyndall.workflows.npf.job.fitting:networks"),
+    trains_network=trains_network,
     report=deferred("tyndall.workflows.npf.job.report:sections"),
 )

@@ -81,7 +81,7 @@ def _problem(
     return Classification(
         x=inputs,
         y=days.targets,
-        keys=days.dates,
+        keys=days.dates.astype("M8[D]").view(np.int64),  # Simulated days run past the last nanosecond date.
         unit="days",
         learn=learn,
         probabilities=probabilities,

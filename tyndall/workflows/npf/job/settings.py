@@ -8,6 +8,7 @@ from pydantic import Field
 from tyndall.core.choices import Device
 from tyndall.surrogates.base import LearnerSettings
 from tyndall.surrogates.training.schedule import Schedule
+from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.settings import Searching
 from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.npf.predictor import ModelKind
@@ -53,3 +54,12 @@ class TrainSettings(Watching, Searching):
 
 
 NpfStage: TypeAlias = Stage[NpfSettings, TrainSettings]
+
+
+def trains_network(job: Job[NpfSettings, TrainSettings]) -> bool:
+    """False for a site with no labels, which gets an earlier model, and for a logistic model or head."""
+    if not job.database.simulated and job.train.labels is None:
+        return False
+    if job.train.model == "resnet18":
+        return job.train.retrain == "last-block"
+    return job.train.model == "cnn"

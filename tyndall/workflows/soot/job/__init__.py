@@ -23,6 +23,7 @@ WORKFLOW = Workflow(
     spoiled_rows=blocks.spoiled_rows,
     train=deferred("tyndall.workflows.soot.job.train:train"),
     networks=deferred("tyndall.workflows.soot.job.train:networks"),
+    trains_network=lambda job: job.train.model in ("best", "mlp"),
     report=deferred("tyndall.workflows.soot.job.report:sections"),
     spreads=lambda job: bool(job.database.files) and job.train.model != "mlp",
 )

@@ -15,5 +15,6 @@ WORKFLOW = Workflow(
     simulate=deferred(f"{__name__}.blocks:simulate"),
     train=deferred(f"{__name__}.train:train_aged_model"),
     networks=deferred(f"{__name__}.train:networks"),
+    trains_network=lambda _job: True,
     report=deferred(f"{__name__}.report:sections"),
 )
