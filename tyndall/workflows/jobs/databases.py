@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import RunError, UserError
 from tyndall.hpc import stored_products
 from tyndall.hpc.archive import ArchiveDatabase, recorded_files
 from tyndall.hpc.database import Database, Definition, Fault, read_definition, stored_preparation, stored_settings
@@ -122,4 +122,19 @@ def remedy(job: Job) -> str:
     """What to do about a damaged database."""
     if job.sources:
         return "A database in `from` is only read. Copy it again, or run `tyndall verify --repair` on its own job."
-    return f"Run `tyndall verify --repair {job.path}`."
+    return f"To compute what is damaged or missing: tyndall verify --repair {job.path}"
+
+
+def check_intact(job: Job, database: Database) -> None:
+    """Refuse to go on with a damaged database."""
+    damage = database.faults()
+    if damage:
+        raise RunError(f"The database is damaged: {damage[0].description}. {remedy(job)}")
+
+
+def check_sources(job: Job) -> None:
+    """Refuse now what would otherwise show only when a job with `from` trains: damage, or rows that would leak."""
+    if job.sources:
+        database = database_of(job)
+        check_intact(job, database)
+        database.open()
