@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tyndall.core.errors import RunError, UserError
 from tyndall.hpc import stored_products
@@ -112,10 +111,10 @@ def _faults_of_stored_products(job: Job) -> list[Fault]:
     return [Fault(text, record) for text in stored_products.faults(Place(str(job.database_path)))]
 
 
-def store_products(job: Job, database: Database, definition: Definition, products: list[Path]) -> None:
+def store_products(job: Job, database: Database, definition: Definition) -> None:
     """Copy into the job's own database what was made from further files, which another job may lack."""
     if not job.sources and provenance.has_further_files(job) and database.is_finished(definition):
-        stored_products.store(products, job.database_path)
+        stored_products.store(provenance.product_stores(job), job.database_path)
 
 
 def remedy(job: Job) -> str:

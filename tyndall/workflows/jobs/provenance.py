@@ -61,6 +61,13 @@ def training_key(job: Job, database: Database) -> str:
     return digest.of_value([_data_key(job, database), settings])
 
 
+def product_stores(job: Job) -> list[Path]:
+    """The Zarr stores that the finalize stage made. A user's own may lie beside them."""
+    stores = sorted(job.finalized_folder.glob("*.zarr"))
+    ours = ownership.inventory(job.finalized_folder)
+    return [path for path in stores if ours is None or path.name in ours]
+
+
 def has_further_files(job: Job) -> bool:
     """Whether the finalize stage read any."""
     return bool(read(job.finalized_folder).get(_FURTHER_FILES))

@@ -5,7 +5,8 @@ import logging
 from tyndall.core.progress import Progress
 from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
-from tyndall.workflows.jobs import databases, guards, provenance
+from tyndall.hpc.lock import locked
+from tyndall.workflows.jobs import databases, guards, provenance, results
 from tyndall.workflows.jobs.job import Job
 
 log = logging.getLogger(__name__)
@@ -30,15 +31,18 @@ def check_can_train(job: Job, database: Database, definition: Definition) -> Non
 
 
 def pack_again(job: Job, definition: Definition, progress: Progress) -> bool:
-    """Mend a purged archive's database from its parts, if those are whole. The caller holds the lock."""
-    database = databases.database_of(databases.with_inputs_fixed(job))
-    if not database.vanished or database.missing():
-        return False
-    faults = database.faults()
-    if any(fault.costs_blocks for fault in faults) or databases.has_lost_its_names(job):
-        return False
-    for fault in faults:
-        if fault.record:
-            fault.record.unlink(missing_ok=True)
-    build.assemble(database, definition, progress=progress)
+    """Mend a purged archive's database from its parts. False if it was not purged, or if they are not enough."""
+    with locked(job.output):
+        database = databases.database_of(databases.with_inputs_fixed(job))
+        if not database.vanished or database.missing() or databases.has_lost_its_names(job):
+            return False
+        faults = databases.faults(job, database)
+        if any(fault.costs_blocks for fault in faults):
+            return False
+        for fault in faults:
+            if fault.record:
+                fault.record.unlink(missing_ok=True)
+        build.assemble(database, definition, progress=progress)
+        with results.owning(job):
+            databases.store_products(job, database, definition)
     return True
