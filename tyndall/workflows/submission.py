@@ -12,7 +12,7 @@ from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.slurm import commands
 from tyndall.workflows import pipeline
-from tyndall.workflows.jobs import batch, chain, guards, outcome, share, stages, trial_array
+from tyndall.workflows.jobs import batch, chain, guards, nodes, outcome, share, stages, trial_array
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of, stored_definition, with_inputs_fixed
 from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table
@@ -40,6 +40,7 @@ def scripts(job: JobLike) -> dict[str, str]:
         ['blocks', 'review', 'finalize', 'train']
     """
     job = as_job(job)
+    nodes.check_trains_network(job)
     stored_definition(job)  # It refuses a job that has changed.
     tasks = {"blocks": batch.array_size(job, len(database_of(job).missing())), "review": 1, "finalize": 1}
     if is_searched(job.train):
@@ -131,7 +132,7 @@ def cancel(job: JobLike) -> int:
     job = as_job(job)
     tickets.withdraw(job)
     count = sum(each.active for each in commands.jobs(job.output))
-    batch.cancel_and_wait(job, (*batch.STEPS, "worker"))  # Workers are left by a `tyndall run` that was killed.
+    batch.cancel_and_wait(job, (*batch.STEPS, "worker", "nodes"))  # The last two are left by a killed `tyndall run`.
     tickets.clear(job)  # A review may have issued one meanwhile.
     return count
 
@@ -146,15 +147,14 @@ def run_step(step: str, place: Path, progress: Progress) -> None:
         _review(job, ticket, place)
         return
     definition = _definition(job)
-    in_allocation = replace(job, cluster=ClusterSettings(kind="local"))
     if step == "blocks":
         share.compute(job, definition, ticket)
     elif step == "finalize":
-        pipeline.generate(in_allocation, progress)
+        pipeline.generate(replace(job, cluster=ClusterSettings(kind="local")), progress)
     elif step == "search":
         trial_array.compute(job, definition, ticket)
     else:
-        pipeline.train(in_allocation, progress)
+        pipeline.train(replace(job, cluster=job.cluster.inside_train_job), progress)
 
 
 def _definition(job: Job) -> Definition:
