@@ -115,6 +115,11 @@ class Boosting(Model):
         gain = np.sum([booster.feature_importance("gain") for booster in self.boosters], axis=0)
         return gain / max(gain.sum(), _SMALLEST_GAIN)
 
+    @property
+    def workers(self) -> int:
+        """How many processes shared the rows that it learnt from."""
+        return int(self.boosters[0].params["num_machines"])
+
     def contributions(self, x: Floats, output: int = 0) -> Array:
         """A regressor's exact SHAP values (Lundberg et al., 2020).
 
@@ -191,7 +196,7 @@ def _plan(blocks: Blocks, rows: int, classes: list[int] | None, settings: Boosti
         # Only a fit of the same settings to the same rows picks the file up.
         summary = blocks.summary
         identity = [settings.model_dump(), blocks.rows, summary.mean.tolist(), summary.scale.tolist()]
-        checkpoint_file = watch.checkpoints.absolute() / f"{digest.of_value(identity)}.json"
+        checkpoint_file = watch.checkpoints.absolute() / f"{digest.of_value(identity)}.trees"
 
     validation = None
     if watch.validation is not None:

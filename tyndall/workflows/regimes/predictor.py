@@ -27,11 +27,13 @@ class ClassifierNotes(Notes):
         settings: what the search chose for the learner.
         accuracy: by split ("day", "random" and perhaps "site"), and of the "majority" baseline.
         interval: the 95% interval of the accuracy blocked by day.
-        pairs: the number of retrievals that it was trained on.
+        pairs: the number of retrievals that it was scored on, and trained on unless it has `workers`.
         days: the number of solar days that they come from.
         confusion: counts by true and predicted regime, blocked by day.
         importances: each feature's share of the gain from splits.
         ssa_rms: the error of SSA at each channel, by way of estimating it.
+        all_pairs: the number of retrievals with a pair, if `pairs` are a sample of them.
+        workers: how many shared a distributed fit, which learns from all pairs.
     """
 
     inputs: list[str]
@@ -47,6 +49,8 @@ class ClassifierNotes(Notes):
     confusion: list[list[int]]
     importances: dict[str, float]
     ssa_rms: dict[str, list[float]]
+    all_pairs: int | None = None
+    workers: int | None = None
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,13 @@ class BesideLeo(Notes):
     leo: Score
 
 
+class Distributed(Notes):
+    """How many particles a distributed fit learnt from, and how many workers shared them."""
+
+    particles: int
+    workers: int
+
+
 class TaskNotes(Notes):
     """What is stored with the model of one task.
 
@@ -49,6 +56,7 @@ class TaskNotes(Notes):
         points: the size, the label and the estimate of some test particles.
         beside_leo: only for the model of the truth.
         leo_points: the true and LEO's diameter of some test particles, likewise.
+        distributed: only for a model that learnt from all particles, and not from the sample of them.
     """
 
     particles: int
@@ -61,6 +69,7 @@ class TaskNotes(Notes):
     points: list[list[float]]
     beside_leo: BesideLeo | None = None
     leo_points: list[list[float]] | None = None
+    distributed: Distributed | None = None
 
 
 class FolderNotes(Notes):

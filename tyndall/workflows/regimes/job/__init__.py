@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tyndall.core.lazy import deferred
-from tyndall.workflows.regimes.job import blocks
+from tyndall.workflows.regimes.job import blocks, prepare
 from tyndall.workflows.regimes.job.settings import RegimesSettings, TrainSettings, field_files
 from tyndall.workflows.workflow import Workflow
 
@@ -13,8 +13,10 @@ WORKFLOW = Workflow(
     train_settings=TrainSettings,
     example=Path(__file__).parents[1] / "example",
     example_inputs=deferred("tyndall.workflows.regimes.job.example:write_inputs"),
+    prepare=prepare.prepare,
     layout=blocks.layout,
     read=blocks.read,
+    source_rules=prepare.SOURCE_RULES,
     further_files=field_files,
     finalize=deferred("tyndall.workflows.regimes.job.finalize:finalize"),
     train=deferred("tyndall.workflows.regimes.job.train:train"),

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from tyndall.core.errors import UserError
-from tyndall.core.progress import Progress
-from tyndall.core.spread import Spread
 from tyndall.kernels.arrays import Array, Indices, Mask
 from tyndall.surrogates.base import LearnerSettings, Model
 from tyndall.surrogates.boosting import BoostingSettings
 from tyndall.surrogates.forest import ForestSettings
 from tyndall.surrogates.learners import fit
-from tyndall.surrogates.search import search
+from tyndall.surrogates.search import Search, search
 from tyndall.surrogates.splits import fold_of
-from tyndall.workflows.regimes.job.settings import RegimesJob, TrainSettings
+from tyndall.workflows.jobs.kept import kept
+from tyndall.workflows.jobs.trees import fit_trees, in_one_process
+from tyndall.workflows.regimes.job.settings import RegimesStage, TrainSettings
 from tyndall.workflows.regimes.predictor import regime_probabilities
 from tyndall.workflows.regimes.science.collocation import Times
 
@@ -43,7 +45,16 @@ def search_space(settings: TrainSettings) -> Mapping[str, Sequence[float]]:
     """The values that the search draws from, by the learner's keys."""
     if settings.search:
         return settings.search
-    return _SEARCH_SPACES[settings.model]
+    space = _SEARCH_SPACES[settings.model]
+    given = settings.lightgbm_keys
+    return space | {key: [value] for key, value in given.items() if key in space}
+
+
+def _untuned_learner(settings: TrainSettings) -> LearnerSettings:
+    common = {"task": "classification", "seed": settings.seed}
+    if settings.model == "forest":
+        return ForestSettings.model_validate(common)
+    return in_one_process(BoostingSettings.model_validate(common | settings.lightgbm_keys))
 
 
 @dataclass(frozen=True)
@@ -51,47 +62,64 @@ class Trainer:
     """Tunes and fits the job's learner on a choice of rows.
 
     Attributes:
-        job: its `[train]` table picks the learner and the search.
+        stage: its job's `[train]` table picks the learner and the search.
         x: (row, feature) inputs.
         regime: each row's regime, from 1.
         days: each row's solar day.
-        spread: shares out the fits and the trees.
     """
 
-    job: RegimesJob
+    stage: RegimesStage
     x: Array
     regime: Indices
     days: Times
-    spread: Spread
 
-    def tune(self, rows: Mask) -> LearnerSettings:
-        """The best settings of a random search, whose folds are blocked by day."""
-        settings = self.job.train
-        learner = ForestSettings if settings.model == "forest" else BoostingSettings
+    def tune(self, rows: Mask, name: str) -> Search[LearnerSettings]:
+        """A random search, whose folds are blocked by day. `name` tells these rows from those of other searches."""
+        return kept(self.stage, f"search of {name}", partial(self._search, rows))
+
+    def tuned_for_fold(self, day_folds: Indices, fold: int) -> LearnerSettings:
+        """The best settings for the days outside that fold."""
+        return self.tune(day_folds != fold, f"fold {fold}").best
+
+    def fit(
+        self,
+        rows: Mask,
+        learner: LearnerSettings,
+        histories: Sequence[Path] = (),
+        validation: Mask | None = None,
+    ) -> Model:
+        """A classifier with these settings. LightGBM keeps its history, with its error on the `validation` rows."""
+        x = self.x[rows]
+        y = self.regime[rows, None]
+        if not isinstance(learner, BoostingSettings):
+            return fit(x, y, learner, self.stage.spread)
+        scored = None
+        if histories and validation is not None:
+            scored = (self.x[validation], self.regime[validation, None].astype(float))
+        return fit_trees(self.stage, x, y, learner, histories, scored)
+
+    def _search(self, rows: Mask) -> Search[LearnerSettings]:
+        job = self.stage.job
+        settings = job.train
         space = search_space(settings)
         combinations = math.prod(len(values) for values in space.values())
         try:
-            result = search(
+            return search(
                 self.x[rows],
                 self.regime[rows, None],
-                learner(task="classification", seed=settings.seed),
+                _untuned_learner(settings),
                 space,
                 groups=self.days[rows],
                 folds=min(settings.folds, len(np.unique(self.days[rows]))),
                 trials=min(settings.trials, combinations),
                 max_rows=_SEARCHED_ROWS,
                 seed=settings.seed,
-                client=self.spread,
+                client=self.stage.spread,
             )
         except ValidationError as error:
             mistake = error.errors()[0]
             key = f"train.search.{mistake['loc'][0]}"
-            raise UserError(f"{self.job.path}: {key}: {mistake['msg']}.") from None
-        return result.best
-
-    def fit(self, rows: Mask, learner: LearnerSettings) -> Model:
-        """A classifier with these settings."""
-        return fit(self.x[rows], self.regime[rows, None], learner, self.spread)
+            raise UserError(f"{job.path}: {key}: {mistake['msg']}.") from None
 
 
 def make_splits(pairs: pd.DataFrame, days: Times, settings: TrainSettings) -> dict[str, Indices]:
@@ -114,7 +142,6 @@ def held_out_probabilities(
     splits: dict[str, Indices],
     best: LearnerSettings,
     regime_count: int,
-    progress: Progress,
 ) -> dict[str, Array]:
     """For each split, the (row, regime) probabilities from the models of the other folds.
 
@@ -123,10 +150,16 @@ def held_out_probabilities(
     """
     rounds = [(name, fold) for name, folds in splits.items() for fold in np.unique(folds)]
     probabilities = {name: np.zeros((len(trainer.x), regime_count)) for name in splits}
-    for done, (name, fold) in enumerate(rounds, start=1):
+
+    def predict_fold(name: str, fold: int) -> Array:
+        learner = best
+        if name == "day":
+            learner = trainer.tuned_for_fold(splits["day"], fold)
         test = splits[name] == fold
-        learner = trainer.tune(~test) if name == "day" else best
-        model = trainer.fit(~test, learner)
-        probabilities[name][test] = regime_probabilities(model, trainer.x[test], regime_count)
-        progress("Folds", done, len(rounds))
+        return regime_probabilities(trainer.fit(~test, learner), trainer.x[test], regime_count)
+
+    for done, (name, fold) in enumerate(rounds, start=1):
+        predicted = kept(trainer.stage, f"fold {fold} by {name}", partial(predict_fold, name, fold))
+        probabilities[name][splits[name] == fold] = predicted
+        trainer.stage.progress("Folds", done, len(rounds))
     return probabilities

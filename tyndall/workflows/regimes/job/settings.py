@@ -1,11 +1,12 @@
 """The `[database]` and `[train]` tables of a regimes job."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from tyndall.io.config import Settings
+from tyndall.surrogates.boosting import BoostingSettings
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.regimes.science import screening
 from tyndall.workflows.regimes.science.variables import DIRECT_SUN, MASSES, parse_sums
 from tyndall.workflows.workflow import DatabaseSettings, Stage
@@ -13,7 +14,10 @@ from tyndall.workflows.workflow import DatabaseSettings, Stage
 if TYPE_CHECKING:
     from tyndall.workflows.jobs.job import Job
 
-_CLUSTERING_KEYS = {"k", "features", "keep_level15", "keep_hazy_level15", "max_imaginary_index"}
+CLUSTERING_KEYS = {"k", "features", "keep_level15", "keep_hazy_level15", "max_imaginary_index"}
+"""The keys of `[database]` that say how the job finds its own regimes."""
+
+_MAX_ROWS = 1_000_000
 
 
 class RegimesSettings(DatabaseSettings):
@@ -61,7 +65,7 @@ class RegimesSettings(DatabaseSettings):
     def _consistent(self) -> Self:
         if bool(self.fields) == self.direct_sun:
             raise ValueError('give either `fields`, a model\'s files, or predictors = "direct-sun"')
-        clustering_keys = self.model_fields_set & _CLUSTERING_KEYS
+        clustering_keys = self.model_fields_set & CLUSTERING_KEYS
         if self.regimes and clustering_keys:
             key = min(clustering_keys)
             raise ValueError(f"`{key}` is set by the file in `regimes`, so leave one of them out")
@@ -71,7 +75,7 @@ class RegimesSettings(DatabaseSettings):
         return self
 
 
-class TrainSettings(Settings):
+class TrainSettings(Watching):
     """The `[train]` table.
 
     Attributes:
@@ -81,6 +85,9 @@ class TrainSettings(Settings):
         trials: how many combinations of the learner's settings a search draws.
         search: the values to draw from, by the learner's keys. The forest's default is the paper's.
         seed: of the folds, the search and the learner.
+        max_rows: of more pairs than this, a sample is used. With `lightgbm.distributed` the stored model
+            learns from all of them, and the sample serves the search and the scores.
+        lightgbm: that learner's other settings. The default search leaves those that are given alone.
     """
 
     model: Literal["forest", "lightgbm"] = "forest"
@@ -89,6 +96,29 @@ class TrainSettings(Settings):
     trials: int = Field(5, ge=1, le=1000)
     search: dict[str, list[int | float]] | None = None
     seed: int = Field(0, ge=0, lt=2**31)
+    # At their defaults these are left out of a dump, so that a model from before them stays up to date.
+    max_rows: int = Field(_MAX_ROWS, ge=100, exclude_if=lambda rows: rows == _MAX_ROWS)
+    lightgbm: BoostingSettings | None = Field(None, exclude_if=lambda table: table is None)
+
+    @property
+    def lightgbm_keys(self) -> dict[str, Any]:
+        """The keys that `lightgbm` gives, with their values."""
+        if self.lightgbm is None:
+            return {}
+        return self.lightgbm.model_dump(exclude_unset=True)
+
+    @property
+    def is_distributed(self) -> bool:
+        """Whether the job's workers share the rows of the stored model."""
+        return self.lightgbm is not None and self.lightgbm.distributed
+
+    @model_validator(mode="after")
+    def _lightgbm_fits(self) -> Self:
+        if self.lightgbm is not None and self.model != "lightgbm":
+            raise ValueError('the table `lightgbm` needs model = "lightgbm"')
+        if self.lightgbm_keys.get("task") == "regression":
+            raise ValueError("regimes are classes, so leave out `lightgbm.task`")
+        return self
 
 
 RegimesJob: TypeAlias = "Job[RegimesSettings, TrainSettings]"

@@ -1,6 +1,7 @@
 """The train stage: fit the classifier, and score it on days that it has not seen."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,13 @@ from sklearn.metrics import confusion_matrix
 
 from tyndall.core.errors import UserError
 from tyndall.io.write import write_table
-from tyndall.surrogates.boosting import Boosting
+from tyndall.surrogates.base import LearnerSettings, Model
+from tyndall.surrogates.boosting import Boosting, BoostingSettings
 from tyndall.surrogates.forest import Forest
+from tyndall.workflows.jobs.kept import kept
+from tyndall.workflows.jobs.records import history_file
+from tyndall.workflows.jobs.search.record import record_table
+from tyndall.workflows.jobs.trees import fit_trees
 from tyndall.workflows.regimes.io.saved_regimes import REGIMES_FILE
 from tyndall.workflows.regimes.job.cross_validation import (
     Trainer,
@@ -18,6 +24,8 @@ from tyndall.workflows.regimes.job.cross_validation import (
     make_splits,
     search_space,
 )
+from tyndall.workflows.regimes.job.curve import record_curves
+from tyndall.workflows.regimes.job.pairs import count_paired, features_and_regimes, sample_paired
 from tyndall.workflows.regimes.job.settings import RegimesJob, RegimesStage
 from tyndall.workflows.regimes.predictor import CLASSIFIER, ClassifierNotes
 from tyndall.workflows.regimes.science import scores
@@ -29,11 +37,11 @@ _MIN_DAYS_PER_FOLD = 4
 
 
 def train(stage: RegimesStage, folder: Path) -> None:
-    """Store in `folder` the regimes, and a classifier that is fitted to all the pairs."""
+    """Store in `folder` the regimes, and a classifier that is fitted to the pairs of all folds."""
     job = stage.job
     regimes = stage.products["regimes"].load().to_dataframe()
-    pairs = stage.products["pairs"].load().to_dataframe()
-    pairs = pairs[pairs["gap"] == ""]
+    paired = count_paired(stage.products["pairs"])
+    pairs = sample_paired(stage.products["pairs"], paired, job.train.max_rows)
     days = scores.solar_days(pairs)
     _check_enough_pairs(job, pairs["regime"], len(np.unique(days)))
 
@@ -41,11 +49,14 @@ def train(stage: RegimesStage, folder: Path) -> None:
     x, feature_names = features(predictors, job.database.inputs, _derived_features(job))
     regime = pairs["regime"].to_numpy()
     splits = make_splits(pairs, days, job.train)
-    every_row = np.ones(len(pairs), bool)
-    trainer = Trainer(job, x, regime, days, stage.spread)
-    best = trainer.tune(every_row)
-    held_out = held_out_probabilities(trainer, splits, best, len(regimes), stage.progress)
-    model = trainer.fit(every_row, best)
+    trainer = Trainer(stage, x, regime, days)
+    found = trainer.tune(np.ones(len(pairs), bool), "all days")
+    record_table(stage, CLASSIFIER, found.trials, metric="accuracy, blocked by day")
+    best = found.best
+    held_out = held_out_probabilities(trainer, splits, best, len(regimes))
+    first_fold = splits["day"].min()
+    record_curves(trainer, splits["day"] != first_fold, trainer.tuned_for_fold(splits["day"], first_fold))
+    model = kept(stage, "stored model", partial(_fit_stored_model, trainer, best))
     assert isinstance(model, Forest | Boosting)
 
     guess = scores.likeliest_regime(held_out["day"])
@@ -64,9 +75,26 @@ def train(stage: RegimesStage, folder: Path) -> None:
         importances=dict(zip(feature_names, model.importances.tolist(), strict=True)),
         ssa_rms=scores.ssa_errors(regimes, pairs, held_out["day"]),
     )
+    if paired > len(pairs):
+        log.warning("%s of the %s pairs were sampled: see `train.max_rows`.", f"{len(pairs):,}", f"{paired:,}")
+        notes = notes.model_copy(update={"all_pairs": paired})
+    if isinstance(model, Boosting) and job.train.is_distributed:
+        notes = notes.model_copy(update={"workers": model.workers})
     model.save(folder / CLASSIFIER, notes.stored())
     write_table(regimes, folder / REGIMES_FILE)
     _log_accuracy(notes.accuracy)
+
+
+def _fit_stored_model(trainer: Trainer, best: LearnerSettings) -> Model:
+    """From the pairs in memory, or if it is distributed from all pairs, which the workers read."""
+    stage = trainer.stage
+    job = stage.job
+    histories = [history_file(stage, CLASSIFIER, "stored model")]
+    if not job.train.is_distributed:
+        return trainer.fit(np.ones(len(trainer.x), bool), best, histories)
+    assert isinstance(best, BoostingSettings)
+    x, y = features_and_regimes(stage.products["pairs"], job.database.inputs, _derived_features(job))
+    return fit_trees(stage, x, y, best.model_copy(update={"distributed": True}), histories)
 
 
 def _check_enough_pairs(job: RegimesJob, regime: pd.Series, day_count: int) -> None:

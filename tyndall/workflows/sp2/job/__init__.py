@@ -18,7 +18,8 @@ WORKFLOW = Workflow(
     simulate=blocks.simulate,
     read=blocks.read,
     companions=blocks.companions,
+    source_rules=blocks.SOURCE_RULES,
     train=deferred("tyndall.workflows.sp2.job.train:train"),
     report=deferred("tyndall.workflows.sp2.job.report:sections"),
-    spreads=lambda job: bool(job.train.search),
+    spreads=lambda job: bool(job.train.search) or job.train.lightgbm.distributed,
 )

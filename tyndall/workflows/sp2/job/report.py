@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 
 from tyndall.kernels.arrays import Array
 from tyndall.workflows.report import Section
-from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
+from tyndall.workflows.sp2.job.settings import Sp2Stage
 from tyndall.workflows.sp2.predictor import BesideLeo, FolderNotes, Predictor, Score, TaskNotes
 from tyndall.workflows.sp2.science.closure import describe_closure
 from tyndall.workflows.sp2.science.windows import OFFSETS, TASKS, TRUTH, WINDOWS, Task
-from tyndall.workflows.workflow import Stage
 
 _ENOUGH_TO_JUDGE = 200
 _MOST_SIZE_GROUPS = 12
@@ -22,7 +21,7 @@ _MODEL_COLOUR = "C0"
 _LEO_COLOUR = "C1"
 
 
-def sections(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> list[Section]:
+def sections(stage: Sp2Stage, folder: Path) -> list[Section]:
     """The scores, the comparison with LEO, a figure for each model, and the damaged files."""
     predictor = Predictor(folder)
     origin = "simulated" if stage.job.database.samples else "measured"
@@ -36,6 +35,9 @@ def sections(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> list[Sec
         task = TASKS[name]
         chosen = ", ".join(f"{key} {value}" for key, value in notes.settings.items())
         text = f"The stored model ({chosen}), on its {notes.tested:,} test particles."
+        if notes.distributed:
+            text += f" It learnt from all {notes.distributed.particles:,} training particles."
+            text += f" Workers that shared them: {notes.distributed.workers}."
         found.append(Section(task.title, text, figure=_task_figure(task, notes, predictor.notes, origin)))
 
     if predictor.notes.damaged:

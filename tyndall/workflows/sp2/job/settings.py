@@ -1,13 +1,13 @@
 """The `[database]` and `[train]` tables of the sp2 job."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from tyndall.io.config import Settings
 from tyndall.surrogates.boosting import BoostingSettings
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.sp2.science.settings import ChainSettings
-from tyndall.workflows.workflow import DatabaseSettings
+from tyndall.workflows.workflow import DatabaseSettings, Stage
 
 # Neighbouring samples say much the same, so a tree needs only some of them.
 _LIGHTGBM_DEFAULTS = {"trees": 600, "learning_rate": 0.1, "patience": 20, "feature_share": 0.3, "bins": 127}
@@ -32,7 +32,7 @@ class Sp2Settings(DatabaseSettings, ChainSettings):
         return self
 
 
-class TrainSettings(Settings):
+class TrainSettings(Watching):
     """The `[train]` table.
 
     Attributes:
@@ -40,7 +40,8 @@ class TrainSettings(Settings):
         holdout: the fraction of the particles that each split tests on.
         repeats: how many random splits a model gets if it has few particles.
         folds: those of the cross-validation in the search.
-        max_rows: a model's sample of a larger archive.
+        max_rows: a model's sample of a larger archive. With `lightgbm.distributed` the stored models learn
+            from all particles, and the sample serves the search and the scores.
         search: the values to try, by the keys of `lightgbm`.
         lightgbm: the learner's other settings.
     """
@@ -59,3 +60,6 @@ class TrainSettings(Settings):
         if isinstance(given, dict):
             return _LIGHTGBM_DEFAULTS | given
         return given
+
+
+Sp2Stage: TypeAlias = Stage[Sp2Settings, TrainSettings]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -11,26 +12,23 @@ import xarray as xr
 
 from tyndall.core.atomic import write_text
 from tyndall.core.errors import UserError
-from tyndall.surrogates.splits import held_out
+from tyndall.workflows.jobs.kept import kept
 from tyndall.workflows.sp2 import instrument
 from tyndall.workflows.sp2.io.dataset import loss_message
+from tyndall.workflows.sp2.job.blocks import archive_calibration
 from tyndall.workflows.sp2.job.fit import FEWEST_PARTICLES, fit_task
-from tyndall.workflows.sp2.job.settings import Sp2Settings, TrainSettings
+from tyndall.workflows.sp2.job.settings import Sp2Stage
 from tyndall.workflows.sp2.predictor import CALIBRATION_FILE, INDEX_FILE, FolderNotes
 from tyndall.workflows.sp2.science.calibration import NOMINAL, NOMINAL_WARNING, Calibration
-from tyndall.workflows.sp2.science.chain import Chain
 from tyndall.workflows.sp2.science.closure import Closure, describe_closure
-from tyndall.workflows.sp2.science.particles import Columns
-from tyndall.workflows.sp2.science.windows import TASKS, TRUTH, Task
-from tyndall.workflows.workflow import Stage
+from tyndall.workflows.sp2.science.windows import TASKS, TRUTH
 
 log = logging.getLogger(__name__)
 
-_CLOSURE_ROWS_AT_ONCE = 2**22
-_SAMPLING_SEED = 10**6  # Far from the seeds of the splits, so that the sample is independent of them.
+_CLOSURE_ROWS_AT_ONCE = 2**19
 
 
-def train(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> None:
+def train(stage: Sp2Stage, folder: Path) -> None:
     """Store the models in `folder`, with their calibration and what they have in common."""
     database = stage.job.database
     sample_rate_hz = _common_sample_rate_hz(stage)
@@ -39,7 +37,7 @@ def train(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> None:
     if database.samples:
         calibration = instrument.calibration()
     else:
-        calibration = Chain(database).calibration
+        calibration = archive_calibration(database, stage.prepared)
         del tasks[TRUTH]
     if calibration:
         calibration.save(folder / CALIBRATION_FILE)
@@ -68,7 +66,7 @@ def train(stage: Stage[Sp2Settings, TrainSettings], folder: Path) -> None:
         log.warning("%s", NOMINAL_WARNING)
 
 
-def _common_sample_rate_hz(stage: Stage[Sp2Settings, TrainSettings]) -> float:
+def _common_sample_rate_hz(stage: Sp2Stage) -> float:
     rates = stage.rows["sample_rate_hz"]
     lowest, highest = dask.compute(rates.min().data, rates.max().data)
     if lowest != highest:
@@ -76,14 +74,12 @@ def _common_sample_rate_hz(stage: Stage[Sp2Settings, TrainSettings]) -> float:
     return float(lowest)
 
 
-def _train_tasks(stage: Stage[Sp2Settings, TrainSettings], usable: dict[str, int], folder: Path) -> list[str]:
+def _train_tasks(stage: Sp2Stage, usable: dict[str, int], folder: Path) -> list[str]:
     """Store a model for each task in `usable` that has enough particles, and name those."""
-    settings = stage.job.train
     trained = []
     for done, (name, count) in enumerate(usable.items()):
         stage.progress("Models", done, len(usable))
-        particles = _load_particles(stage.rows, TASKS[name], count, settings.max_rows)
-        fitted = fit_task(name, particles, settings, stage.spread)
+        fitted = kept(stage, name, partial(fit_task, stage, name, count))
         if fitted is None:
             log.warning("No model for %s: %d usable particles are too few.", TASKS[name].title.lower(), count)
             continue
@@ -92,17 +88,6 @@ def _train_tasks(stage: Stage[Sp2Settings, TrainSettings], usable: dict[str, int
         trained.append(name)
     stage.progress("Models", len(usable), len(usable))
     return trained
-
-
-def _load_particles(rows: xr.Dataset, task: Task, usable: int, max_rows: int) -> Columns:
-    """The task's usable particles in memory, or an even sample of about `max_rows` of them."""
-    keep = task.usable(rows).data
-    if usable > max_rows:
-        keep = keep & held_out(rows["row_key"].data, max_rows / usable, seed=_SAMPLING_SEED)
-    needed = {*task.inputs, *task.outputs, *task.limits, "row_key", "diameter_nm", "block", "unseen"}
-    lazy = {name: rows[name].data[keep] for name in needed if name in rows.variables}
-    (loaded,) = dask.compute(lazy)
-    return loaded
 
 
 def _closure(rows: xr.Dataset) -> dict[str, float]:
@@ -120,7 +105,7 @@ def _damaged_files(rows: xr.Dataset) -> list[str]:
     lost = rows["lost_records"].data
     rows_at_damage, lost_there = dask.compute(np.flatnonzero(lost), lost[lost > 0])
     names = rows["file"].to_numpy()
-    kept = rows["file_rows"].to_numpy()
-    file_of_row = np.searchsorted(np.cumsum(kept), rows_at_damage, side="right")
+    file_rows = rows["file_rows"].to_numpy()
+    file_of_row = np.searchsorted(np.cumsum(file_rows), rows_at_damage, side="right")
     lost_by_file = pd.Series(lost_there).groupby(file_of_row).sum()
-    return [loss_message(names[file], count, kept[file]) for file, count in lost_by_file.items()]
+    return [loss_message(names[file], count, file_rows[file]) for file, count in lost_by_file.items()]
