@@ -7,6 +7,7 @@ from pydantic import Field
 from tyndall.core.choices import Device
 from tyndall.io.config import RANGE
 from tyndall.surrogates.gp import GPSettings
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.workflow import DatabaseSettings, Stage
 
 _SizeRange = Annotated[list[Annotated[float, Field(ge=0.3, le=10)]], RANGE]
@@ -33,7 +34,7 @@ class CellSettings(DatabaseSettings):
     device: Device = "cpu"
 
 
-class TrainSettings(GPSettings):
+class TrainSettings(GPSettings, Watching):
     """`[train]`: the process's own settings, and the fraction of the rows that is kept for testing."""
 
     model: Literal["gp"] = "gp"

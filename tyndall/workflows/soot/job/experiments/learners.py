@@ -11,9 +11,10 @@ from scipy import stats
 from tyndall.core.spread import Spread
 from tyndall.io.indices import VISIBLE_NM
 from tyndall.kernels.aggregates import PREFACTOR
-from tyndall.kernels.arrays import Array, Mask
+from tyndall.kernels.arrays import Array
 from tyndall.surrogates.krr import MAX_CENTRES, KRRSettings, fit_krr
-from tyndall.surrogates.search import search
+from tyndall.surrogates.search import Search, search
+from tyndall.workflows.soot.job.archive import INPUTS
 from tyndall.workflows.soot.job.experiments.splits import FOLDS, Split, unflagged
 from tyndall.workflows.soot.science.features import from_logs, physics, to_logs
 from tyndall.workflows.soot.science.materials import PAPER, named_indices
@@ -43,13 +44,14 @@ _PHYSICS_FEATURES = (
 )
 
 
-def box_cox(inputs: Array, training: Mask) -> Array:
+def papers_inputs(rows: pd.DataFrame, split: Split) -> Array:
     """The paper's inputs: each column under a Box-Cox transform, and then standardised.
 
     The power is the likeliest for the training rows. A column that is constant there is left out.
     """
+    training = split.training
     columns = []
-    for values in inputs.T + _BOX_COX_OFFSET:
+    for values in rows[list(INPUTS)].to_numpy().T + _BOX_COX_OFFSET:
         if np.ptp(values[training]) > 0:
             power = stats.boxcox_normmax(values[training], method="mle")
             transformed = stats.boxcox(values, power)
@@ -68,37 +70,38 @@ def published_settings(split: Split) -> KRRSettings:
     return _base_settings(split).model_copy(update=published)
 
 
-def searched_settings(
-    inputs: Array,
-    optics: Array,
-    split: Split,
-    spread: Spread,
-) -> KRRSettings:
-    """The best of the paper's grid, on a sample of the training rows.
+def search_papers_grid(rows: pd.DataFrame, split: Split, spread: Spread) -> Search[KRRSettings]:
+    """A search of the paper's grid, on a sample of the training rows.
 
     For the random split, the best few of that screening are then tried on all training rows.
     """
-    x = inputs[split.training]
-    y = optics[split.training]
+    x = papers_inputs(rows, split)[split.training]
+    y = rows[list(OUTPUTS)].to_numpy()[split.training]
     base = _base_settings(split)
     grid = {"alpha": _PAPERS_ALPHAS, "gamma": _PAPERS_GAMMAS}
     step = math.ceil(len(x) / _SCREENING_ROWS)
     sample = slice(None, None, step)
     if split.groups is not None:
         groups = split.groups[sample]
-        found = search(x[sample], y[sample], base, grid, groups=groups, folds=FOLDS, client=spread)
-        return found.best
+        return search(x[sample], y[sample], base, grid, groups=groups, folds=FOLDS, client=spread)
 
     screening = search(x[sample], y[sample], base, grid, folds=1, client=spread)
     if step == 1:
-        return screening.best
+        return screening
     # More rows resolve more, so they call for no wider kernel and no more regularisation.
     finalists = screening.trials.head(_FINALISTS)
     final_grid = {
         "alpha": sorted(set(finalists["alpha"]))[:2],
         "gamma": [gamma for gamma in _PAPERS_GAMMAS if gamma >= finalists["gamma"].min()],
     }
-    return search(x, y, base, final_grid, folds=1, client=spread).best
+    return search(x, y, base, final_grid, folds=1, client=spread)
+
+
+def predict_as_the_paper(rows: pd.DataFrame, settings: KRRSettings, split: Split) -> Array:
+    """The test rows' optics, by KRR on the paper's inputs."""
+    inputs = papers_inputs(rows, split)
+    optics = rows[list(OUTPUTS)].to_numpy()
+    return fit_krr(inputs[split.training], optics[split.training], settings).predict(inputs[split.test])
 
 
 def _base_settings(split: Split) -> KRRSettings:
@@ -107,26 +110,38 @@ def _base_settings(split: Split) -> KRRSettings:
     return KRRSettings(standardise=False, landmarks=_LANDMARKS)
 
 
-def predict_on_physics(rows: pd.DataFrame, split: Split, spread: Spread) -> Array:
-    """The test rows' optics, by KRR on the surrogate's baseline and features."""
+def search_on_physics(rows: pd.DataFrame, split: Split, spread: Spread) -> list[Search[KRRSettings]]:
+    """A search for each output, since absorption is far smoother than the other two."""
+    features, corrections, _ = _on_physics(rows)
+    training = split.training & unflagged(rows)
+    x = features[training]
+    base = KRRSettings(landmarks=_SEARCH_LANDMARKS)
+    searches = []
+    for correction in corrections.T:
+        y = correction[training, None]
+        searches.append(search(x, y, base, _PHYSICS_GRID, groups=split.groups, folds=FOLDS, client=spread))
+    return searches
+
+
+def predict_on_physics(rows: pd.DataFrame, by_output: list[KRRSettings], split: Split) -> Array:
+    """The test rows' optics, by KRR on the surrogate's baseline and features, with settings for each output."""
+    features, corrections, baseline = _on_physics(rows)
+    training = split.training & unflagged(rows)
+    predicted = []
+    for correction, searched in zip(corrections.T, by_output, strict=True):
+        settings = searched.model_copy(update={"landmarks": _FINAL_LANDMARKS})
+        predicted.append(fit_krr(features[training], correction[training, None], settings).predict(features))
+    return from_logs(baseline + np.hstack(predicted))[split.test]
+
+
+def _on_physics(rows: pd.DataFrame) -> tuple[Array, Array, Array]:
+    """The rows' features, their corrections to the baseline, and that baseline."""
     known = physics(_particles(rows), PREFACTOR)
     # The archive has dipoles alone, except for coated particles in the blue.
     second_order = (rows["wavelength"] < 500) & (rows["fraction_of_coating"] > 0)
     columns = [known.named_features[name] for name in _PHYSICS_FEATURES]
     features = np.column_stack([*columns, second_order])
-    corrections = to_logs(rows[list(OUTPUTS)].to_numpy()) - known.baseline
-
-    training = split.training & unflagged(rows)
-    x = features[training]
-    base = KRRSettings(landmarks=_SEARCH_LANDMARKS)
-    predicted = []
-    # Absorption is far smoother than the other two, so each output gets settings of its own.
-    for correction in corrections.T:
-        y = correction[training, None]
-        found = search(x, y, base, _PHYSICS_GRID, groups=split.groups, folds=FOLDS, client=spread)
-        settings = found.best.model_copy(update={"landmarks": _FINAL_LANDMARKS})
-        predicted.append(fit_krr(x, y, settings).predict(features))
-    return from_logs(known.baseline + np.hstack(predicted))[split.test]
+    return features, to_logs(rows[list(OUTPUTS)].to_numpy()) - known.baseline, known.baseline
 
 
 def _particles(rows: pd.DataFrame) -> Particles:
