@@ -65,15 +65,26 @@ class Box(Settings):
             raise ValueError(f"give both `scattering_depth` and `absorption_depth`, or else {others}")
         return self
 
+    @property
+    def dimensions(self) -> int:
+        """How many numbers decide a slab: n, g, and either two depths, or two coefficients and a thickness."""
+        if self.scattering_depth:
+            return 4
+        return 5
+
     def draw(self, rows: range, seed: int) -> dict[str, Array]:
         """n, g, scattering depth and absorption depth of those rows of the Sobol design."""
-        if self.scattering_depth:
-            return self._draw_depths(rows, seed)
-        return self._draw_coefficients(rows, seed)
+        return self.slabs_at(sobol(rows, self.dimensions, seed))
 
-    def _draw_depths(self, rows: range, seed: int) -> dict[str, Array]:
+    def slabs_at(self, points: Array) -> dict[str, Array]:
+        """The same for any points of the unit cube, given as (rows, dimensions)."""
+        if self.scattering_depth:
+            return self._from_depths(points)
+        return self._from_coefficients(points)
+
+    def _from_depths(self, points: Array) -> dict[str, Array]:
         assert self.scattering_depth and self.absorption_depth
-        uniform = onto_faces(sobol(rows, 4, seed).T)
+        uniform = onto_faces(points.T)
         # Slabs change fastest as g nears 1, so draw evenly in sqrt(1 - g).
         root = _linear(uniform[1], np.sqrt(1.0 - np.array(self.g)))
         return {
@@ -83,9 +94,9 @@ class Box(Settings):
             "absorption_depth": _logarithmic(uniform[3], self.absorption_depth, ABSORPTION_FLOOR),
         }
 
-    def _draw_coefficients(self, rows: range, seed: int) -> dict[str, Array]:
+    def _from_coefficients(self, points: Array) -> dict[str, Array]:
         assert self.thickness_um and self.mu_s_per_cm and self.mu_a_per_cm
-        uniform = sobol(rows, 5, seed).T
+        uniform = points.T
         thickness_cm = _CM_PER_UM * _linear(uniform[4], self.thickness_um)
         return {
             "n": _linear(uniform[0], self.n),

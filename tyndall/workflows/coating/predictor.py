@@ -66,7 +66,7 @@ def features(slabs: Array) -> Array:
     return np.column_stack(columns)
 
 
-def _specular_reflectance(slabs: Array) -> Array:
+def specular_reflectance(slabs: Array) -> Array:
     """Fresnel's reflectance of the top face. The network need not learn this closed form."""
     n = slabs[:, INPUTS.index("n")]
     return ((n - 1.0) / (n + 1.0)) ** 2
@@ -75,7 +75,7 @@ def _specular_reflectance(slabs: Array) -> Array:
 def targets(slabs: Array, outputs: Array) -> Array:
     """What the network learns: the probability of each of `OUTPUTS` for light that enters."""
     entered = outputs.copy()
-    entered[:, OUTPUTS.index("reflectance")] -= _specular_reflectance(slabs)
+    entered[:, OUTPUTS.index("reflectance")] -= specular_reflectance(slabs)
     entered = np.maximum(entered, 0.0)
     return entered / entered.sum(axis=1, keepdims=True)
 
@@ -108,7 +108,7 @@ class Surrogate:
         is_clear = slabs[:, INPUTS.index("absorption_depth")] == 0.0
         probabilities[is_clear, OUTPUTS.index("absorptance")] = 0.0
 
-        specular = _specular_reflectance(slabs)
+        specular = specular_reflectance(slabs)
         entering = 1.0 - specular[:, None]
         outputs = entering * probabilities / probabilities.sum(axis=1, keepdims=True)
         outputs[:, OUTPUTS.index("reflectance")] += specular

@@ -42,9 +42,13 @@ def simulate(
     prepared: Prepared,
     rows: range,
     seed: np.random.SeedSequence,
+    points: Array | None = None,
 ) -> dict[str, Array]:
-    """Draw the slabs of one block, and solve them."""
-    slabs = settings.box.draw(rows, settings.seed)
+    """Solve the slabs of one block: those of the Sobol design, or those at the `points` that a round chose."""
+    if points is None:
+        slabs = settings.box.draw(rows, settings.seed)
+    else:
+        slabs = settings.box.slabs_at(points)
     try:
         response = _solve(stack_of(slabs), settings, seed)
     except Exception as error:

@@ -10,11 +10,11 @@ import numpy as np
 from tyndall.core.errors import ResultWarning, RunError
 from tyndall.hpc.layout import Layout, Variable
 from tyndall.kernels.aggregates import default_method, fractal
-from tyndall.kernels.arrays import Indices
+from tyndall.kernels.arrays import Array, Indices
 from tyndall.kernels.tmatrix import Aggregate, random_orientation
 from tyndall.kernels.tmatrix.scene import SizeOutOfRangeError
 from tyndall.workflows.soot.job import archive
-from tyndall.workflows.soot.job.design import block_points
+from tyndall.workflows.soot.job.design import block_points, particles_at
 from tyndall.workflows.soot.job.settings import SootSettings
 from tyndall.workflows.soot.science.particle import INPUTS, OUTPUTS, outer_radius_nm
 from tyndall.workflows.workflow import Prepared
@@ -44,6 +44,7 @@ _UNSOLVED: Row = {
     "error": np.nan,
 }
 _WAVELENGTH = 2.0 * np.pi  # At this wavelength, a length is its own size parameter.
+_BEYOND_THE_DESIGN = 2**32  # Chosen points are numbered from here, so that none has the seed of a Sobol point.
 
 # How the solver, NumPy, CuPy and the device check word a lack of memory or of a GPU.
 _MACHINE_FAULT = re.compile(
@@ -64,13 +65,21 @@ def simulate(
     _prepared: Prepared,
     rows: range,
     _block_seed: np.random.SeedSequence,
+    points: Array | None = None,
 ) -> dict[str, object]:
-    """One block's `VARIABLES`. An aggregate's seed comes from its point, and not from its block."""
-    points, particles = block_points(settings.box, rows, settings.block_size, settings.seed)
+    """One block's `VARIABLES`: of the Sobol design, or at the `points` that a round chose.
+
+    An aggregate's seed comes from the number of its point, and not from its block.
+    """
+    if points is None:
+        numbers, particles = block_points(settings.box, rows, settings.block_size, settings.seed)
+    else:
+        numbers = _BEYOND_THE_DESIGN + np.array(rows)
+        particles = particles_at(settings.box, points)
     solved = []
-    for place, point in enumerate(points.tolist()):
+    for place, number in enumerate(numbers.tolist()):
         particle = {name: values[place] for name, values in particles.items()}
-        solved.append(solve_row(particle, aggregate_seed(settings.seed, point), settings))
+        solved.append(solve_row(particle, aggregate_seed(settings.seed, number), settings))
 
     columns: dict[str, object] = dict(particles)
     for name in solved[0]:

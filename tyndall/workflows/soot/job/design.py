@@ -20,7 +20,12 @@ _BLOCKS_PER_GROUP = 16
 
 def draw(box: Box, points: range, seed: int) -> Particles:
     """These points of the box's Sobol design."""
-    uniform = dict(zip(INPUTS, sobol(points, len(INPUTS), seed).T, strict=True))
+    return particles_at(box, sobol(points, len(INPUTS), seed))
+
+
+def particles_at(box: Box, points: Array) -> Particles:
+    """The particles at any points of the unit cube, given as (rows, `INPUTS`)."""
+    uniform = dict(zip(INPUTS, points.T, strict=True))
     particles = {}
     for name, (low, high) in box.ranges.items():
         place = onto_faces(uniform[name], _SHARE_ON_LOWEST.get(name, SHARE_ON_EACH_FACE))

@@ -12,7 +12,7 @@ from tyndall.kernels.aggregates import fractal, gyration_radius
 from tyndall.kernels.arrays import Array
 from tyndall.kernels.embedding import embed
 from tyndall.kernels.tmatrix import Aggregate, Droplet, Optics, random_orientation
-from tyndall.workflows.soot.job.ageing.design import draw
+from tyndall.workflows.soot.job.ageing.design import draw, particles_at
 from tyndall.workflows.soot.job.ageing.settings import AgeingSettings
 from tyndall.workflows.soot.job.blocks import aggregate_seed
 from tyndall.workflows.soot.science.aged.particles import AgedSoot
@@ -61,9 +61,16 @@ def simulate(
     _prepared: Prepared,
     rows: range,
     _block_seed: np.random.SeedSequence,
+    points: Array | None = None,
 ) -> dict[str, object]:
-    """One block's rows. A particle's seed comes from its row, and not from its block."""
-    particles = draw(settings.box, rows, settings.seed)
+    """One block's rows: of the Sobol design, or at the `points` that a round chose.
+
+    A particle's seed comes from its row, and not from its block.
+    """
+    if points is None:
+        particles = draw(settings.box, rows, settings.seed)
+    else:
+        particles = particles_at(settings.box, points)
     solved = []
     for place, row in enumerate(rows):
         solved.append(_row(particles[place : place + 1], aggregate_seed(settings.seed, row), settings))

@@ -27,6 +27,8 @@ _DRAWS = (
     "compact_at",
     "coating_kind",
 )
+DIMENSIONS = len(_DRAWS)
+"""How many numbers decide a particle."""
 
 # The cumulative shares of rows: bare, partly embedded, engulfed, and swollen past `_SWOLLEN`.
 _BARE = 0.09
@@ -67,7 +69,12 @@ _USUAL_SHARE_IN_INFRARED = 0.35
 
 def draw(box: AgedBox, points: range, seed: int) -> AgedSoot:
     """These points of the box's Sobol design."""
-    uniform = dict(zip(_DRAWS, sobol(points, len(_DRAWS), seed).T, strict=True))
+    return particles_at(box, sobol(points, DIMENSIONS, seed))
+
+
+def particles_at(box: AgedBox, points: Array) -> AgedSoot:
+    """The particles at any points of the unit cube, given as (rows, `DIMENSIONS`)."""
+    uniform = dict(zip(_DRAWS, points.T, strict=True))
     size = _monomer_sizes(box, uniform["monomer_size"])
     monomers = _monomers(box, size, uniform["monomers"])
     engulfed_at = _mostly_usual(

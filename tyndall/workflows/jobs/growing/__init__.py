@@ -1,0 +1,1 @@
+"""A job whose database grows in rounds. `hpc.grown` stores them, and `workflows.growth` has the settings."""
