@@ -9,7 +9,8 @@ from tyndall.core.progress import Progress
 from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.grown import GrownDatabase
-from tyndall.workflows.jobs.databases import database_of
+from tyndall.hpc.lock import locked
+from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.growing.summary import describe_round
 from tyndall.workflows.jobs.job import Job
 
@@ -50,6 +51,17 @@ def choose_round(job: Job, definition: Definition, progress: Progress) -> bool:
     grown.begin(definition)
     log.info("%s", describe_round(grown.rounds[len(database.rounds) - 1]))
     return True
+
+
+def choose_round_alone(job: Job, progress: Progress) -> None:
+    """The same as a step of its own, for a shard or a batch job. It takes the lock, and computes no block."""
+    if not round_is_due(database_of(job)):
+        return
+    with locked(job.output):
+        definition = stored_definition(job)
+        assert definition is not None
+        if choose_round(job, definition, progress):
+            database_of(job).finish(definition)
 
 
 def _checkpoints(job: Job) -> Path:
