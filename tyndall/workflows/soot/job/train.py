@@ -17,7 +17,7 @@ from tyndall.workflows.jobs.networks import fit_network, record_learner_curve, r
 from tyndall.workflows.jobs.problems import Regression
 from tyndall.workflows.jobs.search.network import Network
 from tyndall.workflows.soot.job.blocks import spoiled_rows
-from tyndall.workflows.soot.job.experiments.train import run_experiments
+from tyndall.workflows.soot.job.experiments.train import experiment_networks, run_experiments
 from tyndall.workflows.soot.job.scatter import fit_scatter
 from tyndall.workflows.soot.job.settings import SootStage
 from tyndall.workflows.soot.job.solved import SolvedRows, solved_rows
@@ -56,6 +56,9 @@ def train(stage: SootStage, folder: Path) -> None:
 
 def networks(stage: SootStage) -> Iterator[Network]:
     """The networks that a search tunes."""
+    if not stage.job.database.samples:
+        yield from experiment_networks(stage)
+        return
     rows = solved_rows(stage)
     yield _network(stage, rows, physics(rows.particles, stage.job.database.box.prefactor))
 
