@@ -122,9 +122,9 @@ def test_the_job_from_slabs_to_a_usable_model(tmp_path, solver, label_error, mea
     assert_allclose(rows.reflectance, exact[:, 0], atol=label_error)
     assert abs(shares(surrogate.predict(stack_of(rows))) - exact).mean() < mean_error
     scores = surrogate.model.notes["errors"]
-    assert scores["held out"]["rows"] + scores["training"]["rows"] == 1000
+    assert sum(scores[side]["rows"] for side in ("held out", "validation", "training")) == 1000
     assert scores["held out"]["mean"] < held_out_error
-    assert (tmp_path / "spread" / "report.html").read_text().count("data:image/png") == 2
+    assert (tmp_path / "spread" / "report.html").read_text().count("data:image/png") == 4
 
     pipeline.train(job("serial", {"kind": "serial"}, start_from="spread/model", epochs=1, learning_rate=1e-4))
     assert (

@@ -1,17 +1,23 @@
 """The npf job, on real days and on simulated ones."""
 
 import sys
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+import xarray as xr
 
+from tests.interrupting import model_files, train_with_stops, untrained_copy
 from tests.project import require, toml, wait_until
 from tyndall import ResultWarning, UserError
 from tyndall.workflows import npf, pipeline
+from tyndall.workflows.jobs.file import load_job
+from tyndall.workflows.npf.job.fitting import networks
 from tyndall.workflows.npf.job.prepare import imagenet_weights
 from tyndall.workflows.npf.job.scores import verdict
 from tyndall.workflows.npf.job.settings import TrainSettings
 from tyndall.workflows.npf.predictor import Classifier, Scores
+from tyndall.workflows.status import job_status
 
 EXAMPLE_STATION = {"files": ["station/*.csv"]}
 
@@ -86,6 +92,46 @@ def test_simulated_days(tmp_path):
     assert "Scores (simulated)" in page
     assert "class_1 + class_2" in page
     assert "growth_rate_nm_per_h" in page
+    assert "Would more data help?" in page
+
+
+@pytest.fixture(scope="module")
+def site_job(tmp_path_factory):
+    """A finished job that has retrained the CNN on the example's labels."""
+    folder = tmp_path_factory.mktemp("site")
+    pipeline.init("npf", folder)
+    run(folder, EXAMPLE_STATION, labels="labels.csv", classes=["event", "nonevent"], folds=2, epochs=1)
+    return folder / "job.toml"
+
+
+@pytest.mark.slow
+def test_a_sites_folds_and_model_lose_no_day_to_validation(site_job):
+    days = Classifier(site_job.parent / "out/model").notes.days
+    fits = {fit.name: fit.history for fit in job_status(site_job).training.fits}
+    [curve] = job_status(site_job).training.curves
+    assert fits["all days"].rows == days
+    assert fits["fold 1"].rows + fits["fold 2"].rows == days
+    assert fits["with validation days"].rows + curve.validation_rows == days
+    assert fits["with validation days"].points[-1].validation_error > 0
+
+
+@pytest.mark.slow
+def test_no_fold_is_fitted_again_after_a_stop(site_job, tmp_path):
+    made = train_with_stops(untrained_copy(site_job, tmp_path), after=[10])
+    assert len(made) == len(set(made))
+    assert model_files(tmp_path / "out") == model_files(site_job.parent / "out")
+
+
+@pytest.mark.slow
+def test_no_network_of_a_search_sees_the_days_that_test_it(site_job):
+    stage = SimpleNamespace(
+        job=load_job(site_job), products={"days": xr.open_zarr(site_job.parent / "out/finalized/days.zarr")}
+    )
+    first, second, kept_model = (network.problem for network in networks(stage))
+    months = [{*problem.keys.astype("M8[D]").astype("M8[M]")} for problem in (first, second, kept_model)]
+    assert months[0].isdisjoint(months[1])
+    assert months[0] | months[1] == months[2]
+    assert len(first.validation[1]) + len(second.validation[1]) == len(kept_model.validation[1])
 
 
 def press(browser, *keys):

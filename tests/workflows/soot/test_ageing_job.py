@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.interrupting import model_files, train_with_stops, untrained_copy
 from tests.project import toml
 from tests.reference import ROOT
 from tyndall import ResultWarning, RunError, UserError
@@ -20,6 +21,7 @@ from tyndall.workflows.soot.job.ageing import blocks, design
 from tyndall.workflows.soot.job.ageing.report import stages_of
 from tyndall.workflows.soot.job.ageing.settings import AgeingSettings
 from tyndall.workflows.soot.science.aged import phase
+from tyndall.workflows.status import job_status
 
 BOX = {
     "max_monomers": 10,
@@ -94,6 +96,21 @@ def test_the_report_has_the_errors_and_the_failures(finished):
     report = (finished / "report.html").read_text()
     assert "simulated particles that were held out" in report
     assert "told to fail" in report
+
+
+def test_each_member_is_watched_and_each_committee_has_a_learning_curve(finished):
+    training = job_status(finished.parent / "job.toml").training
+    parts = ["absorption", "scattering", "shape"]
+    assert [fit.title for fit in training.fits] == [f"{part}, member {n}" for part in parts for n in (1, 2)]
+    assert [curve.name for curve in training.curves] == parts
+    for curve, first_member in zip(training.curves, training.fits[::2], strict=True):
+        assert curve.points[-1].error == pytest.approx(first_member.history.points[-1].validation_error, rel=1e-4)
+
+
+def test_finished_members_are_not_trained_again(finished, tmp_path):
+    made = train_with_stops(untrained_copy(finished.parent / "job.toml", tmp_path), after=[7])
+    assert len(made) == len(set(made))
+    assert model_files(tmp_path / "out") == model_files(finished)
 
 
 def test_a_model_of_the_other_kind_is_refused(finished):

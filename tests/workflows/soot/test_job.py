@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal, assert_array_less
 
+from tests.interrupting import model_files, train_with_stops, untrained_copy
 from tests.project import toml
 from tests.reference import ROOT
 from tyndall import RunError, UserError
@@ -20,6 +21,7 @@ from tyndall.workflows.soot.job import blocks, design
 from tyndall.workflows.soot.job.settings import SootSettings
 from tyndall.workflows.soot.predictor import SHIPPED
 from tyndall.workflows.soot.science.particle import INPUTS
+from tyndall.workflows.status import job_status
 
 SMALL = {
     "samples": 240,
@@ -133,6 +135,20 @@ def test_the_model_stores_its_whole_range(finished):
     row = pipeline.open_database(finished).isel(row=[0, 0])
     points = {name: row[name].values for name in INPUTS} | {"monomers": np.array([12.0, 13.0])}
     assert model.in_range(points).tolist() == [True, False]
+
+
+@pytest.mark.slow
+def test_the_learning_curve_is_that_of_the_chosen_kind(finished):
+    training = job_status(finished).training
+    assert [fit.title for fit in training.fits] == ["mlp"]
+    assert [curve.name for curve in training.curves] == [model_of(finished).name]
+
+
+@pytest.mark.slow
+def test_no_learner_is_fitted_again_after_a_stop(finished, tmp_path):
+    made = train_with_stops(untrained_copy(finished, tmp_path), after=[2, 4])
+    assert len(made) == len(set(made))
+    assert model_files(tmp_path / "out") == model_files(finished.parent / "out")
 
 
 def raising(fault):
