@@ -180,10 +180,11 @@ def test_files_that_vanish_stop_the_job_and_cost_nothing(archive, pattern, gone)
     for name in gone:
         (archive.folder / "raw" / f"{name}.txt").rename(archive.folder / name)
     put(archive, "c", [1])  # Nor is any other change taken up.
-    for call in (pipeline.run, pipeline.train, pipeline.repair, submission.submit):
+    for call in (pipeline.run, pipeline.generate, submission.submit):
         with pytest.raises(UserError, match=rf"(?s){len(gone)} of .* vanished.*raw/d.txt.*--drop-missing"):
             call(archive.job)
-    assert "raw/d.txt" in pipeline.verify(archive.job)[0]
+    assert not pipeline.train(archive.job)
+    assert pipeline.verify(archive.job) == []
     assert [name[-5] for name in job_status(archive.job).vanished] == list(gone)
     assert snapshot(archive.output) == before
 

@@ -67,7 +67,7 @@ def _digests(dataset: xr.Dataset, variables: Sequence[str], files: Sequence[File
     if not files:
         return {}
     hashes = _row_hashes(dataset, variables)
-    totals_before = da.concatenate([da.zeros(1, dtype=np.uint64), hashes.cumsum()])
+    totals_before = da.concatenate([da.zeros(1, dtype=np.uint64), hashes.cumsum(axis=0)])
     edges = sorted({edge for file in files for edge in (file.rows.start, file.rows.stop)})
     total_at = dict(zip(edges, totals_before[edges].compute().tolist(), strict=True))
     return {file: (total_at[file.rows.stop] - total_at[file.rows.start]) % 2**64 for file in files}
