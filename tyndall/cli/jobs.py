@@ -69,7 +69,9 @@ def generate(
     if shard:
         print(f"Shard:    {shard} (blocks computed: {computed})")
         missing = len(database_of(loaded).missing())
-    if missing:
+    if missing and loaded.database.grow:
+        print(f"Database: {loaded.database_path} (blocks left in this round: {missing}; run the shards for each round)")
+    elif missing:
         print(f"Database: {loaded.database_path} (blocks left for the other shards: {missing})")
     else:
         _print_database(loaded, computed)
@@ -101,6 +103,9 @@ def status(job: JobFile) -> None:
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
+    if state.growth:
+        for line in state.growth.lines():
+            print(f"Growth:   {line}")
     _print_list("Failed:", state.failures)
     _print_list("Vanished:", state.vanished)
     _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])

@@ -21,7 +21,7 @@ def take_snapshot(database: Database, folder: Path) -> None:
     """
     store = database.store
     copy = Store(folder)
-    for part in database.parts.folder.glob("[!.]*"):
+    for part in [*database.parts.folder.glob("[!.]*"), *database.folder.glob("rounds/[!.]*")]:
         _link(part, folder / part.relative_to(database.folder))
     if not database.keeps_parts:  # Otherwise its chunks are packed afresh, as new parts shift their rows.
         for chunk, tag in store.marked():

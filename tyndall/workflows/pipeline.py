@@ -26,6 +26,7 @@ from tyndall.hpc.settings import ClusterSettings
 from tyndall.workflows.jobs import databases, guards, nodes, results, shards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
+from tyndall.workflows.jobs.growing import rounds
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.workflow import find_workflow
 
@@ -228,6 +229,8 @@ def verify(job: JobLike) -> list[str]:
     missing = database.missing()
     if missing:
         problems.append(_describe_missing(database, missing))
+    if not problems and rounds.round_is_due(database):
+        problems.append("Every block so far is stored, but the next round has not been chosen.")
     if not problems and not (definition and database.is_finished(definition)):
         problems.append("Every block is stored, but the database has not been put together.")
     return problems
@@ -296,9 +299,14 @@ def _generate(job: Job, definition: Definition, pool: Pool, progress: Progress) 
     database = database_of(job)
     guards.check_can_generate(job, database)
     compute = stages.block_function(job, definition)
-    computed = build.build(database, definition, compute, pool, progress)
-    if not pool.reused:
-        pool.release()
+    computed = 0
+    while True:
+        computed += build.build(database, definition, compute, pool, progress)
+        if not pool.reused:
+            pool.release()
+        if not rounds.choose_round(job, definition, progress):
+            break
+        database = database_of(job)
     if len(database.rejected()) == database.blocks:
         _list_rejections(job)
         raise UserError(f"{job.path}: database.files: none of the files could be read.")
@@ -314,7 +322,9 @@ def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_miss
     _check_machines(job)
     computed = shards.compute(job, shard, progress)
     job = databases.with_inputs_fixed(job)
-    if not database_of(job).missing():
+    rounds.choose_round_alone(job, progress)
+    database = database_of(job)
+    if not database.missing() and not rounds.round_is_due(database):
         generate(job, progress)
     return computed
 
@@ -364,6 +374,11 @@ def _existing_definition(job: Job) -> Definition:
 
 
 def _check_finished(job: Job, database: Database, definition: Definition) -> None:
+    if rounds.round_is_due(database):
+        raise UserError(
+            f"The database has further rounds to go. Run `tyndall generate {job.path}`, or use its rows so far with "
+            "--partial."
+        )
     if not database.is_finished(definition):
         raise UserError(
             f"The database is unfinished: {len(database.missing())} of {database.blocks} blocks are missing. "

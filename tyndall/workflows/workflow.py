@@ -15,6 +15,7 @@ from tyndall.core.progress import Progress
 from tyndall.core.spread import Spread
 from tyndall.hpc.layout import Layout
 from tyndall.io.config import Settings
+from tyndall.workflows.growth import GrowSettings, Growth
 from tyndall.workflows.source_rules import SourceRules
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class DatabaseSettings(Settings):
     files: list[str] | None = Field(None, min_length=1)
     block_size: int = Field(500, ge=1, le=MAX_BLOCK_SIZE)
     seed: int = Field(0, ge=0, lt=2**63)
+    grow: GrowSettings | None = Field(None, exclude_if=lambda grow: grow is None)
 
     @property
     def uses_gpu(self) -> bool:
@@ -119,6 +121,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
         spreads: whether `finalize` or `train` uses the workers, which are then kept after the blocks.
         trains_network: whether `train` fits a network, the only work that spans the `nodes` of `[cluster.train]`.
         networks: yields each network that `[train.search]` tunes. Each worker calls it, to find a trial's rows.
+        growth: how its database grows in rounds, for a job that has `[database.grow]`.
         source_rules: how its databases combine, for a job that has `from`.
         report: the sections of report.html, given the model folder.
     """
@@ -141,6 +144,7 @@ class Workflow(Generic[DatabaseT, TrainT]):
     spreads: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
     trains_network: "Callable[[Job[DatabaseT, TrainT]], bool]" = lambda _job: False
     networks: "Callable[[Stage[DatabaseT, TrainT]], Iterable[Any]] | None" = None
+    growth: Growth | None = None
     source_rules: SourceRules = field(default_factory=SourceRules)
 
 
