@@ -91,6 +91,7 @@ def train(job: JobFile, cluster: Cluster = None, device: JobDevice = None, parti
 @app.command()
 def status(job: JobFile) -> None:
     """Show how far a job has got."""
+    from tyndall.cli.training import curve_lines, training_lines
     from tyndall.workflows.status import job_status
 
     state = job_status(job)
@@ -103,9 +104,14 @@ def status(job: JobFile) -> None:
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
+<<<<<<< ours
     if state.growth:
         for line in state.growth.lines():
             print(f"Growth:   {line}")
+=======
+    _print_list("Training:", training_lines(state.training))
+    _print_list("Data:", curve_lines(state.training))
+>>>>>>> theirs
     _print_list("Failed:", state.failures)
     _print_list("Vanished:", state.vanished)
     _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])

@@ -23,7 +23,7 @@ from tyndall.hpc.journal import Journal
 from tyndall.hpc.pool import Pool
 from tyndall.hpc.spread import Spreader
 from tyndall.hpc.store import listing, write_zarr
-from tyndall.workflows.jobs import cards, identity, provenance, results
+from tyndall.workflows.jobs import cards, identity, provenance, records, results
 from tyndall.workflows.jobs.databases import stored_definition
 from tyndall.workflows.jobs.growing.summary import growth_of
 from tyndall.workflows.jobs.job import Job
@@ -132,6 +132,7 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
     with replacing(job.model_folder) as draft:
         draft.mkdir()
         job.workflow.train(stage, draft)
+        records.store(stage.checkpoints, draft)
         record = {
             "tyndall_version": VERSION,
             "workflow": job.name,
@@ -156,9 +157,11 @@ def _write_report(stage: Stage, database: Database) -> None:
     from tyndall.workflows.report import job_sections, render
     from tyndall.workflows.report.growth import growth_sections
     from tyndall.workflows.report.search import search_sections
+    from tyndall.workflows.report.training import training_sections
 
     job = stage.job
     own_sections = job.workflow.report(stage, job.model_folder)
+    own_sections += training_sections(job.model_folder)
     own_sections += search_sections(job.model_folder)
     own_sections += growth_sections(growth_of(job, database))
     closing_sections = job_sections(provenance.read(job.model_folder), database.rejected())
