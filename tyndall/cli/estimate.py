@@ -60,6 +60,8 @@ def _print_cost(job: "Job", cost: "Estimate") -> None:
         print(f"Suggested:  block_size = {cost.block_size}")
     where = "its workers" if job.cluster.kind == "scheduler" else "this machine"
     print(f"Timed:      {cost.timed_rows:,} rows on {where}, {_certainty(cost)}. Training comes on top.")
+    if job.database.grow:
+        print("Growth:     this is for the whole budget, at uniform points. Each round also trains the network.")
     for warning in cost.warnings:
         say(f"Warning: {warning}")
 

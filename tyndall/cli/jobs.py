@@ -101,17 +101,15 @@ def status(job: JobFile) -> None:
     if state.seconds_left:
         print(f"Left:     {timedelta(seconds=round(state.seconds_left))} at that rate")
     print(f"Database: {state.database}")
+    _print_list("From:", state.sources)
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
-<<<<<<< ours
     if state.growth:
         for line in state.growth.lines():
             print(f"Growth:   {line}")
-=======
     _print_list("Training:", training_lines(state.training))
     _print_list("Data:", curve_lines(state.training))
->>>>>>> theirs
     _print_list("Failed:", state.failures)
     _print_list("Vanished:", state.vanished)
     _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])

@@ -12,7 +12,9 @@ from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
 from tyndall.hpc.archive import ArchiveDatabase
 from tyndall.hpc.database import Database, Definition
+from tyndall.hpc.grown import GrownDatabase
 from tyndall.hpc.pool import Pool
+from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.workflows.jobs import cards, guards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job
@@ -96,7 +98,7 @@ def estimate(job: JobLike, progress: Progress = silent, *, seconds: float = 60.0
     started = time.monotonic()
     job = as_job(job)
     guards.check_start(job, drop_missing=False)
-    database = database_of(job)
+    database = _whole_database(job)
     if not database.missing():
         return None
     definition = stages.prepare(job)
@@ -107,6 +109,15 @@ def estimate(job: JobLike, progress: Progress = silent, *, seconds: float = 60.0
     with TemporaryDirectory() as scratch, Pool(machines.for_timing(job), Path(scratch), check) as pool:
         sample = take_sample(work, definition.layout, pool, seconds, progress)
     return _scaled_up(job, database, definition, work, sample, preparing_s)
+
+
+def _whole_database(job: Job) -> Database:
+    """One that grows in rounds is taken to spend its whole budget, unless it has stopped."""
+    database = database_of(job)
+    if not isinstance(database, GrownDatabase) or database.stopped_by:
+        return database
+    settings = job.database
+    return SimulatedDatabase(job.output, settings.samples, settings.block_size, settings.seed)
 
 
 def _work_of(job: Job, database: Database, definition: Definition) -> Work:
