@@ -69,7 +69,9 @@ def generate(
     if shard:
         print(f"Shard:    {shard} (blocks computed: {computed})")
         missing = len(database_of(loaded).missing())
-    if missing:
+    if missing and loaded.database.grow:
+        print(f"Database: {loaded.database_path} (blocks left in this round: {missing}; run the shards for each round)")
+    elif missing:
         print(f"Database: {loaded.database_path} (blocks left for the other shards: {missing})")
     else:
         _print_database(loaded, computed)
@@ -89,6 +91,7 @@ def train(job: JobFile, cluster: Cluster = None, device: JobDevice = None, parti
 @app.command()
 def status(job: JobFile) -> None:
     """Show how far a job has got."""
+    from tyndall.cli.training import curve_lines, training_lines
     from tyndall.workflows.status import job_status
 
     state = job_status(job)
@@ -98,9 +101,15 @@ def status(job: JobFile) -> None:
     if state.seconds_left:
         print(f"Left:     {timedelta(seconds=round(state.seconds_left))} at that rate")
     print(f"Database: {state.database}")
+    _print_list("From:", state.sources)
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
+    if state.growth:
+        for line in state.growth.lines():
+            print(f"Growth:   {line}")
+    _print_list("Training:", training_lines(state.training))
+    _print_list("Data:", curve_lines(state.training))
     _print_list("Failed:", state.failures)
     _print_list("Vanished:", state.vanished)
     _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])

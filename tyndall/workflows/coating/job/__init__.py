@@ -15,5 +15,7 @@ WORKFLOW = Workflow(
     layout=layout,
     simulate=simulate,
     train=deferred("tyndall.workflows.coating.job.train:train_surrogate"),
+    networks=deferred("tyndall.workflows.coating.job.train:networks"),
+    trains_network=lambda _job: True,
     report=deferred("tyndall.workflows.coating.job.report:sections"),
 )

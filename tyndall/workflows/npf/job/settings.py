@@ -6,7 +6,11 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 
 from tyndall.core.choices import Device
-from tyndall.io.config import Settings
+from tyndall.surrogates.base import LearnerSettings
+from tyndall.surrogates.training.schedule import Schedule
+from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.search.settings import Searching
+from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.npf.predictor import ModelKind
 from tyndall.workflows.npf.science.settings import DaySettings
 from tyndall.workflows.workflow import DatabaseSettings, Stage
@@ -21,7 +25,7 @@ class NpfSettings(DatabaseSettings, DaySettings):
         return self.samples is not None
 
 
-class TrainSettings(Settings):
+class TrainSettings(Watching, Searching):
     """`[train]`: which model learns which classes, and how it is scored."""
 
     model: ModelKind = "cnn"
@@ -30,6 +34,8 @@ class TrainSettings(Settings):
     events: list[str] | None = None
     split: Literal["month", "year"] = "month"
     folds: int = Field(6, ge=2, le=50)
+    # Unset, it is left out of a dump, so that a model from before this key stays up to date.
+    validation: float | None = Field(None, ge=0, le=0.5, exclude_if=lambda share: share is None)
     epochs: int | None = Field(None, ge=1, le=10**4)
     learning_rate: float | None = Field(None, gt=0, le=1)
     start_from: Path | None = None
@@ -39,5 +45,21 @@ class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     device: Device = "cpu"
 
+    def searched_learner(self) -> LearnerSettings:
+        if self.model != "cnn":
+            raise ValueError(f'it searches the training of the CNN, but train.model is "{self.model}"')
+        if self.validation == 0:
+            raise ValueError("a search needs validation days to judge it, but train.validation is 0")
+        return Schedule()
+
 
 NpfStage: TypeAlias = Stage[NpfSettings, TrainSettings]
+
+
+def trains_network(job: Job[NpfSettings, TrainSettings]) -> bool:
+    """False for a site with no labels, which gets an earlier model, and for a logistic model or head."""
+    if not job.database.simulated and job.train.labels is None:
+        return False
+    if job.train.model == "resnet18":
+        return job.train.retrain == "last-block"
+    return job.train.model == "cnn"
