@@ -120,7 +120,7 @@ def status(job: JobFile) -> None:
 def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> None:
     """Check the database's checksums. The exit status is 1 if anything is damaged or missing."""
     from tyndall.workflows import pipeline
-    from tyndall.workflows.jobs.databases import database_of
+    from tyndall.workflows.jobs.databases import database_of, remedy
 
     loaded = pipeline.load_job(job, cluster)
     problems = pipeline.verify(loaded)
@@ -129,7 +129,7 @@ def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> Non
     else:
         print("The database is complete, and every checksum matches.", flush=True)
     if problems and not repair:
-        print(f"To compute what is damaged or missing: tyndall verify --repair {job}")
+        print(remedy(loaded))
         raise typer.Exit(1)
     if repair and (problems or database_of(loaded).rejected()):
         with progress_bars() as progress:
@@ -138,6 +138,11 @@ def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> Non
 
 
 def _print_database(job: "Job", computed: int) -> None:
+    from tyndall.workflows.jobs.sources import describe_sources
+
+    if job.sources:
+        _print_list("From:", describe_sources(job))
+        return
     outcome = f"blocks computed: {computed}" if computed else "up to date"
     print(f"Database: {job.database_path} ({outcome})")
 

@@ -23,7 +23,7 @@ from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
 from tyndall.hpc.pool import Pool
 from tyndall.hpc.settings import ClusterSettings
-from tyndall.workflows.jobs import databases, guards, nodes, results, shards, stages
+from tyndall.workflows.jobs import databases, guards, nodes, purged, results, shards, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
 from tyndall.workflows.jobs.growing import rounds
@@ -105,6 +105,7 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
     if shard is not None:
         return _generate_shard(job, shards.Shard.parse(shard), progress, drop_missing)
     definition = _start(job, drop_missing)
+    databases.check_sources(job)
     with _working_on(job, for_blocks=True) as pool:
         computed = _generate(job, definition, pool, progress)
     _list_rejections(databases.with_inputs_fixed(job))
@@ -205,7 +206,7 @@ def open_database(job: JobLike) -> xr.Dataset:
 
 
 def verify(job: JobLike) -> list[str]:
-    """Check every stored byte of the database against its checksum. This changes nothing.
+    """Check every stored byte of the database against its checksum. This changes nothing, and needs no input file.
 
     Args:
         job: a job file, or a `Job`.
@@ -218,14 +219,12 @@ def verify(job: JobLike) -> list[str]:
         >>> verify("job.toml")
         ['32 of 32 blocks are missing: block 0 (rows 0-255), ...']
     """
-    job = as_job(job)
+    job = databases.past_vanished_files(as_job(job))
     definition = stored_definition(job)
     database = database_of(job)
     descriptions = (fault.description for fault in databases.faults(job, database))
     problems = list(dict.fromkeys(descriptions))
-    vanished = guards.vanished_files(job, database)
-    if vanished:
-        problems.append(guards.describe_vanished(job, vanished))
+    purged.note_vanished(job, database)
     missing = database.missing()
     if missing:
         problems.append(_describe_missing(database, missing))
@@ -258,7 +257,18 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
         []
     """
     job = as_job(job)
-    _existing_definition(job)
+    if job.sources:
+        raise UserError(f"{job.path}: {databases.remedy(job)}")
+    if not purged.pack_again(job, _existing_definition(job), progress):
+        _withdraw_damage(job)
+        generate(job, progress)
+    problems = verify(databases.with_inputs_fixed(job))
+    if problems:
+        raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
+
+
+def _withdraw_damage(job: Job) -> None:
+    """Make missing whatever is damaged or was left out."""
     with locked(job.output):
         database = database_of(job)
         guards.check_can_generate(job, database)
@@ -270,10 +280,6 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
                 fault.record.unlink(missing_ok=True)
         if not job.outdated:
             database.forget_rejections()
-    generate(job, progress)
-    problems = verify(databases.with_inputs_fixed(job))
-    if problems:
-        raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
 
 
 def _start(job: Job, drop_missing: bool) -> Definition:
@@ -332,14 +338,14 @@ def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_miss
 def _train(job: Job, definition: Definition, pool: Pool, progress: Progress) -> bool:
     guards.check_replaceable(job)
     database = database_of(job)
-    guards.check_none_vanished(job, database)
+    purged.check_can_train(job, database, definition)
     _check_finished(job, database, definition)
     with results.owning(job):
         return stages.train_and_report(job, database, definition, pool, progress)
 
 
 def _train_on_finished_part(job: Job, definition: Definition, progress: Progress) -> bool:
-    guards.check_none_vanished(job, database_of(job))
+    purged.check_can_train(job, database_of(job), definition)
     with results.owning(job), results.finished_part(job, definition) as database:
         if len(database.missing()) == database.blocks:
             raise UserError(f"{job.output} has no finished block to train on yet.")
@@ -374,6 +380,7 @@ def _existing_definition(job: Job) -> Definition:
 
 
 def _check_finished(job: Job, database: Database, definition: Definition) -> None:
+    database.check_finished_sources()
     if rounds.round_is_due(database):
         raise UserError(
             f"The database has further rounds to go. Run `tyndall generate {job.path}`, or use its rows so far with "

@@ -13,9 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from tyndall.core import ownership
 from tyndall.core.atomic import replacing, write_text
-from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.core.version import VERSION
 from tyndall.hpc.database import Database, Definition
@@ -24,7 +22,7 @@ from tyndall.hpc.pool import Pool
 from tyndall.hpc.spread import Spreader
 from tyndall.hpc.store import listing, write_zarr
 from tyndall.workflows.jobs import cards, identity, provenance, records, results
-from tyndall.workflows.jobs.databases import stored_definition
+from tyndall.workflows.jobs.databases import check_intact, store_products, stored_definition
 from tyndall.workflows.jobs.growing.summary import growth_of
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.record import keep_searches
@@ -40,8 +38,7 @@ _CHECKPOINTS = re.compile(r"finalize|[0-9a-f]{32}")  # A training's folder is na
 
 def prepare(job: Job) -> Definition:
     """The stored definition, or a new one from the workflow's `prepare` stage. This writes nothing."""
-    if job.workflow.further_files:
-        job.workflow.further_files(job)  # A pattern that matches nothing should show before any work.
+    job.further_files()  # A pattern that matches nothing should show before any work.
     stored = stored_definition(job)
     if stored:
         return stored
@@ -82,19 +79,17 @@ def finalize(
         return {}
     folder = job.finalized_folder
     if not provenance.is_finalized(job, database):
-        _check_intact(job, database)
+        check_intact(job, database)
         stage = _stage(job, database, definition, pool, progress, job.checkpoint_folder / "finalize")
         products = job.workflow.finalize(stage)
+        database.check_unchanged()
         with replacing(folder) as draft:
             draft.mkdir()
             for name, dataset in products.items():
                 write_zarr(dataset, draft / f"{name}.zarr")
             provenance.seal(draft, provenance.of_products(job, database))
-    stores = list(folder.glob("*.zarr"))
-    ours = ownership.inventory(folder)
-    if ours is not None:
-        stores = [path for path in stores if path.name in ours]
-    return {path.stem: xr.open_zarr(path) for path in stores}
+    store_products(job, database, definition)
+    return {path.stem: xr.open_zarr(path) for path in provenance.product_stores(job)}
 
 
 def train_and_report(job: Job, database: Database, definition: Definition, pool: Pool, progress: Progress) -> bool:
@@ -102,7 +97,7 @@ def train_and_report(job: Job, database: Database, definition: Definition, pool:
     needs_training = not provenance.is_trained(job, database)
     if not needs_training and job.report_file.exists():
         return False
-    _check_intact(job, database)
+    check_intact(job, database)
     stage = training_stage(job, database, definition, pool, progress)
     if needs_training and is_searched(job.train):
         finish_search(stage)
@@ -132,6 +127,7 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
     with replacing(job.model_folder) as draft:
         draft.mkdir()
         job.workflow.train(stage, draft)
+        database.check_unchanged()
         records.store(stage.checkpoints, draft)
         record = {
             "tyndall_version": VERSION,
@@ -200,12 +196,6 @@ def _client_of(spread: Spreader) -> Iterator["Client | None"]:
     # A learner that is given this client then works through the runner.
     client.spread = spread  # type: ignore[attr-defined]
     yield client
-
-
-def _check_intact(job: Job, database: Database) -> None:
-    faults = database.faults()
-    if faults:
-        raise RunError(f"The database is damaged: {faults[0].description}. Run `tyndall verify --repair {job.path}`.")
 
 
 def _delete_checkpoints(job: Job) -> None:
