@@ -32,11 +32,11 @@ settings = MLPSettings.model_validate_json(sys.argv[1])
 logging.basicConfig(stream=sys.stdout)
 logging.getLogger("tyndall").setLevel("INFO")
 checkpoint.INTERVAL_S = 0
-put = jax.device_put
+put = jax.make_array_from_callback
 
-def watched_put(value, sharding):
-    placed = put(value, sharding)
-    if isinstance(value, np.ndarray):
+def watched_put(shape, sharding, callback):
+    placed = put(shape, sharding, callback)
+    if len(shape) == 3:
         print("shards", [shard.data.shape[1] for shard in placed.addressable_shards])
     return placed
 
@@ -45,7 +45,7 @@ def progress(stage, step, steps):
         Path("hanging").touch()
         time.sleep(100)
 
-jax.device_put = watched_put
+jax.make_array_from_callback = watched_put
 x, y = np.load("rows.npz").values()
 fit_mlp(x, y, settings, checkpoints=Path("state"), progress=progress).save("model")
 """

@@ -24,6 +24,7 @@ from tyndall.surrogates.training.images import Prepare, train_classifier
 from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
+from tyndall.surrogates.training.team import ALONE, Team
 
 _CONVOLUTIONS = ((16, 1), (32, 2), (48, 2), (64, 2), (64, 1))  # The channels and stride of each.
 _DENSE_WIDTH = 64
@@ -140,6 +141,7 @@ def fit_cnn(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
+    team: Team = ALONE,
 ) -> CNN:
     """Train a convolutional classifier, by minimising the cross-entropy.
 
@@ -153,6 +155,7 @@ def fit_cnn(
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
         monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
+        team: the processes that share the training, all of which make this same call.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -169,5 +172,5 @@ def fit_cnn(
     """
     network = Network(start.outputs)
     parameters = as_parameters(start.arrays)
-    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress, monitor)
+    trained = train_classifier(network, parameters, x, y, prepare, schedule, checkpoints, progress, monitor, team)
     return CNN(as_arrays(trained), start.shape)

@@ -30,7 +30,7 @@ class MLPSettings(LearnerSettings):
     Args:
         hidden: the width of each hidden layer.
         epochs: how many passes to make over the rows.
-        batch_size: the rows in one step, which are split over the local JAX devices.
+        batch_size: the rows in one step, which are split over the devices.
         optimizer: "soap" (Vyas et al., 2024) or "adam" (Kingma and Ba, 2015).
         learning_rate: its peak. The rate warms up, then falls linearly to zero.
         loss: the mean "absolute" or "squared" error of the standardised targets.

@@ -31,6 +31,7 @@ from tyndall.surrogates.training.images import train_classifier
 from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters
 from tyndall.surrogates.training.schedule import Schedule
+from tyndall.surrogates.training.team import ALONE, Team
 
 
 class _BlockShape(NamedTuple):
@@ -198,6 +199,7 @@ def fit_resnet(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
+    team: Team = ALONE,
 ) -> ResNet:
     """Teach a pretrained ResNet-18 (He et al., 2016) new classes.
 
@@ -214,6 +216,7 @@ def fit_resnet(
         checkpoints: a folder in which to keep that training's state, and from which to resume.
         progress: told its steps done.
         monitor: watches that training. Its validation rows are outputs of `start.body`, and their classes.
+        team: the processes that share the training, all of which make this same call.
 
     Returns:
         A model that predicts (rows, classes) probabilities from flattened images.
@@ -244,6 +247,7 @@ def fit_resnet(
             checkpoints=checkpoints,
             progress=progress,
             monitor=monitor,
+            team=team,
         )
         arrays |= as_arrays(trained)
     return ResNet(arrays, start.shape, start.image_size)

@@ -51,13 +51,21 @@ def _objection(script: str) -> str | None:
     except RunError as error:
         if not _NO_NODE_NOW.search(str(error)):
             raise
-        doubt = doubt or "No node of its partition has the `cores`, `memory` and `gpus` that it asks for."
+        doubt = doubt or _size_doubt(asked)
     if doubt is None:
         return None
     trial = _trial(script, options.value_of("--job-name", asked) or "")
     if any(job.never_starts for job in trial):
         return f"{doubt} It would wait for ever."
     return None
+
+
+def _size_doubt(asked: list[options.Option]) -> str:
+    size = "the `cores`, `memory` and `gpus` that it asks for"
+    nodes = options.value_of("--nodes", asked)
+    if nodes == "1":
+        return f"No node of its partition has {size}."
+    return f"Its partition does not have {nodes} `nodes` with {size}."
 
 
 def _walltime_doubt(asked: list[options.Option]) -> str | None:

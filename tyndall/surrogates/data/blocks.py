@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
+Moments: TypeAlias = tuple[int, Array, Array]
 
 _NUMPY_BLOCK_ROWS = 2**16
 _ROUNDING = 1e-12  # A column that varies by less than this fraction of its mean is constant.
@@ -98,7 +99,7 @@ class Blocks:
         total = 0
         mean = np.zeros(self.inputs + self.outputs)
         squares = np.zeros_like(mean)  # The sum of squared deviations from the mean.
-        for count, block_mean, block_squares in self._map(self._reader, _moments):
+        for count, block_mean, block_squares in self._moments_by_block():
             if not np.isfinite(block_squares).all():
                 raise UserError("The training data hold NaN or infinite values. Leave those rows out.")
             difference = block_mean - mean
@@ -113,6 +114,9 @@ class Blocks:
         deviation = np.sqrt(squares / total)
         varies = deviation > _ROUNDING * abs(mean)
         return Summary(rows=np.array(counts), mean=mean, scale=np.where(varies, deviation, 1.0))
+
+    def _moments_by_block(self) -> Iterable[Moments]:
+        return self._map(self._reader, moments_of)
 
     @property
     def rows(self) -> int:
@@ -218,7 +222,7 @@ def _block_name(item: tuple[Any, ...]) -> str:
     return f"block {item[0]} of the training rows"
 
 
-def _moments(block: Array) -> tuple[int, Array, Array]:
+def moments_of(block: Array) -> Moments:
     """A block's length, and each column's mean and sum of squared deviations."""
     with np.errstate(invalid="ignore"):
         mean = block.sum(axis=0) / max(len(block), 1)

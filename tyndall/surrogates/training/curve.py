@@ -67,8 +67,6 @@ class Curve:
 
     def restore(self, arrays: NamedArrays) -> None:
         """Go on from `as_arrays`."""
-        if "points" not in arrays:  # Earlier releases kept no history.
-            return
         self._points = [_as_point(*row) for row in arrays["points"].tolist()]
         self._loss_sum = arrays["loss_sum"].item()
         self._losses = arrays["losses"].item()

@@ -1,15 +1,13 @@
 """The training loop of the image classifiers, `cnn` and `resnet`: streamed and resumable."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from itertools import count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from scipy.special import log_softmax
@@ -17,19 +15,20 @@ from scipy.special import log_softmax
 from tyndall.core.progress import Progress, silent
 from tyndall.surrogates.arrays import AnyArray, Array32, Floats, Indices, Labels
 from tyndall.surrogates.base import Rows
-from tyndall.surrogates.data.batches import batch_count, in_batches, padded, shuffled_batches
+from tyndall.surrogates.data.batches import batch_count, in_batches, padded
 from tyndall.surrogates.history import History
 from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.training.checkpoint import Checkpoint
 from tyndall.surrogates.training.curve import Curve
+from tyndall.surrogates.training.image_stream import ImageStream
 from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, Validate, fingerprint, not_validated
 from tyndall.surrogates.training.schedule import Schedule, learning_rate_at
+from tyndall.surrogates.training.team import ALONE, Team, mean_without_padding, on_every_device, split_over_devices
 
 Prepare: TypeAlias = Callable[[AnyArray, np.random.Generator | None], Floats]
 """Turns a batch of stored rows into a network's inputs, and may vary them at random if given a generator."""
 
-_WINDOW_ROWS = 2**14  # The most rows that are in memory at once.
 _WARM_UP_FRACTION = 0.03
 _MAX_GRADIENT_NORM = 5.0
 _SGD_MOMENTUM = 0.9
@@ -37,13 +36,6 @@ _STEPS_PER_RECORD = 16  # Reading the loss waits for the device, so it is not do
 _HISTORY_POINTS = 25
 _VALIDATION_ROWS = 2**10
 _VALIDATION_BATCH = 32
-
-
-class _Batch(NamedTuple):
-    step: int  # Counted from 1.
-    rows: AnyArray
-    row_numbers: Indices
-    random: np.random.Generator  # Its own, so that a resumed run varies the rows in the same way.
 
 
 def train_classifier(
@@ -56,51 +48,49 @@ def train_classifier(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
+    team: Team = ALONE,
 ) -> Parameters:
     """Minimise the cross-entropy of the logits of `network`, starting from `parameters`.
 
     The other arguments are those of `cnn.fit_cnn`.
     """
-    steps_per_epoch = sum(batch_count(len(window), schedule.batch_size) for window in _windows(len(y)))
-    steps = monitor.steps or schedule.epochs * steps_per_epoch
+    mesh = team.mesh(schedule.device)
+    stream = ImageStream(x, schedule, team)
+    steps = monitor.steps or schedule.epochs * stream.steps_per_epoch
     warm_up_steps = _WARM_UP_FRACTION * steps + 1
-    class_counts = np.bincount(y)
-    class_weights = _class_weights(class_counts, schedule.balanced)
+    class_weights = _class_weights(np.bincount(y), schedule.balanced)
 
-    identity = [schedule.model_dump(), steps, y.tolist(), _checksum(x), fingerprint(parameters)]
+    data = [stream.checksum(), zlib.crc32(y.tobytes())]
+    checkpoint = Checkpoint(checkpoints, [schedule.model_dump(), steps, data, fingerprint(parameters)])
     blank = History(steps=steps, rows=len(y), loss_name="cross-entropy", error_name="cross-entropy")
-    validation_error = _validator(network, monitor.validation, prepare, schedule.balanced)
-    run = TrainingRun(
-        Curve(blank, _HISTORY_POINTS), Checkpoint(checkpoints, identity), monitor, validation_error, progress
-    )
-
-    take_step = partial(_take_step, network, schedule.optimizer)
+    validation_error: Validate = not_validated
+    if monitor.validation and team.is_leader:
+        validation_error = _validator(network, monitor.validation, prepare, schedule.balanced)
+    run = TrainingRun(Curve(blank, _HISTORY_POINTS), checkpoint, monitor, validation_error, progress, team)
     with running_on(schedule.device):
-        optimizer = _optimizer(schedule.optimizer)
-        state = run.resume(TrainState(parameters, optimizer.init(parameters)))
-        losses = []
-        for batch in islice(_batches(x, schedule, skip=run.step), max(run.last_step - run.step, 0)):
-            rate = learning_rate_at(batch.step - 1, schedule.learning_rate, warm_up_steps, steps)
-            images = prepare(batch.rows, batch.random)
-            labels = y[batch.row_numbers]
-            state, loss = take_step(state, rate, images, labels, class_weights[labels])
-            losses.append(loss)
-            if len(losses) == min(_STEPS_PER_RECORD, run.steps_to_next_point):
-                run.record(state, [float(loss) for loss in losses])
-                losses = []
+        first_state = TrainState(parameters, _optimizer(schedule.optimizer).init(parameters))
+    state = on_every_device(run.resume(first_state), mesh)
+
+    take_step = partial(_take_step, network, schedule.optimizer, schedule.batch_size)
+    losses = []
+    for batch in stream.batches(run.step, run.last_step):
+        rate = learning_rate_at(batch.step - 1, schedule.learning_rate, warm_up_steps, steps)
+        images = prepare(batch.rows, batch.random)
+        labels = y[batch.row_numbers]
+        on_devices = [split_over_devices(array, mesh) for array in (images, labels, class_weights[labels])]
+        state, loss = take_step(state, rate, *on_devices)
+        losses.append(loss)
+        if len(losses) == min(_STEPS_PER_RECORD, run.steps_to_next_point):
+            run.record(state, [float(loss) for loss in losses])
+            losses = []
     return state.parameters
 
 
-def _checksum(x: Rows) -> list[int]:
-    """Tells the folds of a cross-validation apart, even if their labels are alike."""
-    return [zlib.crc32(np.ascontiguousarray(x[window[0] : window[-1] + 1])) for window in _windows(len(x))]
-
-
-def _validator(network: nn.Module, validation: tuple[Rows, Rows] | None, prepare: Prepare, balanced: bool) -> Validate:
+def _validator(network: nn.Module, validation: tuple[Rows, Rows], prepare: Prepare, balanced: bool) -> Validate:
     """The error is the training's own loss, on evenly spaced validation rows that are not varied."""
-    if validation is None or len(validation[1]) == 0:
-        return not_validated
     x, y = validation
+    if len(y) == 0:
+        return not_validated
     chosen = slice(None, None, batch_count(len(y), _VALIDATION_ROWS))
     rows = np.asarray(x[chosen])
     labels = np.asarray(y[chosen])
@@ -131,30 +121,6 @@ def _class_weights(counts: Indices, balanced: bool) -> Array32:
     return (mean_count / np.maximum(counts, 1)).astype(np.float32)
 
 
-def _windows(rows: int) -> list[Indices]:
-    """Runs of consecutive row numbers, each short enough to be in memory."""
-    return np.array_split(np.arange(rows), batch_count(rows, _WINDOW_ROWS))
-
-
-def _batches(x: Rows, schedule: Schedule, skip: int) -> Iterator[_Batch]:
-    """Endless batches, but for the first `skip`. An epoch shuffles the windows, and the rows within each."""
-    windows = _windows(len(x))
-    step = 0
-    for epoch in count():
-        random = np.random.default_rng([schedule.seed, epoch])
-        for number in random.permutation(len(windows)):
-            window = windows[number]
-            loaded = None
-            for chosen in shuffled_batches(len(window), schedule.batch_size, random):
-                step += 1
-                if step <= skip:
-                    continue
-                if loaded is None:
-                    loaded = np.asarray(x[window[0] : window[-1] + 1])
-                own_random = np.random.default_rng([schedule.seed, epoch, step])
-                yield _Batch(step, loaded[chosen], window[chosen], own_random)
-
-
 def _optimizer(name: str) -> optax.GradientTransformation:
     """The direction of a step. The learning rate is applied outside it."""
     clipping = optax.clip_by_global_norm(_MAX_GRADIENT_NORM)
@@ -165,10 +131,11 @@ def _optimizer(name: str) -> optax.GradientTransformation:
 
 # The rate is an argument, and the optimiser only a name, so that runs of any length (the folds of
 # a cross-validation) share one compilation.
-@partial(jax.jit, static_argnames=("network", "optimizer_name"))
+@partial(jax.jit, static_argnames=("network", "optimizer_name", "batch_size"))
 def _take_step(
     network: nn.Module,
     optimizer_name: str,
+    batch_size: int,
     state: TrainState,
     rate: float,
     images: jax.Array,
@@ -178,7 +145,7 @@ def _take_step(
     def mean_loss(parameters: Parameters) -> jax.Array:
         logits: Any = network.apply({"params": parameters}, images)
         cross_entropy = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
-        return jnp.mean(weights * cross_entropy)
+        return mean_without_padding(weights * cross_entropy, batch_size)
 
     loss, gradients = jax.value_and_grad(mean_loss)(state.parameters)
     directions, optimizer_state = _optimizer(optimizer_name).update(gradients, state.optimizer)

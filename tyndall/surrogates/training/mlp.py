@@ -1,8 +1,7 @@
-"""Fitting the MLP with Flax and Optax: streamed, resumable, and parallel over the local devices."""
+"""Fitting the MLP with Flax and Optax: streamed, resumable, and parallel over devices and processes."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from tyndall.core.errors import UserError
 from tyndall.core.progress import Progress, silent
@@ -23,7 +21,7 @@ from tyndall.surrogates.data.batches import batch_count, padded
 from tyndall.surrogates.data.blocks import Blocks
 from tyndall.surrogates.data.scaling import standardised
 from tyndall.surrogates.history import History
-from tyndall.surrogates.jax_devices import local_devices
+from tyndall.surrogates.jax_devices import running_on
 from tyndall.surrogates.mlp import MLP, Layer, MLPSettings
 from tyndall.surrogates.training.checkpoint import Checkpoint
 from tyndall.surrogates.training.curve import Curve
@@ -31,7 +29,8 @@ from tyndall.surrogates.training.monitor import UNWATCHED, Monitor
 from tyndall.surrogates.training.run import Parameters, TrainingRun, TrainState, Validate, fingerprint, not_validated
 from tyndall.surrogates.training.schedule import learning_rate_at
 from tyndall.surrogates.training.soap import scale_by_soap
-from tyndall.surrogates.training.stream import stream_batches
+from tyndall.surrogates.training.stream import TeamBlocks, stream_batches
+from tyndall.surrogates.training.team import ALONE, Team, mean_without_padding, on_every_device, split_over_devices
 
 _SMOOTHING = 1e-4  # The absolute loss turns quadratic below this.
 _WARM_UP_FRACTION = 0.02
@@ -71,6 +70,7 @@ def fit_mlp(
     checkpoints: Path | None = None,
     progress: Progress = silent,
     monitor: Monitor = UNWATCHED,
+    team: Team = ALONE,
 ) -> MLP:
     """Train a multilayer perceptron.
 
@@ -83,22 +83,22 @@ def fit_mlp(
         checkpoints: a folder in which to keep the run's state, and from which to resume.
         progress: told the steps done.
         monitor: validation rows, a file for the history, and a share of the schedule at which to pause.
+        team: the processes that share the training, all of which make this same call.
 
     Returns:
         A model that predicts without JAX.
     """
-    mesh = Mesh(np.array(local_devices(settings.device)), ("data",))
-    blocks = Blocks(x, y)
+    mesh = team.mesh(settings.device)
+    blocks = TeamBlocks(x, y, team)
     network = Network(tuple(settings.hidden), blocks.outputs, softmax=softmax)
     if start_from:
         _check_shape(start_from, network, blocks.inputs)
     shift, scale = _shift_and_scale(blocks, network, start_from)
 
-    rows_per_device = math.ceil(min(settings.batch_size, blocks.rows) / mesh.size)
-    batch_size = rows_per_device * mesh.size
+    batch_size = min(settings.batch_size, blocks.rows)
     steps = monitor.steps or settings.epochs * batch_count(blocks.rows, batch_size)
     optimizer = _optimizer(settings.optimizer, settings.learning_rate, steps)
-    with jax.default_device(mesh.devices[0]):
+    with running_on(settings.device):
         parameters = _first_parameters(network, blocks.inputs, settings.seed, start_from)
         state = TrainState(parameters, optimizer.init(parameters))
         first_weights = fingerprint(parameters)
@@ -108,20 +108,19 @@ def fit_mlp(
     task = [settings.model_dump(mode="json"), softmax, batch_size, steps, *data]
     checkpoint = Checkpoint(checkpoints, [task, first_weights])
     curve = Curve(_blank_history(settings, steps, blocks.rows, softmax), _HISTORY_POINTS)
-    validation_error = _validator(network, monitor.validation, shift, scale)
-    run = TrainingRun(curve, checkpoint, monitor, validation_error, progress)
-    state = run.resume(state)
+    validation_error: Validate = not_validated
+    if monitor.validation and team.is_leader:
+        validation_error = _validator(network, monitor.validation, shift, scale)
+    run = TrainingRun(curve, checkpoint, monitor, validation_error, progress, team)
+    state = on_every_device(run.resume(state), mesh)
 
-    take_steps = _compile_steps(network, optimizer, settings.loss, blocks.inputs)
+    take_steps = _compile_steps(network, optimizer, settings.loss, blocks.inputs, batch_size)
     steps_per_call = max(min(_ROWS_PER_CALL // batch_size, steps), 1)
-    stream = stream_batches(blocks, shift, scale, batch_size, settings.seed, skip=run.step)
-    # Every device holds the whole state, and its own part of each batch.
-    state = jax.device_put(state, NamedSharding(mesh, PartitionSpec()))
-    split_rows = NamedSharding(mesh, PartitionSpec(None, "data"))
+    stream = stream_batches(blocks, shift, scale, batch_size, settings.seed, run.step, team)
     run.report()
     for batches in _calls(stream, steps_per_call, run):
-        on_devices = jax.device_put(padded(batches, steps_per_call), split_rows)
-        state, losses = take_steps(state, on_devices, len(batches))
+        whole = team.joined(padded(batches, steps_per_call))
+        state, losses = take_steps(state, split_over_devices(whole, mesh, axis=1), len(batches))
         run.record(state, np.asarray(losses)[: len(batches)].tolist())
 
     return MLP(_as_layers(state.parameters), shift, scale, softmax=softmax)
@@ -178,10 +177,8 @@ def _blank_history(settings: MLPSettings, steps: int, rows: int, softmax: bool) 
     )
 
 
-def _validator(network: Network, validation: tuple[Rows, Rows] | None, shift: Array, scale: Array) -> Validate:
+def _validator(network: Network, validation: tuple[Rows, Rows], shift: Array, scale: Array) -> Validate:
     """The error is the mean absolute one whatever the loss, so that any two runs can be compared."""
-    if validation is None:
-        return not_validated
     blocks = Blocks(*validation)
     if not any(blocks.map(len)):
         return not_validated
@@ -227,6 +224,7 @@ def _compile_steps(
     optimizer: optax.GradientTransformation,
     loss_name: str,
     inputs: int,
+    batch_size: int,
 ) -> _TakeSteps:
     """A function that steps through the first `count` batches, and gives the loss of each."""
 
@@ -234,8 +232,8 @@ def _compile_steps(
         predicted: Any = network.apply({"params": parameters}, batch[:, :inputs])
         squared_error = (predicted - batch[:, inputs:]) ** 2
         if loss_name == "squared":
-            return jnp.mean(squared_error)
-        return jnp.mean(jnp.sqrt(squared_error + _SMOOTHING**2))
+            return mean_without_padding(squared_error, batch_size)
+        return mean_without_padding(jnp.sqrt(squared_error + _SMOOTHING**2), batch_size)
 
     def take_steps(state: TrainState, batches: jax.Array, count: int) -> _StateAndLoss:
         def take_step(index: int, carried: _StateAndLoss) -> _StateAndLoss:

@@ -12,6 +12,7 @@ from tyndall.core.progress import Progress
 from tyndall.surrogates.training.checkpoint import Checkpoint
 from tyndall.surrogates.training.curve import Curve
 from tyndall.surrogates.training.monitor import DivergedError, Monitor
+from tyndall.surrogates.training.team import Team, own_copy
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class TrainingRun:
         monitor: where to keep the history, and where to stop.
         validation_error: scores the weights at each point of the history.
         progress: told the steps done.
+        team: only its leader validates, and reads or writes the checkpoint and the history.
 
     Attributes:
         step: how many steps have been taken.
@@ -60,6 +62,7 @@ class TrainingRun:
         monitor: Monitor,
         validation_error: Validate,
         progress: Progress,
+        team: Team,
     ) -> None:
         self.step = 0
         self.last_step = curve.first_point_from(monitor.stop_at * curve.steps)
@@ -68,6 +71,7 @@ class TrainingRun:
         self._history_file = monitor.history
         self._validation_error = validation_error
         self._progress = progress
+        self._team = team
 
     @property
     def is_over(self) -> bool:
@@ -80,7 +84,14 @@ class TrainingRun:
         return self._curve.first_point_from(self.step + 1) - self.step
 
     def resume(self, first_state: TrainState) -> TrainState:
-        """The state in which an earlier run left off, or else `first_state`."""
+        """The state in which an earlier run left off, or else `first_state`, as NumPy arrays."""
+        state = first_state
+        if self._team.is_leader:
+            state = self._restore(first_state)
+        self.step = self._team.from_leader(self.step).item()
+        return jax.tree.map(self._team.from_leader, state)
+
+    def _restore(self, first_state: TrainState) -> TrainState:
         state = first_state
         saved = self._checkpoint.load()
         if saved:
@@ -103,9 +114,11 @@ class TrainingRun:
         reaches_point = len(losses) == self.steps_to_next_point
         self.step += len(losses)
         self._check_finite(losses)
+        if not self._team.is_leader:
+            return
         self._curve.add_losses(losses)
         if reaches_point:
-            self._add_point(state.parameters)
+            self._add_point(own_copy(state.parameters))
         if self.is_over or self._checkpoint.is_due:
             self._save(state)
         self.report()

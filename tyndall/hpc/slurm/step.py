@@ -1,0 +1,149 @@
+"""Making one call on several nodes at once, as a step of `srun`. `step_process` is the other end."""
+
+import json
+import logging
+import os
+import pickle
+import shlex
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+from typing import IO, TypeVar
+
+import cloudpickle
+
+from tyndall.core.errors import RunError
+from tyndall.core.progress import Progress
+from tyndall.hpc.settings import ClusterSettings
+from tyndall.hpc.slurm import client, step_process
+from tyndall.hpc.slurm.commands import job_name
+from tyndall.hpc.slurm.script import allocation_options, prologue_lines
+from tyndall.hpc.slurm.step_process import Place
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+_ATTEMPTS = 3
+_LINES_KEPT = 20
+
+
+class _LostError(RunError):
+    """A process ended without a result, and gave no reason of its own."""
+
+
+def allocated_nodes() -> int:
+    """How many nodes the Slurm allocation that this process runs in has, or 0 outside of one."""
+    if "SLURM_JOB_ID" not in os.environ:
+        return 0
+    return int(os.environ.get("SLURM_JOB_NUM_NODES", 1))
+
+
+def call_on_nodes(
+    function: Callable[[Place, Progress], Result],
+    cluster: ClusterSettings,
+    output: Path,
+    scratch: Path,
+    progress: Progress,
+) -> Result:
+    """Call `function` in one process on each node. If one dies, all are ended and started again.
+
+    Args:
+        function: it must go on from where an earlier call was cut off. A `UserError` or a `RunError`
+            that it raises is raised here, with no further attempt.
+        cluster: its `train` table says how many nodes. They are those of this process's allocation,
+            if it has enough. Otherwise they are asked of Slurm.
+        output: the job's output folder, which gives such a request its name.
+        scratch: a folder that all the nodes see.
+        progress: told what the first process reports.
+
+    Returns:
+        What the call of the first process returns.
+    """
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".step-", dir=scratch.absolute()) as private:
+        folder = Path(private)
+        with (folder / step_process.CALL_FILE).open("wb") as file:
+            cloudpickle.dump(function, file)
+        _run_until_done(_srun_command(cluster, output, folder), progress)
+        result: Result = pickle.loads((folder / step_process.RESULT_FILE).read_bytes())
+    return result
+
+
+def _srun_command(cluster: ClusterSettings, output: Path, folder: Path) -> list[str]:
+    nodes = cluster.train.nodes
+    python = [sys.executable, "-P", "-m", step_process.__name__, str(folder), cluster.interface or ""]
+    srun = ["srun", "--ntasks-per-node=1", "--kill-on-bad-exit=1", "--export=ALL", "--cpu-bind=none", "--mpi=none"]
+    if allocated_nodes() >= nodes:
+        # The step gets all that the job has on each node, and shares it with this process.
+        within = [f"--jobid={os.environ['SLURM_JOB_ID']}", "--whole", "--overlap"]
+        return [*srun, *within, f"--nodes={nodes}", f"--ntasks={nodes}", *python]
+
+    resources = cluster.train_resources
+    request = allocation_options(job_name(output, "nodes"), resources, nodes)
+    script = [*prologue_lines(resources.prologue), f"exec {shlex.join(python)}"]
+    return [*srun, *shlex.split(" ".join(request)), "bash", "-c", "\n".join(script)]
+
+
+def _run_until_done(command: Sequence[str], progress: Progress) -> None:
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(_LostError):
+            return _run(command, progress)
+        log.warning("A process on one of the nodes was lost. Starting them all again.")
+    return _run(command, progress)
+
+
+def _run(command: Sequence[str], progress: Progress) -> None:
+    """The processes end when srun's input does, so they cannot outlive this one, however it dies."""
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=client.environment(),
+        text=True,
+        errors="replace",
+        start_new_session=True,  # srun would answer Ctrl-C with its status, and go on.
+    ) as srun:
+        assert srun.stdout is not None
+        assert srun.stdin is not None
+        try:
+            last_lines = _follow(srun.stdout, srun.stdin, progress)
+            srun.wait()
+        finally:
+            srun.terminate()
+    if srun.returncode != 0:
+        printed = "\n  ".join(last_lines)
+        raise _LostError(f"The processes on the nodes failed {_ATTEMPTS} times. They last printed:\n  {printed}")
+
+
+def _follow(from_nodes: IO[str], to_nodes: IO[str], progress: Progress) -> deque[str]:
+    """Act on the processes' messages until they end. Returns the last of whatever else was printed."""
+    last_lines: deque[str] = deque(maxlen=_LINES_KEPT)
+    for line in from_nodes:
+        _, is_message, message = line.partition(step_process.MESSAGE_START)
+        if is_message:
+            _act_on(json.loads(message), to_nodes, progress)
+        elif line.startswith("srun: ") and not line.startswith("srun: error"):
+            log.info("%s", line.strip())  # Such as that it waits in the queue.
+        else:
+            last_lines.append(line.rstrip())
+    return last_lines
+
+
+def _act_on(message: object, to_nodes: IO[str], progress: Progress) -> None:
+    match message:
+        case ["progress", stage, done, total]:
+            progress(stage, done, total)
+        case ["log", level, text]:
+            log.log(level, "%s", text)
+        case ["broadcast", text]:
+            with suppress(BrokenPipeError):
+                os.write(to_nodes.fileno(), f"{text}\n".encode())
+        case ["error", error_class, text]:
+            raise resolve_name(error_class)(text)
