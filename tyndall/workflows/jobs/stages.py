@@ -23,8 +23,9 @@ from tyndall.hpc.journal import Journal
 from tyndall.hpc.pool import Pool
 from tyndall.hpc.spread import Spreader
 from tyndall.hpc.store import listing, write_zarr
-from tyndall.workflows.jobs import cards, identity, provenance, results
+from tyndall.workflows.jobs import cards, identity, provenance, records, results
 from tyndall.workflows.jobs.databases import stored_definition
+from tyndall.workflows.jobs.growing.summary import growth_of
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.record import keep_searches
 from tyndall.workflows.jobs.search.run import finish_search
@@ -131,6 +132,7 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
     with replacing(job.model_folder) as draft:
         draft.mkdir()
         job.workflow.train(stage, draft)
+        records.store(stage.checkpoints, draft)
         record = {
             "tyndall_version": VERSION,
             "workflow": job.name,
@@ -142,6 +144,8 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
             "training_s": round(time.monotonic() - start, 1),
             "key": key,
         }
+        if job.cluster.train.nodes > 1:
+            record["nodes"] = job.cluster.train.nodes
         winners = keep_searches(stage.checkpoints, draft)
         if winners:
             record["search"] = winners
@@ -151,11 +155,15 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
 
 def _write_report(stage: Stage, database: Database) -> None:
     from tyndall.workflows.report import job_sections, render
+    from tyndall.workflows.report.growth import growth_sections
     from tyndall.workflows.report.search import search_sections
+    from tyndall.workflows.report.training import training_sections
 
     job = stage.job
     own_sections = job.workflow.report(stage, job.model_folder)
+    own_sections += training_sections(job.model_folder)
     own_sections += search_sections(job.model_folder)
+    own_sections += growth_sections(growth_of(job, database))
     closing_sections = job_sections(provenance.read(job.model_folder), database.rejected())
     page = render(f"{job.name}: {job.path.name}", own_sections + closing_sections)
     write_text(job.report_file, page)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tyndall.core.lazy import deferred
 from tyndall.workflows.npf.job import blocks, finalize, prepare
-from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings
+from tyndall.workflows.npf.job.settings import NpfSettings, TrainSettings, trains_network
 from tyndall.workflows.workflow import Workflow
 
 WORKFLOW = Workflow(
@@ -14,10 +14,13 @@ WORKFLOW = Workflow(
     example=Path(__file__).parents[1] / "example",
     example_inputs=deferred("tyndall.workflows.npf.job.example:write_inputs"),
     prepare=prepare.prepare,
+    source_rules=prepare.SOURCE_RULES,
     layout=blocks.layout,
     simulate=blocks.simulate,
     read=blocks.read,
     finalize=finalize.finalize,
     train=deferred("tyndall.workflows.npf.job.train:train"),
+    networks=deferred("tyndall.workflows.npf.job.fitting:networks"),
+    trains_network=trains_network,
     report=deferred("tyndall.workflows.npf.job.report:sections"),
 )
