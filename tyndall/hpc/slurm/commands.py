@@ -14,7 +14,7 @@ from tyndall.hpc.slurm.client import SubmitLimitError as SubmitLimitError
 from tyndall.hpc.slurm.client import available as available
 from tyndall.hpc.slurm.queue import SlurmJob as SlurmJob
 
-ROLES = ("worker", "blocks", "review", "finalize", "search", "train", "nodes")
+ROLES = ("worker", "blocks", "review", "grow", "finalize", "search", "train", "nodes")
 
 _TAIL_BYTES = 8000
 

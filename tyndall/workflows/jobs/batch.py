@@ -13,7 +13,7 @@ from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.job import Job
 
 # A review is cancelled first, so that it cannot start when the work that it waits for is cancelled.
-STEPS = ("review", "blocks", "finalize", "search", "train")
+STEPS = ("review", "blocks", "grow", "finalize", "search", "train")
 
 _REVIEW_WALLTIME = "00:15:00"
 _REVIEW_MEMORY = "2G"
@@ -44,7 +44,7 @@ def array_size(job: Job, missing_blocks: int) -> int:
 
 def table_of(step: str) -> str:
     """The table of the job file that says what a step asks for."""
-    if step == "search":
+    if step in ("grow", "search"):
         return "[cluster.train]"
     if step in ("train", "review"):
         return f"[cluster.{step}]"
@@ -60,9 +60,10 @@ def script(job: Job, step: str, ticket: Path, array: int = 1) -> str:
     resources = job.cluster.block_resources
     cores = job.cluster.cores
     nodes = 1
-    if step == "train":
+    if step in ("grow", "train"):
         resources = job.cluster.train_resources
         cores = job.cluster.train.cores or cores
+    if step == "train":
         nodes = job.cluster.train.nodes
     command = _command(step, ticket)
     if cores is None and site.whole_node_cores(resources.partition, resources.directives):
