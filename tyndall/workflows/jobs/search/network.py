@@ -1,8 +1,9 @@
 """What a workflow gives a search."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tyndall.surrogates.base import LearnerSettings
+from tyndall.workflows.jobs.problems import Problem
 
 
 class Network(NamedTuple):
@@ -15,5 +16,5 @@ class Network(NamedTuple):
     """
 
     name: str
-    problem: Any
+    problem: Problem
     settings: LearnerSettings

@@ -8,7 +8,8 @@ from pydantic import BaseModel, model_validator
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.config import Settings, validate
 from tyndall.surrogates.base import LearnerSettings
-from tyndall.workflows.jobs.search.settings import Searching
+from tyndall.workflows.jobs.job import Job
+from tyndall.workflows.jobs.search.settings import Searching, is_searched
 
 _PLACE = ("train", "search")
 _NOT_SEARCHED = ("device", "balanced")  # The second changes how the validation error is measured.
@@ -38,6 +39,12 @@ def check_search(train: BaseModel, source: Path) -> None:
         space_of(train, source)
     elif "trials" in train.model_fields_set:
         raise UserError(f"{source}: train.trials needs a table [train.search], with the values to try.")
+
+
+def check_has_network(job: Job) -> None:
+    """Refuse a search to a job with nothing to train, such as that of an npf site with no labels."""
+    if is_searched(job.train) and not job.workflow.trains_network(job):
+        raise UserError(f"{job.path}: train.search has nothing to search for, as this job trains no network.")
 
 
 def space_of(train: Searching, source: Path) -> Space:
