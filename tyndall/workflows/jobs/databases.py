@@ -8,6 +8,7 @@ from tyndall.core.errors import RunError, UserError
 from tyndall.hpc import stored_products
 from tyndall.hpc.archive import ArchiveDatabase, recorded_files
 from tyndall.hpc.database import Database, Definition, Fault, read_definition, stored_preparation, stored_settings
+from tyndall.hpc.grown import GrownDatabase
 from tyndall.hpc.place import Place
 from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.workflows.jobs import identity, provenance, sources
@@ -21,6 +22,16 @@ def database_of(job: Job) -> Database:
     if job.sources:
         return sources.combined_database(job)
     settings = job.database
+    if settings.grow:
+        return GrownDatabase(
+            job.output,
+            budget=settings.samples,
+            block_size=settings.block_size,
+            seed=settings.seed,
+            first_rows=settings.grow.first_rows,
+            is_enough=settings.grow.is_met_by,
+            frozen=job.outdated,
+        )
     if settings.samples:
         return SimulatedDatabase(job.output, settings.samples, settings.block_size, settings.seed, job.outdated)
     recorded = recorded_files(job.output)

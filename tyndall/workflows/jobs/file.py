@@ -13,9 +13,10 @@ from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.config import Settings, normalise, read_toml, validate
 from tyndall.io.containers import on_disk
 from tyndall.workflows.jobs import identity, origin
+from tyndall.workflows.jobs.growing.checks import checked_growth
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.profiles import cluster_from_table, load_profile, with_gpus
-from tyndall.workflows.jobs.search.space import check_search
+from tyndall.workflows.jobs.search.space import check_has_network, check_search
 from tyndall.workflows.workflow import DatabaseSettings, Workflow, find_workflow
 
 JobLike = Job | str | Path
@@ -93,12 +94,16 @@ def job_from_table(
     _check_paths_exist("database", database, path)
     _check_paths_exist("train", train, path)
     check_search(train, path)
+    if from_value is None:
+        database = checked_growth(name, workflow, database, train, stored_settings(output), path)
 
     if cluster is None:
         cluster = cluster_from_table(outline.cluster, path)
     trains_on_gpu = getattr(train, "device", "cpu") == "cuda"
     cluster = with_gpus(cluster, for_blocks=database.uses_gpu, for_training=trains_on_gpu)
-    return Job(path, name, workflow, output, database, train, cluster, origin=rows_from)
+    job = Job(path, name, workflow, output, database, train, cluster, origin=rows_from)
+    check_has_network(job)
+    return job
 
 
 def _take_from(table: Mapping[str, Any], workflow: Workflow, path: Path) -> tuple[dict[str, Any], object]:

@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from tyndall.core.errors import UserError
 from tyndall.hpc.source import Source
+from tyndall.workflows.growth import check_uniform
 from tyndall.workflows.jobs.identity import CHECKSUM, PHYSICS_VERSION, flat, shown
 from tyndall.workflows.workflow import Workflow
 
@@ -83,6 +84,17 @@ def _check_same_draws(workflow: Workflow, first: Source, second: Source) -> None
             f"{_difference(f'database.{key}', values, first, second)} Both have database.seed = {first.seed}, so they "
             "share draws, and test rows of one could train in the other. Train on one, or give each its own seed."
         )
+    for errors in zip(_errors_by_round(first), _errors_by_round(second), strict=False):
+        if all(errors) and errors[0] != errors[1]:
+            raise UserError(
+                f"database.seed is {first.seed} in both {first.location} and {second.location}, but different models "
+                "steered their growth, so neither holds the other's rows. Train on one, or give each its own seed."
+            )
+
+
+def _errors_by_round(source: Source) -> list[Any]:
+    """The errors of the models that steered a grown database."""
+    return [each["errors"] for each in json.loads(source.header.get("rounds", "[]"))]
 
 
 def _check_files_are_held(source: Source, not_needed: Collection[str]) -> None:
@@ -105,6 +117,18 @@ def check_agrees(workflow: Workflow, sources: Sequence[Source], given: Mapping[s
                 f"database.{key} is {shown(flat(given).get(key))}, but {source.location} was made with "
                 f"{shown(flat(stored).get(key))}. Leave it out: with `from`, the databases say how they were made."
             )
+
+
+def check_can_score(sources: Sequence[Source], train: BaseModel) -> None:
+    """Refuse a `[train]` that would hold out more rows than a grown database has kept uniform."""
+    for source in sources:
+        growth = source.settings["database"].get("grow")
+        if not growth:
+            continue
+        try:
+            check_uniform(growth["holdout"], train)
+        except ValueError as reason:
+            raise UserError(f"{source.location} was grown in rounds. {reason}.") from None
 
 
 def stored_table(workflow: Workflow, source: Source) -> dict[str, Any]:

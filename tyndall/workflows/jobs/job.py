@@ -10,6 +10,7 @@ from tyndall.core.errors import UserError
 from tyndall.hpc.database import stored_settings
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.io.containers import locate
+from tyndall.workflows.growth import GOAL_KEYS
 from tyndall.workflows.jobs import identity
 from tyndall.workflows.jobs.origin import KEY as FROM
 from tyndall.workflows.jobs.origin import Origin
@@ -114,7 +115,8 @@ class Job(Generic[DatabaseT, TrainT]):
 
     def database_identity(self) -> dict[str, Any]:
         """All that may not change while the database exists."""
-        settings = self._by_content(self.database.model_dump(exclude={"samples", "files"}))
+        lasting = self.database.model_dump(exclude={"samples": True, "files": True, "grow": GOAL_KEYS})
+        settings = self._by_content(lasting)
         if not self.database.uses_gpu:  # Databases that were made on a CPU do not record it.
             settings.pop("device", None)
         source = "samples" if self.database.samples else "files"

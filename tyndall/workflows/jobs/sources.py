@@ -20,6 +20,7 @@ def combined_database(job: Job) -> CombinedDatabase:
         if digest.of_value(fitting.inherited_table(job.workflow, sources)) != job.origin.inherited:
             raise UserError("their settings have changed since the job was loaded. Start it again.")
         fitting.check_agrees(job.workflow, sources, job.given_settings())
+        fitting.check_can_score(sources, job.train)
     return CombinedDatabase(job.output, sources, job.workflow.source_rules.row_identity, job.origin.hold_products)
 
 

@@ -37,6 +37,7 @@ def finalize(stage: RegimesStage) -> dict[str, xr.Dataset]:
         log.warning("%d of %d retrievals have no pair: %s.", len(unpaired), len(pairs), gap)
 
     stored_pairs = pairs.astype({"site": object, "gap": object}).to_xarray()
+    stored_pairs = stored_pairs.drop_vars("row")  # An index would be loaded whole by each reader.
     return {
         "pairs": stored_pairs.assign_attrs(retrievals_read=len(retrievals)),
         "regimes": regimes.astype({"name": object}).to_xarray(),

@@ -2,23 +2,20 @@
 
 import pandas as pd
 
-from tyndall.workflows.regimes.job.settings import RegimesJob, RegimesStage
+from tyndall.workflows.regimes.io.saved_regimes import load_regimes
+from tyndall.workflows.regimes.job.settings import CLUSTERING_KEYS, RegimesJob, RegimesStage
 from tyndall.workflows.source_rules import SourceRules
 from tyndall.workflows.workflow import Prepared
-
-_CLUSTERING_KEYS = ("k", "features", "keep_level15", "keep_hazy_level15", "max_imaginary_index")
 
 # No `row_identity`: test days are drawn by their dates, and a retrieval that two files have counts once.
 SOURCE_RULES = SourceRules(
     may_differ=("fields",),
-    may_set=("fields", "predictors", "variables", "regimes", *_CLUSTERING_KEYS),
+    may_set=("fields", "predictors", "variables", "regimes", *CLUSTERING_KEYS),
 )
 
 
 def prepare(job: RegimesJob) -> Prepared:
     """Keep the table that `database.regimes` names. A faulty one then also shows before any work."""
-    from tyndall.workflows.regimes.io.saved_regimes import load_regimes
-
     if job.database.regimes is None:
         return {}
     return {"regimes": load_regimes(job.database.regimes).reset_index().to_dict("list")}
@@ -26,11 +23,9 @@ def prepare(job: RegimesJob) -> Prepared:
 
 def saved_regimes(stage: RegimesStage) -> pd.DataFrame | None:
     """The regimes that the job or its databases name, or None if the job is to find its own."""
-    from tyndall.workflows.regimes.io.saved_regimes import load_regimes
-
     settings = stage.job.database
     if settings.regimes:
         return load_regimes(settings.regimes)
-    if "regimes" in stage.prepared and settings.model_fields_set.isdisjoint(_CLUSTERING_KEYS):
+    if "regimes" in stage.prepared and settings.model_fields_set.isdisjoint(CLUSTERING_KEYS):
         return pd.DataFrame(stage.prepared["regimes"]).set_index("regime")
     return None
