@@ -101,17 +101,15 @@ def status(job: JobFile) -> None:
     if state.seconds_left:
         print(f"Left:     {timedelta(seconds=round(state.seconds_left))} at that rate")
     print(f"Database: {state.database}")
+    _print_list("From:", state.sources)
     if state.outdated:
         print("Physics:  of an earlier version, so the database can be trained on, but not added to")
     print(f"Model:    {state.model}")
-<<<<<<< ours
     if state.growth:
         for line in state.growth.lines():
             print(f"Growth:   {line}")
-=======
     _print_list("Training:", training_lines(state.training))
     _print_list("Data:", curve_lines(state.training))
->>>>>>> theirs
     _print_list("Failed:", state.failures)
     _print_list("Vanished:", state.vanished)
     _print_list("Left out:", [f"{name}: {reason}" for name, reason in state.rejected.items()])
@@ -122,7 +120,7 @@ def status(job: JobFile) -> None:
 def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> None:
     """Check the database's checksums. The exit status is 1 if anything is damaged or missing."""
     from tyndall.workflows import pipeline
-    from tyndall.workflows.jobs.databases import database_of
+    from tyndall.workflows.jobs.databases import database_of, remedy
 
     loaded = pipeline.load_job(job, cluster)
     problems = pipeline.verify(loaded)
@@ -131,7 +129,7 @@ def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> Non
     else:
         print("The database is complete, and every checksum matches.", flush=True)
     if problems and not repair:
-        print(f"To compute what is damaged or missing: tyndall verify --repair {job}")
+        print(remedy(loaded))
         raise typer.Exit(1)
     if repair and (problems or database_of(loaded).rejected()):
         with progress_bars() as progress:
@@ -140,6 +138,11 @@ def verify(job: JobFile, cluster: Cluster = None, repair: Repair = False) -> Non
 
 
 def _print_database(job: "Job", computed: int) -> None:
+    from tyndall.workflows.jobs.sources import describe_sources
+
+    if job.sources:
+        _print_list("From:", describe_sources(job))
+        return
     outcome = f"blocks computed: {computed}" if computed else "up to date"
     print(f"Database: {job.database_path} ({outcome})")
 
