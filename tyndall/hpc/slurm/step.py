@@ -4,9 +4,11 @@ import json
 import logging
 import os
 import pickle
+import re
 import shlex
 import subprocess
 import sys
+import textwrap
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,11 +32,9 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _ATTEMPTS = 3
-_LINES_KEPT = 20
-
-
-class _LostError(RunError):
-    """A process ended without a result, and gave no reason of its own."""
+_LINES_KEPT = 40
+_SRUN_ERROR = re.compile(r"^srun: error: .*", re.MULTILINE)
+_WAITING = re.compile(r"srun: .*(waiting for resources|not available|temporarily disabled)")
 
 
 def allocated_nodes() -> int:
@@ -91,14 +91,18 @@ def _srun_command(cluster: ClusterSettings, output: Path, folder: Path) -> list[
 
 
 def _run_until_done(command: Sequence[str], progress: Progress) -> None:
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(_LostError):
-            return _run(command, progress)
-        log.warning("A process on one of the nodes was lost. Starting them all again.")
-    return _run(command, progress)
+    for attempt in range(1, _ATTEMPTS + 1):
+        ended = _run(command, progress)
+        if ended.returncode == 0:
+            return
+        if attempt < _ATTEMPTS:
+            causes = " ".join(_SRUN_ERROR.findall(ended.stdout))
+            log.warning("A process on one of the nodes was lost. Starting them all again. %s", causes)
+    printed = textwrap.indent(ended.stdout, "  ")
+    raise RunError(f"The processes on the nodes failed {_ATTEMPTS} times. They last printed:\n{printed}")
 
 
-def _run(command: Sequence[str], progress: Progress) -> None:
+def _run(command: Sequence[str], progress: Progress) -> subprocess.CompletedProcess[str]:
     """The processes end when srun's input does, so they cannot outlive this one, however it dies."""
     with subprocess.Popen(
         command,
@@ -117,9 +121,7 @@ def _run(command: Sequence[str], progress: Progress) -> None:
             srun.wait()
         finally:
             srun.terminate()
-    if srun.returncode != 0:
-        printed = "\n  ".join(last_lines)
-        raise _LostError(f"The processes on the nodes failed {_ATTEMPTS} times. They last printed:\n  {printed}")
+    return subprocess.CompletedProcess(command, srun.returncode, stdout="\n".join(last_lines))
 
 
 def _follow(from_nodes: IO[str], to_nodes: IO[str], progress: Progress) -> deque[str]:
@@ -129,8 +131,8 @@ def _follow(from_nodes: IO[str], to_nodes: IO[str], progress: Progress) -> deque
         _, is_message, message = line.partition(step_process.MESSAGE_START)
         if is_message:
             _act_on(json.loads(message), to_nodes, progress)
-        elif line.startswith("srun: ") and not line.startswith("srun: error"):
-            log.info("%s", line.strip())  # Such as that it waits in the queue.
+        elif _WAITING.match(line):
+            log.info("%s", line.strip())
         else:
             last_lines.append(line.rstrip())
     return last_lines
