@@ -10,7 +10,6 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from tyndall.workflows.jobs.problems import Problem
 
 from tests.hpc.test_slurm import wait_for_the_queue
 from tests.project import toml, wait_until
@@ -23,6 +22,7 @@ from tyndall.workflows import pipeline, submission
 from tyndall.workflows.jobs import provenance, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import load_job
+from tyndall.workflows.jobs.problems import Problem
 from tyndall.workflows.jobs.search import progress
 from tyndall.workflows.jobs.search.board import Board, Leg, Plan, Result
 from tyndall.workflows.jobs.search.candidates import candidates

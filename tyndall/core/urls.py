@@ -5,7 +5,7 @@ import re
 _URL = re.compile(r"\s*[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
 
 # A name alone before the @ is a token on the web. Elsewhere it is an account, or in github://, a repository.
-_PASSWORD = r"(?<!github://)(?<=://)[^/\s:@]*:(?!\d+/)\S*@"
+_PASSWORD = r"(?<!github://)(?<=://)[^/\s:@]*:(?!:|\d+/)\S*@"
 _WEB_TOKEN = r"(?:(?<=http://)|(?<=https://))[^/\s]*@"
 _LOGIN = re.compile(f"{_PASSWORD}|{_WEB_TOKEN}", re.IGNORECASE)
 _QUERY = re.compile(r"""(://[^\s?]*)\?[^\s"']+""")

@@ -13,10 +13,18 @@ def finalize(stage: NpfStage) -> dict[str, xr.Dataset]:
     """The product `days`, made a month at a time. Simulated rows are days already."""
     if stage.job.database.simulated:
         return {}
-    scans = stage.rows[list(SCAN_VARIABLES)]
+    if "ion_charge" in stage.rows:
+        return {"days": _days(stage, stage.rows)}
+    # A database of tyndall 0.1 does not say what its spectra are of, and then neither do its days.
+    as_particles = stage.rows.assign(ion_charge=xr.zeros_like(stage.rows["flagged"], np.int8))
+    return {"days": _days(stage, as_particles).drop_vars("spectrum")}
+
+
+def _days(stage: NpfStage, database: xr.Dataset) -> xr.Dataset:
+    scans = database[list(SCAN_VARIABLES)]
     month_of_row = scans["time"].to_numpy().astype("M8[M]")
     rows_by_month = pd.Series(np.arange(len(month_of_row))).groupby(month_of_row).indices
-    file_ends = stage.rows["file_rows"].to_numpy().cumsum()
+    file_ends = database["file_rows"].to_numpy().cumsum()
 
     described = []
     for rows in rows_by_month.values():
@@ -25,4 +33,4 @@ def finalize(stage: NpfStage) -> dict[str, xr.Dataset]:
         month["file"] = file_ends.searchsorted(rows, side="right")
         described.append(describe_days(stage.job.database, month))
         stage.progress("Months", len(described), len(rows_by_month))
-    return {"days": join_months(described)}
+    return join_months(described)

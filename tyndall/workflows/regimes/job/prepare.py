@@ -18,7 +18,7 @@ def prepare(job: RegimesJob) -> Prepared:
     """Keep the table that `database.regimes` names. A faulty one then also shows before any work."""
     if job.database.regimes is None:
         return {}
-    return {"regimes": load_regimes(job.database.regimes).reset_index().to_dict("list")}
+    return {"regimes": load_regimes(job.database.regimes).to_dict("tight")}
 
 
 def saved_regimes(stage: RegimesStage) -> pd.DataFrame | None:
@@ -27,5 +27,5 @@ def saved_regimes(stage: RegimesStage) -> pd.DataFrame | None:
     if settings.regimes:
         return load_regimes(settings.regimes)
     if "regimes" in stage.prepared and settings.model_fields_set.isdisjoint(CLUSTERING_KEYS):
-        return pd.DataFrame(stage.prepared["regimes"]).set_index("regime")
+        return pd.DataFrame.from_dict(stage.prepared["regimes"], orient="tight")
     return None
