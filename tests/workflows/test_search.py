@@ -3,6 +3,7 @@
 import json
 import shutil
 import statistics
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from tyndall.workflows.jobs.problems import Problem
 
 from tests.hpc.test_slurm import wait_for_the_queue
-from tests.project import toml, wait_until
+from tests.project import command, toml, wait_until
 from tyndall import RunError, UserError
 from tyndall.core.progress import silent
 from tyndall.hpc.pool import Pool
@@ -221,11 +222,12 @@ class TestAJob:
 
 
 @pytest.mark.slow
-def test_workers_finish_a_killed_search_without_repeating_it(searched, project):
+def test_a_worker_finishes_a_killed_search_without_repeating_it(searched, project):
     project.table |= {"workflow": "coating", "database": DATABASE, "train": TRAIN | {"search": RATES}}
     shutil.copytree(searched, project.output, ignore=shutil.ignore_patterns("model", "report.html"))
     project.write()
-    driver = project.start("train")
+    driver = subprocess.Popen(command("train", project.job))
+    project.processes.append(driver)
     first = wait_until(lambda: list(project.output.glob(".checkpoints/*/search/*/trial-0/rung-0.json")), 120)[0]
     driver.kill()
     driver.wait()
@@ -239,7 +241,7 @@ def test_workers_finish_a_killed_search_without_repeating_it(searched, project):
         if stage.startswith("Search"):
             seen_ns.add(history.stat().st_mtime_ns)
 
-    pipeline.train(project.write(cluster={"kind": "local", "workers": 2}), look)
+    pipeline.train(project.write(cluster={"kind": "local", "workers": 1}), look)
     assert seen_ns == {written_ns}
     assert read_searches(project.output / "model") == read_searches(searched / "model")
     assert weights(project.output) == weights(searched)

@@ -16,6 +16,7 @@ from tyndall.workflows.jobs import batch, chain, guards, nodes, outcome, share, 
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of, stored_definition, with_inputs_fixed
 from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table
+from tyndall.workflows.jobs.growing import rounds
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.jobs.ticket import Ticket
@@ -42,7 +43,10 @@ def scripts(job: JobLike) -> dict[str, str]:
     job = as_job(job)
     nodes.check_trains_network(job)
     stored_definition(job)  # It refuses a job that has changed.
-    tasks = {"blocks": batch.array_size(job, len(database_of(job).missing())), "review": 1, "finalize": 1}
+    tasks = {"blocks": batch.array_size(job, len(database_of(job).missing())), "review": 1}
+    if job.database.grow:
+        tasks["grow"] = 1
+    tasks["finalize"] = 1
     if is_searched(job.train):
         tasks["search"] = trial_array.size(job)
     tasks["train"] = 1
@@ -149,6 +153,8 @@ def run_step(step: str, place: Path, progress: Progress) -> None:
     definition = _definition(job)
     if step == "blocks":
         share.compute(job, definition, ticket)
+    elif step == "grow":
+        rounds.choose_round_alone(replace(job, cluster=job.cluster.inside_train_job), progress)
     elif step == "finalize":
         pipeline.generate(replace(job, cluster=ClusterSettings(kind="local")), progress)
     elif step == "search":

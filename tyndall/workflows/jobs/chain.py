@@ -1,9 +1,9 @@
 """A job as a chain of Slurm batch jobs, with no driver that must stay alive.
 
-Every piece of work (an array of blocks, finalizing, an array of a search's trials, training) is followed by a small
-`review` job, which runs however that work ended. It reads from the disk what is still to do, and submits that with
-another review. So the chain outlasts any walltime, and it stops when all is done or when a piece of work has changed
-nothing.
+Every piece of work (an array of blocks, choosing where a database grows, finalizing, an array of a search's trials,
+training) is followed by a small `review` job, which runs however that work ended. It reads from the disk what is still
+to do, and submits that with another review. So the chain outlasts any walltime, and it stops when all is done or when
+a piece of work has changed nothing.
 """
 
 from dataclasses import replace
@@ -19,6 +19,7 @@ from tyndall.hpc.slurm import commands, diary
 from tyndall.workflows.jobs import batch, guards, provenance, stages, trial_array
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of
+from tyndall.workflows.jobs.growing import rounds
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.settings import is_searched
 from tyndall.workflows.jobs.ticket import Ticket
@@ -73,6 +74,8 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
     """The work to do next, and a value that changes whenever that work gets anywhere."""
     if missing:
         return "blocks", database.blocks - len(missing)
+    if rounds.round_is_due(database):
+        return "grow", rounds.progress_of_choice(job, database)
     database.finish(definition)
     if not database.is_finished(definition) or not provenance.is_finalized(job, database):
         return "finalize", database.fingerprint()

@@ -24,7 +24,7 @@ class Ticket:
     Attributes:
         path: the job file.
         job: its settings, as they were at `submit`.
-        step: the round's work: "blocks", "finalize", "search" or "train".
+        step: the round's work: "blocks", "grow", "finalize", "search" or "train".
         state: a value that changes whenever that work gets anywhere.
         missing: the blocks to compute, in order.
         sources: for an archive, the `reading.Source` of each of those blocks.
