@@ -33,6 +33,7 @@ from tyndall.workflows.jobs.search.run import best_settings
 from tyndall.workflows.jobs.search.rungs import next_legs
 from tyndall.workflows.jobs.search.space import Range
 from tyndall.workflows.jobs.search.standings import standings
+from tyndall.workflows.npf.job.labelled import held_out_folds, labelled_days, periods_of
 
 DATABASE = {"samples": 600, "block_size": 300, "solver": "adding-doubling", "tolerance": 1e-3}
 TRAIN = {"hidden": [8], "epochs": 16, "batch_size": 64, "optimizer": "adam", "learning_curve": False}
@@ -103,6 +104,10 @@ class TestTheTable:
         with pytest.raises(UserError, match=r"train\.search"):
             load_job(write_job(tmp_path, workflow, {"samples": 100}, model=model, search=RATES))
 
+    def test_a_site_with_no_labels_has_no_search(self, tmp_path):
+        with pytest.raises(UserError, match="trains no network"):
+            load_job(write_job(tmp_path, "npf", {"files": ["*.csv"]}, search=RATES))
+
     @pytest.mark.parametrize("workflow", ["coating", "soot", "ageing", "npf"])
     def test_a_job_without_a_search_does_not_record_its_keys(self, tmp_path, workflow):
         job = load_job(write_job(tmp_path, workflow, {"samples": 100}))
@@ -130,10 +135,13 @@ class TestTheDraw:
 
 
 class TestHalving:
-    @given(st.lists(st.integers(0, 50), min_size=3, max_size=20))
+    @given(st.lists(st.floats(0, 50), min_size=3, max_size=12, unique=True))
     def test_the_trials_up_to_the_median_go_on(self, errors):
-        better = [trial for trial, error in enumerate(errors) if error <= statistics.median(errors)]
+        better = [trial for trial, error in enumerate(errors) if error <= statistics.median_low(errors)]
         assert survivors(dict(enumerate(errors))) == better
+
+    def test_trials_that_tie_do_not_all_go_on(self):
+        assert survivors({0: 0.04, 1: 0.04, 2: 0.3, 3: 0.01, 4: 0.02, 5: 0.04}) == [0, 3, 4]
 
     @pytest.mark.parametrize(("trials", "trainings"), [(1, 1), (2, 2), (4, 3), (8, 4), (16, 5), (64, 20)])
     def test_the_cost_is_what_the_docs_say(self, tmp_path, trials, trainings):
@@ -245,6 +253,21 @@ def test_a_worker_finishes_a_killed_search_without_repeating_it(searched, projec
     assert seen_ns == {written_ns}
     assert read_searches(project.output / "model") == read_searches(searched / "model")
     assert weights(project.output) == weights(searched)
+
+
+@pytest.mark.slow
+def test_no_day_of_a_fold_reaches_the_search_that_is_scored_on_it(tmp_path):
+    pipeline.init("npf", tmp_path)
+    pipeline.generate(tmp_path / "job.toml")
+    stage = stage_of(tmp_path / "job.toml")
+    days = labelled_days(stage)
+    folds = held_out_folds(stage, periods_of(stage, days))
+    problems = {network.name: network.problem for network in stage.job.workflow.networks(stage)}
+    assert list(problems) == ["fold 1", "fold 2", "classifier"]
+    for number, is_tested in enumerate(folds, start=1):
+        problem = problems[f"fold {number}"]
+        seen = sorted(picture.tobytes() for picture in [*problem.x, *problem.validation[0]])
+        assert seen == sorted(picture.tobytes() for picture in days.pictures[~is_tested])
 
 
 class TestSubmit:

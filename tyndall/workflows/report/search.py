@@ -32,11 +32,12 @@ def _halving_section(search: Halving) -> Section:
     winner = search.trials[0]
     text = (
         f"Of {len(search.trials)} trials, number {winner.number} won: {as_text(winner.settings)}. "
+        "Its values replace those under Settings. "
         f"Trials are compared by their error on the validation rows ({search.metric}). None saw the test rows."
     )
     if len(search.shares) > 1:
         stops = ", ".join(_percent(share) for share in search.shares[:-1])
-        text += f" The worse half stopped at {stops} of their schedules."
+        text += f" The worse half stopped at each of these shares of the schedule: {stops}."
     table = pd.DataFrame([_trial_row(trial) for trial in search.trials[:_TRIALS_SHOWN]])
     return Section(f"Search: {search.name}", text + _rest(len(search.trials)), table, _curves(search))
 
@@ -111,6 +112,7 @@ def _draw_trial(axes: Axes, trial: Trial) -> None:
 
 def _cut_off_the_top(axes: Axes, search: Halving) -> None:
     errors = [error for trial in search.trials for _, error in trial.curve]
-    highest_shown = _MOST_ERROR_RATIO * min(errors)
-    if 0 < highest_shown < max(errors):
-        axes.set_ylim(0.7 * min(errors), highest_shown)
+    shown = [error for error in errors if 0 < error <= _MOST_ERROR_RATIO * min(errors)]
+    if shown and len(shown) < len(errors):
+        axes.set_ylim(0.8 * min(shown), 1.25 * max(shown))
+        axes.set_title("Far larger errors are off the top", fontsize=9)

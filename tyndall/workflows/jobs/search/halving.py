@@ -25,9 +25,11 @@ def survivors(errors: Mapping[int, float]) -> list[int]:
     """The trials that go on, given the validation error of each that has not diverged."""
     if len(errors) <= _FINALISTS:
         return list(errors)
+    # The pruner is given ranks. Networks that have collapsed to a constant tie, and would all pass at the median.
+    best_first = sorted(errors, key=lambda number: (errors[number], number))
     study = new_study()
-    for error in errors.values():
-        study.add_trial(optuna.create_trial(value=error, intermediate_values={0: error}))
+    for rank in range(len(best_first)):
+        study.add_trial(optuna.create_trial(value=rank, intermediate_values={0: rank}))
     pruner = optuna.pruners.MedianPruner(n_startup_trials=0)
-    judged = zip(errors, study.trials, strict=True)
-    return [number for number, trial in judged if not pruner.prune(study, trial)]
+    judged = zip(best_first, study.trials, strict=True)
+    return sorted(number for number, trial in judged if not pruner.prune(study, trial))

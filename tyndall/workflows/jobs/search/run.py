@@ -1,5 +1,6 @@
 """A search on the job's workers, and the settings that it finds."""
 
+import logging
 from typing import TypeVar
 
 from tyndall.core.errors import RunError
@@ -12,6 +13,8 @@ from tyndall.workflows.jobs.search.standings import standings
 from tyndall.workflows.jobs.search.trial import Trainer
 from tyndall.workflows.workflow import Stage
 
+log = logging.getLogger(__name__)
+
 Settings = TypeVar("Settings", bound=LearnerSettings)
 
 
@@ -22,13 +25,16 @@ def best_settings(stage: Stage, name: str, settings: Settings) -> Settings:
     plan = finish_search(stage)
     winner = standings(Board(stage.checkpoints), plan, plan.networks.index(name))[0]
     if winner.error is None:
-        raise RunError(f"Every trial of the {name} diverged. Give train.search a lower learning_rate.")
+        raise RunError(f'Every trial of the search "{name}" diverged. Give train.search a lower learning_rate.')
     return settings.model_copy(update=plan.candidates[winner.leg.trial])
 
 
 def finish_search(stage: Stage) -> Plan:
     """Train whichever legs of the job's search are still to do, a rung at a time."""
     board = Board(stage.checkpoints)
+    earlier = board.plan()
+    if earlier and rungs.next_legs(board, earlier):
+        log.info("Resuming the search. Its finished trials are kept.")
     plan = rungs.begun(stage)
     train = Trainer(stage, plan)
     spread = _spread_for_trials(stage)

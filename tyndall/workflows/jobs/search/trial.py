@@ -1,7 +1,9 @@
 """Training one leg of one trial, in whichever process is given it."""
 
+import logging
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import dask
@@ -43,7 +45,7 @@ class Trainer:
     def describe(self, leg: Leg) -> str:
         """Which trial that is, for a message."""
         settings = as_text(self._plan.candidates[leg.trial])
-        return f"trial {leg.trial + 1} of the search for the {self._plan.networks[leg.network]} ({settings})"
+        return f'trial {leg.trial + 1} of the search "{self._plan.networks[leg.network]}" ({settings})'
 
     def _train(self, leg: Leg) -> float | None:
         """The validation error at the end of the leg, or None if it is not finite."""
@@ -51,11 +53,12 @@ class Trainer:
         settings = network.settings.model_copy(update=self._plan.candidates[leg.trial])
         share = self._plan.shares[leg.rung]
         history = self._board.history_file(leg)
-        network.problem.fit(settings, self._board.state_folder(leg), silent, history=history, stop_at=share)
+        with _resuming_quietly():
+            network.problem.fit(settings, self._board.state_folder(leg), silent, history=history, stop_at=share)
 
         error = History.read(history).point_at(share).validation_error
         if error is None:
-            problem = f"there are no validation rows on which to compare the trials of the {network.name}"
+            problem = f'"{network.name}" has no validation rows on which to compare the trials'
             raise UserError(f"{self._stage.job.path}: train.search: {problem}. Add rows, or leave the search out.")
         if not math.isfinite(error):
             return None
@@ -68,3 +71,15 @@ class Trainer:
             assert networks is not None
             self._network = next(each for each in networks(self._stage) if each.name == name)
         return self._network
+
+
+@contextmanager
+def _resuming_quietly() -> Iterator[None]:
+    """Every rung but the first goes on from a checkpoint, which the training would announce as if after a kill."""
+    log = logging.getLogger("tyndall.surrogates.training")
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
