@@ -34,13 +34,12 @@ class Uncertainty:
     """
 
     def __init__(self, network: MLP, rows: Iterable[tuple[Array, Array]]) -> None:
-        self._network = network
-        self._projections = _random_projections(network)
+        self._sketch = GradientSketch(network)
         information = np.zeros((_SKETCH_SIZE, _SKETCH_SIZE))
         count = 0
         for x, error_scale in rows:
             for part in _parts(len(x)):
-                gradients = self._gradients(x[part], error_scale[part]).astype(np.float64)
+                gradients = self._sketch.of(x[part], error_scale[part]).astype(np.float64)
                 information += gradients.T @ gradients
             count += len(x)
         ridge = _RIDGE * np.trace(information) / count + np.finfo(np.float32).tiny
@@ -50,7 +49,7 @@ class Uncertainty:
         """The places of `count` of these candidates, the least sure first. They then count as known."""
         factor = linalg.cholesky(self._information, lower=True)
         whitening = linalg.solve_triangular(factor, np.eye(_SKETCH_SIZE), lower=True).T.astype(np.float32)
-        gradients = np.concatenate([self._gradients(x[part], error_scale[part]) for part in _parts(len(x))])
+        gradients = np.concatenate([self._sketch.of(x[part], error_scale[part]) for part in _parts(len(x))])
         whitened = gradients @ whitening
         variances = (whitened**2).sum(axis=1)
 
@@ -61,12 +60,20 @@ class Uncertainty:
         self._information += added.T @ added
         return chosen
 
-    def _gradients(self, x: Array, error_scale: Array) -> Array32:
-        """A sketch of each row's gradients, whose inner products are nearly those of the whole ones.
 
-        A layer's gradient is the outer product of its inputs and of what is propagated back to it.
-        So the product of a random projection of each is a random projection of the whole.
-        """
+class GradientSketch:
+    """A few random sums of a network's gradients, whose inner products are nearly in proportion to the whole ones'.
+
+    A layer's gradient is the outer product of its inputs and of what is propagated back to it.
+    So the product of a random projection of each is a random projection of the whole.
+    """
+
+    def __init__(self, network: MLP) -> None:
+        self._network = network
+        self._projections = _random_projections(network)
+
+    def of(self, x: Array, error_scale: Array) -> Array32:
+        """The sketch of each row."""
         network = self._network
         layer_inputs, slopes = _forward(network, x)
         backward = (error_scale[:, :, None] * _output_jacobian(network, x)).astype(np.float32)
