@@ -11,6 +11,7 @@ from tyndall.hpc.slurm import commands
 from tyndall.workflows.jobs import guards, outcome, provenance
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job
+from tyndall.workflows.jobs.growing.summary import GrowthStatus, growth_of
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.sources import describe_sources
 from tyndall.workflows.jobs.training_state import TrainingState, training_state
@@ -35,6 +36,7 @@ class Status:
         outdated: whether earlier physics made the database, so that no rows can be added.
         sources: the finished databases that the job trains on, if it has `from`.
         training: the losses, validation errors and learning curves, while training runs and afterwards.
+        growth: the rounds so far, if the job has `[database.grow]`. `blocks` then counts only theirs.
     """
 
     blocks: int
@@ -49,6 +51,7 @@ class Status:
     outdated: bool
     sources: list[str]
     training: TrainingState
+    growth: GrowthStatus | None
 
     @property
     def seconds_left(self) -> float | None:
@@ -99,6 +102,7 @@ def job_status(job: JobLike) -> Status:
         outdated=job.outdated,
         sources=describe_sources(job),
         training=training_state(job, up_to_date=model == "up to date"),
+        growth=growth_of(job, database),
     )
 
 

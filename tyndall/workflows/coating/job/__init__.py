@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tyndall.core.lazy import deferred
 from tyndall.workflows.coating.job.blocks import layout, simulate
+from tyndall.workflows.coating.job.growth import GROWTH
 from tyndall.workflows.coating.job.settings import SlabSettings, TrainSettings
 from tyndall.workflows.workflow import Workflow
 
@@ -14,6 +15,7 @@ WORKFLOW = Workflow(
     example=Path(__file__).parents[1] / "example",
     layout=layout,
     simulate=simulate,
+    growth=GROWTH,
     train=deferred("tyndall.workflows.coating.job.train:train_surrogate"),
     networks=deferred("tyndall.workflows.coating.job.train:networks"),
     trains_network=lambda _job: True,

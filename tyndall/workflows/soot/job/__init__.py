@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tyndall.core.lazy import deferred
 from tyndall.workflows.soot.job import archive, blocks
+from tyndall.workflows.soot.job.growth import GROWTH
 from tyndall.workflows.soot.job.settings import SootSettings, TrainSettings
 from tyndall.workflows.workflow import Workflow
 
@@ -18,6 +19,7 @@ WORKFLOW = Workflow(
     example=Path(__file__).parents[1] / "example",
     layout=blocks.layout,
     simulate=blocks.simulate,
+    growth=GROWTH,
     read=archive.read,
     source_rules=archive.SOURCE_RULES,
     spoiled_rows=blocks.spoiled_rows,

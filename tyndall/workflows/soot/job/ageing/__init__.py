@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tyndall.core.lazy import deferred
+from tyndall.workflows.soot.job.ageing.growth import GROWTH
 from tyndall.workflows.soot.job.ageing.settings import AgeingSettings, TrainSettings
 from tyndall.workflows.workflow import Workflow
 
@@ -13,6 +14,7 @@ WORKFLOW = Workflow(
     example=Path(__file__).parent / "example",
     layout=deferred(f"{__name__}.blocks:layout"),
     simulate=deferred(f"{__name__}.blocks:simulate"),
+    growth=GROWTH,
     train=deferred(f"{__name__}.train:train_aged_model"),
     networks=deferred(f"{__name__}.train:networks"),
     trains_network=lambda _job: True,
