@@ -108,7 +108,7 @@ def test_each_member_is_watched_and_each_committee_has_a_learning_curve(finished
 
 
 def test_finished_members_are_not_trained_again(finished, tmp_path):
-    made = train_with_stops(untrained_copy(finished.parent / "job.toml", tmp_path), after=[7])
+    made = train_with_stops(untrained_copy(finished.parent / "job.toml", tmp_path), after=[1])
     assert len(made) == len(set(made))
     assert model_files(tmp_path / "out") == model_files(finished)
 

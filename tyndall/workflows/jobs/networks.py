@@ -153,9 +153,13 @@ def _score_network_subset(stage: Stage, network: Network, steps: int, share: flo
     subset = network.problem.subset(share)
     if subset.rows < _FEWEST_SUBSET_ROWS:
         return None
+    # Its batches are as large as the model's, even if it has fewer rows than one. So it needs no compiling either.
+    batch_size = min(network.settings.model_dump()["batch_size"], network.problem.rows)
+    settings = network.settings.model_copy(update={"batch_size": batch_size})
+    whole_batches = subset.repeated(math.ceil(batch_size / subset.rows))
     fit = f"learning curve at {subset.rows:,} {subset.unit}"
     try:
-        model = fit_network(stage, subset, network.settings, network.name, fit, silent, steps)
+        model = fit_network(stage, whole_batches, settings, network.name, fit, silent, steps)
     except DivergedError:  # The job's own model is sound, and is not to be lost for this.
         log.warning("%s, %s: training diverged, so that point is left out.", network.name, fit)
         return None

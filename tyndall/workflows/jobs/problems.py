@@ -105,6 +105,10 @@ class Problem(ABC):
         chosen = in_subset(self.keys, share)
         return replace(self, x=self.x[chosen], y=self.y[chosen], keys=self.keys[chosen])
 
+    def repeated(self, times: int) -> Self:
+        """The same problem with each training row that many times."""
+        return replace(self, x=np.concatenate([self.x] * times), y=np.concatenate([self.y] * times), keys=None)
+
     def _evenly_spaced(self, x: Rows, y: Rows) -> tuple[AnyArray, AnyArray]:
         chosen = slice(None, None, batch_count(len(y), self.MOST_SCORED_ROWS))
         return np.asarray(x[chosen]), np.asarray(y[chosen])
