@@ -23,7 +23,7 @@ UNTIMED_SHARE = 0.2  # Of the steps. The first ones wait for the compiler.
 
 NETWORKS = {
     "wide": (MLPSettings(hidden=[1024] * 3, batch_size=4096, optimizer="adam", learning_rate=1e-3), 25),
-    "default": (MLPSettings(), 1500),
+    "default": (MLPSettings(), 500),
 }
 
 

@@ -87,7 +87,7 @@ def test_a_call_that_keeps_failing_shows_what_it_printed(site):
 
 
 def test_an_interface_that_a_node_lacks_is_the_users_mistake(site):
-    with pytest.raises(UserError, match='no IPv4 address on "ib9". It has lo'):
+    with pytest.raises(UserError, match=r'no IPv4 address on "ib9"\. It has lo'):
         on_two_nodes(site, lambda place, progress: None, interface="ib9")
 
 
