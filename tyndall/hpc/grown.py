@@ -167,6 +167,6 @@ def _simulate_as_chosen(
         if rows.start in round_rows:
             within_round = range(rows.start - round_rows.start, rows.stop - round_rows.start)
             choice = gather([PartSlice(path, within_round)], [_POINTS, CHOSEN_IN_ROUND])
-            block = compute(rows, seed, points=choice[_POINTS].astype(np.float64))
+            block = compute(rows, seed, choice[_POINTS].astype(np.float64))
             return {**block, CHOSEN_IN_ROUND: choice[CHOSEN_IN_ROUND]}
     return {**compute(rows, seed), CHOSEN_IN_ROUND: np.zeros(len(rows))}

@@ -70,7 +70,7 @@ class Inputs(NamedTuple):
 class Growth:
     """How a workflow's database grows. A point is a row of numbers from 0 to 1, which the design turns into inputs.
 
-    The workflow's `simulate` must also take the keyword `points`, with a point for each row of the block.
+    The workflow's `simulate` must also take an optional last argument, `points`: one for each row of the block.
 
     Attributes:
         dimensions: (database settings) -> how many numbers a point has.

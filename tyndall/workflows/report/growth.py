@@ -23,11 +23,11 @@ def growth_sections(growth: GrowthStatus | None) -> list[Section]:
 def _table(growth: GrowthStatus) -> pd.DataFrame:
     lines = []
     for each in growth.rounds:
-        line: dict[str, object] = {"Round": each.number, "Rows so far": f"{each.rows.stop:,}"}
+        line = {"Round": str(each.number), "Rows so far": f"{each.rows.stop:,}"}
         if each.errors:
             line["Validation rows"] = f"{each.errors['rows']:,}"
             for measure, name in MEASURE_NAMES.items():
-                line[f"Error, {name}"] = each.errors[measure]
+                line[f"Error, {name}"] = f"{each.errors[measure]:.2g}"
         lines.append(line)
     return pd.DataFrame(lines).fillna("")
 

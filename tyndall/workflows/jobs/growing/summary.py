@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tyndall.hpc.database import Database
 from tyndall.hpc.grown import GrownDatabase, Round
-from tyndall.workflows.growth import MEASURE_NAMES, GrowSettings
+from tyndall.workflows.growth import FEWEST_VALIDATION_ROWS, MEASURE_NAMES, GrowSettings
 from tyndall.workflows.jobs.job import Job
 
 
@@ -37,7 +37,8 @@ class GrowthStatus:
         if self.stopped_by == "error":
             return f"It stopped at {self.rounds[-1].rows.stop:,} rows, within the stated {goal} on the validation rows."
         if self.stopped_by == "budget":
-            return f"The last round reaches {budget}. No round before it met the stated {goal}."
+            judged = f"on {FEWEST_VALIDATION_ROWS} validation rows or more"
+            return f"The last round reaches {budget}. No round before it met the stated {goal} {judged}."
         return f"It grows on to the stated {goal}, or to {budget}."
 
     def lines(self) -> list[str]:
