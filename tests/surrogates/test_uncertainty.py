@@ -1,5 +1,7 @@
 """Where a network is least sure."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -12,7 +14,7 @@ from tyndall.surrogates.uncertainty import Uncertainty
 def random_network(widths, softmax=False):
     random = np.random.default_rng(0)
     layers = []
-    for fan_in, fan_out in zip(widths, widths[1:], strict=False):
+    for fan_in, fan_out in pairwise(widths):
         kernel = random.standard_normal((fan_in, fan_out), np.float32) / np.float32(np.sqrt(fan_in))
         layers.append(Layer(kernel, random.standard_normal(fan_out, np.float32)))
     columns = widths[0] + widths[-1]

@@ -223,7 +223,7 @@ class TestElsewhere:
         (tmp_path / "job.toml").write_text(toml(table))
         assert pipeline.open_database(tmp_path / "job.toml").sizes["row"] == 700
         (tmp_path / "job.toml").write_text(toml(table | {"train": TRAIN | {"holdout": 0.3}}))
-        with pytest.raises(UserError, match="train.holdout is 0.3"):
+        with pytest.raises(UserError, match=r"train.holdout is 0.3"):
             pipeline.run(tmp_path / "job.toml")
 
     @pytest.mark.parametrize(
