@@ -158,6 +158,11 @@ def test_a_search_without_validation_rows_is_refused(tmp_path):
         load_job(job(tmp_path, validation=0, search={"learning_rate": [0.1, 0.01]}))
 
 
+def test_a_number_for_the_learning_curve_is_refused_with_the_choices(tmp_path):
+    with pytest.raises(UserError, match='learning_curve: it should be true, false or "full"'):
+        load_job(job(tmp_path, learning_curve=3))
+
+
 def test_the_report_is_remade_from_the_records(copy):
     report = copy.parent / "out/report.html"
     first = report.read_text()

@@ -64,7 +64,7 @@ def verdict(curve: LearningCurve) -> str:
     if curve.model and _overfits(curve.model):
         return f"{more} would probably help: the model errs clearly less on the {curve.unit} that it learnt from."
     if _gain(curve, half) + _chance(half) < _CLEAR_GAIN:
-        return f"{more} would do little for this model: {_change(curve, half)}."
+        return f"{more} would do little with these settings: {_change(curve, half)}."
     if _is_a_gain(curve, smallest):
         return f"{more} may help: {_change(curve, smallest)}, though the last part of that could be chance."
     return f"{too_few}: {_change(curve, half)}, which could be chance."

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tyndall.io.config import Settings
 
@@ -17,3 +17,10 @@ class Watching(Settings):
 
     # At its default it is left out of a dump, so that a model from before this key stays up to date.
     learning_curve: bool | Literal["full"] = Field(True, exclude_if=lambda wanted: wanted is True)
+
+    @field_validator("learning_curve", mode="before")
+    @classmethod
+    def _is_one_of_three(cls, given: object) -> object:
+        if not isinstance(given, bool) and given != "full":
+            raise ValueError('it should be true, false or "full"')
+        return given
