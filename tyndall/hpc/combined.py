@@ -111,6 +111,9 @@ class CombinedDatabase(Database):
     def tasks(self, blocks: Sequence[int], definition: Definition, compute: Compute) -> Iterator[Task]:
         return iter(())
 
+    def unseal(self, definition: Definition) -> None:
+        return
+
     def finish(self, definition: Definition) -> None:
         return
 

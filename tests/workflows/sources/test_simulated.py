@@ -34,6 +34,7 @@ def test_read_only_copies_are_enough_and_stay_untouched(project, share, job_from
     assert job_status(job).model == "not trained"
     assert pipeline.run(job) == pipeline.Work(blocks=0, trained=True)
     assert project.take_starts() == {"finalize": 1, "train": 1}
+    assert pipeline.generate(job, shard="1/2") == 0
     assert pipeline.verify(job) == []
     assert job_status(job).model == "up to date"
     assert pipeline.load_job(job).database.gain == 3
@@ -172,6 +173,9 @@ def test_a_file_that_made_the_rows_must_be_the_same_one(project, share, job_from
     calibration.write_text("gain 3")
     with pytest.raises(UserError, match=r'database.calibration is "checksum .*, but'):
         pipeline.run(project.job)
+    calibration.unlink()
+    with pytest.raises(UserError, match=r'does not exist. To train without it, .* from = ".*out"'):
+        pipeline.train(project.folder / "colleagues/a/job.toml")
 
 
 def test_an_unfinished_database_is_refused_until_its_job_ends(project, share, job_from):

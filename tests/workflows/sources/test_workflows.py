@@ -107,13 +107,15 @@ def test_regimes_need_neither_their_fields_nor_their_table(tmp_path):
     regimes.cluster(tmp_path / "aeronet", 2, output=tmp_path / "regimes.csv", runs=0)
     sites = sorted(f"aeronet/{path.name}" for path in (tmp_path / "aeronet").iterdir())
     common = {"fields": ["merra2/*"], "regimes": "regimes.csv"}
-    shared(tmp_path, "whole", "regimes", files=sites, **common)
+    pipeline.generate(job(tmp_path, "whole", "regimes", {"files": sites, **common}))
     parts = [
         shared(tmp_path, "a", "regimes", files=sites[:-1], **common),
         shared(tmp_path, "b", "regimes", files=sites[1:], **common),
     ]
     (tmp_path / "merra2").rename(tmp_path / "mine")
     shutil.rmtree(tmp_path / "aeronet")
+    forest = {"folds": 2, "trials": 1, "search": {"trees": [2]}, "learning_curve": False}
+    assert pipeline.train(job(tmp_path, "whole", "regimes", {"files": sites, **common}, **forest))
     (tmp_path / "regimes.csv").unlink()
 
     def product(name, **database):

@@ -91,7 +91,7 @@ def job_from_table(
         locations = origin.locations_in(from_value, path, output)
         database, rows_from = origin.settings_from(name, workflow, locations, database_table, path)
     train = validate(workflow.train_settings, train_table, path, ("train",))
-    _check_paths_exist("database", database, path)
+    _check_paths_exist("database", database, path, _without_the_file(output))
     _check_paths_exist("train", train, path)
     check_search(train, path)
     if from_value is None:
@@ -152,7 +152,14 @@ def _database_settings(
     return settings
 
 
-def _check_paths_exist(table: str, settings: BaseModel, path: Path) -> None:
+def _without_the_file(output: Path) -> str:
+    """How to go on if a file that made the database is gone for good."""
+    if not stored_settings(output):
+        return ""
+    return f' To train without it, write a job with another `output`, and from = "{output}".'
+
+
+def _check_paths_exist(table: str, settings: BaseModel, path: Path, remedy: str = "") -> None:
     for key, value in settings:
         if isinstance(value, Path) and not on_disk(value).exists():
-            raise UserError(f"{path}: {table}.{key}: {value} does not exist.")
+            raise UserError(f"{path}: {table}.{key}: {value} does not exist.{remedy}")
