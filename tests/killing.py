@@ -32,6 +32,11 @@ def counting_kept(kill_at=None):
         yield keys
 
 
+def without_report():
+    """A patch for tests of training alone. The report's figures take longer than a small model does."""
+    return mock.patch("tyndall.workflows.jobs.stages._write_report")
+
+
 def killed_at_kept(count, job):
     """Train in a new process, which gets SIGKILL when that many results are kept."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
@@ -51,7 +56,8 @@ def assert_resumes(job, kill_at):
 
     The job must have its database. If it has a model too, that counts as the undisturbed one.
     """
-    pipeline.train(job)
+    with without_report():
+        pipeline.train(job)
     undisturbed = model_files(job)
     loaded = pipeline.load_job(job)
     shutil.rmtree(loaded.model_folder)
@@ -59,7 +65,7 @@ def assert_resumes(job, kill_at):
     killed_at_kept(kill_at, job)
     finished = {path.stem for path in loaded.checkpoint_folder.glob("*/kept/*")}
     assert len(finished) == kill_at
-    with counting_kept() as made:
+    with counting_kept() as made, without_report():
         assert pipeline.train(job)
     assert made
     assert finished.isdisjoint(made)

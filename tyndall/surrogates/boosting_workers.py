@@ -8,10 +8,10 @@ it has no setting for the address. It stops listening once the workers have foun
 
 from __future__ import annotations
 
-import operator
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,7 +19,6 @@ from urllib.parse import urlparse
 
 import lightgbm
 import numpy as np
-from lightgbm.basic import LightGBMError
 
 from tyndall.core.errors import RunError
 from tyndall.surrogates.arrays import Indices
@@ -31,11 +30,12 @@ if TYPE_CHECKING:
 
 _BINNED_ROWS = 50_000
 _MOST_VALIDATION_ROWS = 20_000
-_POLL_S = 1.0
+_POLL_S = 0.2
+_FETCH_TIMEOUT_S = 60.0
 
 
 class LostWorkerError(RunError):
-    """A worker of a distributed fit, or the link to it, has gone. Another try may succeed."""
+    """A worker of a distributed fit has failed or gone. Another try may succeed."""
 
 
 @dataclass(frozen=True)
@@ -57,31 +57,36 @@ def grow_on_workers(plan: Plan, blocks: Blocks, client: Client | None) -> list[s
     """A booster for each output, from all rows. With no `client`, this process is the only worker.
 
     Raises:
-        LostWorkerError: if a worker ends meanwhile.
+        LostWorkerError: if a worker fails or ends meanwhile.
     """
     samples = _draw_samples(plan, blocks)
     if client is None:
         return _grow_on_shard(plan, blocks.shard(0, 1), samples, peers=[], rank=0)
 
-    addresses = sorted(client.nthreads())[: blocks.rows]  # Any more would get no rows.
-    plan = replace(plan, workers=len(addresses))
     futures: dict[str, Future] = {}
     try:
         with _losses_named():
-            ports = client.run(_free_port, workers=addresses)
-            peers = [(_host_of(address), ports[address]) for address in addresses]
-            calls = []
-            for rank, address in enumerate(addresses):
-                call = partial(
-                    _grow_on_shard, _plan_of(rank, plan), blocks.shard(rank, len(peers)), samples, peers, rank
-                )
-                calls.append(client.scatter(call, workers=[address], hash=False))
-            for address, call in zip(addresses, calls, strict=True):
-                futures[address] = client.submit(operator.call, call, workers=[address], pure=False)
-            _wait_for_all(client, futures)
-            return futures[addresses[0]].result()
+            calls = _calls_on_workers(plan, blocks, samples, client)
+            for address, call in calls.items():
+                futures[address] = client.submit(_attempt, call, workers=[address], pure=False)
+            return _result_of_all(client, futures)
     finally:
         _restart_unfinished(client, futures)
+
+
+def _calls_on_workers(plan: Plan, blocks: Blocks, samples: _Samples, client: Client) -> dict[str, Future]:
+    """Each worker's call, by its address. All are sent before any starts, so that they start together."""
+    ports = client.run(_free_port)
+    addresses = sorted(ports)[: blocks.rows]  # Any more would get no rows.
+    if not addresses:
+        raise ConnectionError("the cluster has none left")
+    peers = [(_host_of(address), ports[address]) for address in addresses]
+    plan = replace(plan, workers=len(peers))
+    calls = {}
+    for rank, address in enumerate(addresses):
+        call = partial(_grow_on_shard, _plan_of(rank, plan), blocks.shard(rank, len(peers)), samples, peers, rank)
+        calls[address] = client.scatter(call, workers=[address], hash=False)
+    return calls
 
 
 def _draw_samples(plan: Plan, blocks: Blocks) -> _Samples:
@@ -131,21 +136,33 @@ def _grow_on_shard(plan: Plan, shard: Shard, samples: _Samples, peers: list[tupl
         link.free_network()
 
 
-def _wait_for_all(client: Client, futures: dict[str, Future]) -> None:
-    """Raise the first failure at once: the other workers would wait for that one for ever."""
-    from distributed import wait
+def _attempt(call: Callable[[], list[str]]) -> list[str] | str:
+    """The boosters, or why there are none. Dask never reports an exception that it cannot pickle."""
+    try:
+        return call()
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
 
-    while True:
-        with suppress(TimeoutError):
-            wait(list(futures.values()), timeout=_POLL_S)
-        for future in futures.values():
-            if future.status in ("error", "cancelled"):
-                future.result()
-        if all(future.status == "finished" for future in futures.values()):
-            return
-        lost = futures.keys() - client.nthreads().keys()
-        if lost:
-            raise ConnectionError(f"{min(lost)} has left the cluster")
+
+def _result_of_all(client: Client, futures: dict[str, Future]) -> list[str]:
+    """The first worker's boosters. A failure is raised at once: the others would wait for that worker for ever."""
+    first = next(iter(futures))
+    running = dict(futures)
+    boosters: list[str] = []
+    while running:
+        time.sleep(_POLL_S)
+        present = client.nthreads()
+        for address, future in list(running.items()):
+            if address not in present:
+                raise LostWorkerError(f"Distributed LightGBM lost the worker {address}")
+            if not future.done():
+                continue
+            answer = running.pop(address).result(timeout=_FETCH_TIMEOUT_S)
+            if isinstance(answer, str):
+                raise LostWorkerError(f"Distributed LightGBM failed on the worker {address}: {answer}")
+            if address == first:
+                boosters = answer
+    return boosters
 
 
 @contextmanager
@@ -158,10 +175,10 @@ def _losses_named() -> Iterator[None]:
 
     try:
         yield
-    except (KilledWorker, CancelledError, CommClosedError, ConnectionError) as error:
+    except KilledWorker as error:
+        raise LostWorkerError(f"Distributed LightGBM lost the worker {error.last_worker.address}") from None
+    except (CancelledError, CommClosedError, ConnectionError, TimeoutError) as error:
         raise LostWorkerError(f"Distributed LightGBM lost a worker: {error}") from None
-    except LightGBMError as error:
-        raise LostWorkerError(f"Distributed LightGBM failed on a worker: {error}") from None
 
 
 def _restart_unfinished(client: Client, futures: dict[str, Future]) -> None:
@@ -171,5 +188,9 @@ def _restart_unfinished(client: Client, futures: dict[str, Future]) -> None:
         return
     client.cancel(list(futures.values()))
     stuck = sorted(unfinished & client.nthreads().keys())
-    if stuck:
+    if not stuck:
+        return
+    try:
         client.restart_workers(stuck, raise_for_error=False)
+    except ValueError:  # They have no nanny, which only someone else's workers can lack.
+        raise RunError(f"Distributed LightGBM has stopped, and these workers need a restart: {stuck}.") from None

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.killing import assert_resumes
+from tests.killing import assert_resumes, without_report
 from tests.project import toml
 from tests.reference import ROOT
 from tyndall.surrogates.base import load_model
@@ -29,10 +29,8 @@ DIE_ONCE = """
 import os, pathlib, signal
 from tyndall.surrogates.boosting_rounds import _Rounds
 
-after_round = _Rounds._after_round
-
-def dying(self, state):
-    marker = pathlib.Path(__file__).with_name("died")
+def dying(self, state, after_round=_Rounds._after_round):
+    marker = pathlib.Path(os.environ["DIED"])
     if not self.plan.histories and self.growth.rounds == 3 and not marker.exists():
         marker.touch()
         os.kill(os.getpid(), signal.SIGKILL)
@@ -83,7 +81,8 @@ def test_training_is_recorded_without_the_test_particles(folder, monkeypatch):
 
     monkeypatch.setattr("tyndall.workflows.sp2.job.fit.record_task_curve", spying)
     job = write_job(folder, QUICK | {"search": {"learning_rate": [0.01, 0.3]}, "folds": 2})
-    pipeline.train(job)
+    with without_report():
+        pipeline.train(job)
     windows, tests = cores_of(job)
     assert np.array_equal(seen[0], windows[~tests])
 
@@ -102,16 +101,17 @@ def test_workers_give_the_model_of_one_process_though_one_dies(folder, private_n
     """LightGBM listens on every interface, so it runs where there is only loopback."""
     train = QUICK | {"max_rows": 100, "learning_curve": False, "lightgbm": QUICK["lightgbm"] | {"distributed": True}}
     job = write_job(folder, train)
-    pipeline.train(job)
+    with without_report():
+        pipeline.train(job)
     alone = load_model(folder / "out/model/core")
     shutil.rmtree(folder / "out/model")
 
     write_job(folder, train, {"kind": "local", "workers": 2})
     (tmp_path / "die_once.py").write_text(DIE_ONCE)
     preload = json.dumps([str(tmp_path / "die_once.py")])
-    variables = [f"PYTHONPATH={ROOT}", f"DASK_DISTRIBUTED__WORKER__PRELOAD={preload}"]
+    variables = [f"PYTHONPATH={ROOT}", f"DIED={tmp_path / 'died'}", f"DASK_DISTRIBUTED__WORKER__PRELOAD={preload}"]
     command = [*private_namespace, "env", *variables, sys.executable, "-m", "tyndall", "train", job]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=400)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert "It goes on from its last checkpoint." in done.stderr
     assert "Traceback" not in done.stderr
