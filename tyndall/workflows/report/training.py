@@ -150,5 +150,7 @@ def _draw_curve(axes: Axes, curve: LearningCurve) -> None:
     axes.set(xscale="log", xlabel=f"training {curve.unit}", ylabel="error")
     axes.set_xticks(rows, [f"{count:,}" for count in rows])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_ylim(bottom=0)  # So that a small change looks small.
+    axes.update_datalim([(rows[0], 0)])  # So that a small change looks small.
+    axes.autoscale_view()
+    axes.set_ylim(bottom=0)
     axes.legend(fontsize="small")

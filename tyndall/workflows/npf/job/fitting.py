@@ -50,7 +50,7 @@ def networks(stage: NpfStage) -> Iterator[Network]:
     for name, allowed in days_by_name.items():
         network = _network(stage, learner, name, allowed)
         if network.problem.scored_validation is None:
-            shortage = f"no validation day was drawn for "{name}", so nothing can judge a search"
+            shortage = f'no validation day was drawn for "{name}", so nothing can judge a search'
             raise UserError(f"{stage.job.path}: {shortage}. Add days, or raise train.validation.")
         yield network
 
