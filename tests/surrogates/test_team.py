@@ -21,7 +21,7 @@ from tyndall.surrogates.training.joining import join_team
 from tyndall.surrogates.training.mlp import fit_mlp
 from tyndall.surrogates.training.monitor import Monitor
 from tyndall.surrogates.training.schedule import Schedule
-from tyndall.surrogates.training.team import ALONE
+from tyndall.surrogates.training.team import ALONE, on_every_device
 
 RANDOM = np.random.default_rng(0)
 X = np.sort(RANDOM.uniform(-1, 1, (700, 3)), axis=0)  # No block resembles another.
@@ -69,6 +69,8 @@ def on_a_node(start, folder, place, progress):
     team = join_team(place.rank, place.size, place.meeting_point, "cpu", "lo")
     own_folder = folder / f"rank {place.rank}"
     train_both(start, own_folder, own_folder / "state", stop_at=0.7, team=team)
+    drifted = on_every_device(np.full(3, 1.0 + place.rank, np.float32), team.mesh("cpu"))
+    assert np.asarray(team.in_agreement(drifted)).tolist() == [1, 1, 1]
     sockets = psutil.Process(os.getpid()).net_connections()
     (own_folder / "addresses").write_text(" ".join(each.laddr.ip for each in sockets if each.status == "LISTEN"))
 
@@ -88,10 +90,10 @@ def test_two_processes_read_their_own_rows_and_carry_on_the_training_of_one(site
     call_on_nodes(partial(on_a_node, start, folder), cluster, site.output, site.output, silent)
     mlp, cnn = train_both(start, folder / "last", leader / "state")
 
-    assert names_in(leader / "mlp reads") == {"0", "2", "4", "6"}
-    assert names_in(other / "mlp reads") == {"1", "3", "5"}
-    assert names_in(leader / "cnn reads") == {"0", "2", "4"}
-    assert names_in(other / "cnn reads") == {"1", "3"}
+    assert names_in(leader / "mlp reads") == {"0", "1", "2", "3"}
+    assert names_in(other / "mlp reads") == {"4", "5", "6"}
+    assert names_in(leader / "cnn reads") == {"0", "1", "2"}
+    assert names_in(other / "cnn reads") == {"3", "4"}
     assert names_in(other) == {"mlp reads", "cnn reads", "addresses"}  # No checkpoint, and no history.
     assert len(names_in(leader / "state")) == 2  # All three calls took up the same two runs.
     for node in (leader, other):

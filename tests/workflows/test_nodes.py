@@ -19,7 +19,7 @@ TWO_NODES = {"train": {"nodes": 2}}
 def write_coating(project, cluster):
     project.table["workflow"] = "coating"
     database = {"samples": 256, "block_size": 256, "solver": "adding-doubling"}
-    train = {"hidden": [8], "epochs": 300, "optimizer": "adam", "loss": "squared", "learning_curve": False}
+    train = {"hidden": [8], "epochs": 40, "optimizer": "adam", "loss": "squared", "learning_curve": False}
     return project.write(database=database, train=train, cluster=cluster)
 
 

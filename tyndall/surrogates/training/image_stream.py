@@ -41,7 +41,8 @@ class ImageStream:
         self._schedule = schedule
         self._team = team
         self._windows = _windows(len(x))
-        self._own_blocks = [block for number, block in enumerate(_blocks(x)) if team.owns(number)]
+        blocks = _blocks(x)
+        self._own_blocks = [blocks[number] for number in team.own_blocks(len(blocks))]
 
     @property
     def steps_per_epoch(self) -> int:

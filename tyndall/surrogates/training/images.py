@@ -81,7 +81,7 @@ def train_classifier(
         state, loss = take_step(state, rate, *on_devices)
         losses.append(loss)
         if len(losses) == min(_STEPS_PER_RECORD, run.steps_to_next_point):
-            run.record(state, [float(loss) for loss in losses])
+            state = run.record(state, [float(loss) for loss in losses])
             losses = []
     return state.parameters
 

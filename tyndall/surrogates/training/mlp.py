@@ -121,7 +121,7 @@ def fit_mlp(
     for batches in _calls(stream, steps_per_call, run):
         whole = team.joined(padded(batches, steps_per_call))
         state, losses = take_steps(state, split_over_devices(whole, mesh, axis=1), len(batches))
-        run.record(state, np.asarray(losses)[: len(batches)].tolist())
+        state = run.record(state, np.asarray(losses)[: len(batches)].tolist())
 
     return MLP(_as_layers(state.parameters), shift, scale, softmax=softmax)
 

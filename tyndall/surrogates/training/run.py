@@ -109,13 +109,18 @@ class TrainingRun:
         """Say how many steps are done."""
         self._progress("Training", self.step, self._curve.steps)
 
-    def record(self, state: TrainState, losses: list[float]) -> None:
-        """Count a step for each of the `losses`. Stop if training has diverged, and keep what is due."""
+    def record(self, state: TrainState, losses: list[float]) -> TrainState:
+        """Count a step for each of the `losses`, and give the state to go on from. Divergence raises."""
         reaches_point = len(losses) == self.steps_to_next_point
         self.step += len(losses)
         self._check_finite(losses)
-        if not self._team.is_leader:
-            return
+        if reaches_point:
+            state = self._team.in_agreement(state)
+        if self._team.is_leader:
+            self._keep(state, losses, reaches_point)
+        return state
+
+    def _keep(self, state: TrainState, losses: list[float], reaches_point: bool) -> None:
         self._curve.add_losses(losses)
         if reaches_point:
             self._add_point(own_copy(state.parameters))

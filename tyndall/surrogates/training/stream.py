@@ -30,7 +30,7 @@ class TeamBlocks(Blocks):
         counts = np.zeros(len(self), np.int64)
         means = np.zeros((len(self), self.inputs + self.outputs))
         squares = np.zeros_like(means)
-        for index in filter(self._team.owns, range(len(self))):
+        for index in self._team.own_blocks(len(self)):
             counts[index], means[index], squares[index] = moments_of(self[index])
         join = self._team.joined
         return zip(join(counts).tolist(), join(means), join(squares), strict=True)
@@ -86,6 +86,6 @@ def _read(blocks: Blocks, members: list[int], shift: Array, scale: Array, team: 
     window = np.zeros((lengths.sum(), blocks.inputs + blocks.outputs), np.float32)
     places = np.split(window, np.cumsum(lengths)[:-1])
     for index, place in zip(members, places, strict=True):
-        if team.owns(index):
+        if index in team.own_blocks(len(blocks)):
             place[:] = standardised(blocks[index], shift, scale)
     return window

@@ -6,6 +6,7 @@ gradient of an equal slice, and holds all of the weights.
 """
 
 import math
+import zlib
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -38,9 +39,14 @@ class Team:
         """Whether this is the one process that keeps the checkpoints and the history."""
         return self.rank == 0
 
-    def owns(self, block: int) -> bool:
-        """Whether this is the one process that reads that block of rows."""
-        return block % self.size == self.rank
+    def own_blocks(self, blocks: int) -> range:
+        """Which of that many blocks of rows this process alone reads.
+
+        They are neighbours, since a block that is left after a mask may draw on two stored ones.
+        """
+        start = math.ceil(blocks * self.rank / self.size)
+        stop = math.ceil(blocks * (self.rank + 1) / self.size)
+        return range(start, stop)
 
     def mesh(self, device: Device) -> Mesh:
         """The devices of that kind, of all the processes."""
@@ -68,6 +74,19 @@ class Team:
         if not self.is_leader:
             array = np.zeros_like(array)
         return self.joined(array)
+
+    def in_agreement(self, tree: Tree) -> Tree:
+        """Arrays that are `on_every_device`, with the leader's values if any process has come to differ.
+
+        Each process updates its own copy of the weights, and unlike processors round differently.
+        """
+        if self.size == 1:
+            return tree
+        checksums = np.zeros(self.size, np.int64)
+        checksums[self.rank] = sum(zlib.crc32(np.asarray(array).tobytes()) for array in jax.tree.leaves(tree))
+        if len(set(self.joined(checksums))) == 1:
+            return tree
+        return jax.tree.map(lambda array: _placed(self.from_leader(array), array.sharding), tree)
 
 
 ALONE = Team(rank=0, size=1)
