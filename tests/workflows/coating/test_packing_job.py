@@ -8,9 +8,11 @@ import tomli_w
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.killing import assert_resumes
 from tests.project import toml
 from tests.workflows.coating.paints import command, paint
 from tyndall import UserError
+from tyndall.surrogates.base import load_model
 from tyndall.workflows import coating, pipeline
 from tyndall.workflows.coating.io.packing_model import SHIPPED
 from tyndall.workflows.coating.job.packing.blocks import mixture_of, simulate
@@ -19,6 +21,7 @@ from tyndall.workflows.coating.job.packing.design import draw_mixtures
 from tyndall.workflows.coating.job.packing.settings import CellSettings
 from tyndall.workflows.coating.job.packing.slabs import slabs_of
 from tyndall.workflows.coating.predictor import SHIPPED as SHIPPED_NETWORK
+from tyndall.workflows.jobs import records
 
 SMALL = {"samples": 20, "block_size": 5, "size_parameter": [1.8, 2.2], "volume_fraction": [0.05, 0.2], "unknowns": 700}
 
@@ -88,6 +91,18 @@ def test_a_recipe_uses_the_jobs_model(job):
     recipe = paint(step_um=0.3)
     own = coating.spectrum(recipe | {"packing_model": str(job.parent / "out/model")})
     assert not np.allclose(own.packing_factor, coating.spectrum(recipe).packing_factor, rtol=0.01)
+
+
+def test_a_killed_training_resumes(job, tmp_path):
+    assert_resumes(shutil.copytree(job.parent, tmp_path / "job") / "job.toml", kill_at=2)
+
+
+def test_training_is_validated_on_rows_that_do_not_test(job):
+    (fit,) = records.stored(job.parent / "out/model").fits
+    tested = load_model(job.parent / "out/model").notes["errors"]["full-wave"]["rows"]
+    assert fit.history.rows < SMALL["samples"] - tested
+    assert [point.step for point in fit.history.points] == [1, 2, 3]
+    assert 0 < fit.history.points[-1].validation_error < 0.05
 
 
 def test_a_saved_recipe_finds_its_model_from_elsewhere(tmp_path):
