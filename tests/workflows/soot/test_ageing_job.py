@@ -66,13 +66,14 @@ def finished(tmp_path_factory):
 
 
 @pytest.mark.parametrize("box", [AgedBox(), AgedBox(**BOX), AgedBox(max_whole_size=2, max_core_size=1)])
-def test_the_design_stays_in_its_box_and_covers_each_stage(box):
-    particles = design.draw(box, range(4096), seed=3)
+@pytest.mark.parametrize("emphasis", ["many-monomers", "large-cores"])
+def test_the_design_stays_in_its_box_and_covers_each_stage(box, emphasis):
+    particles = design.draw(box, range(4096), 3, emphasis)
     assert not np.any(list(box.outside(particles).values()))
     assert particles.monomers.min() == 2
     for chosen in stages_of(particles).values():
         assert chosen.mean() > 0.05
-    assert_array_equal(design.draw(box, range(2070, 2090), seed=3).volume_ratio, particles.volume_ratio[2070:2090])
+    assert_array_equal(design.draw(box, range(2070, 2090), 3, emphasis).volume_ratio, particles.volume_ratio[2070:2090])
 
 
 def test_a_row_is_remade_from_its_inputs_and_its_seed(finished):

@@ -68,9 +68,9 @@ def simulate(
     A particle's seed comes from its row, and not from its block.
     """
     if points is None:
-        particles = draw(settings.box, rows, settings.seed)
+        particles = draw(settings.box, rows, settings.seed, settings.emphasis)
     else:
-        particles = particles_at(settings.box, points)
+        particles = particles_at(settings.box, points, settings.emphasis)
     solved = []
     for place, row in enumerate(rows):
         solved.append(_row(particles[place : place + 1], aggregate_seed(settings.seed, row), settings))

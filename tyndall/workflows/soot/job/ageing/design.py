@@ -4,7 +4,11 @@ The solver is spent where no limit holds. One monomer is Mie's sphere, and is ne
 below the wavelength nothing depends on size, so few rows go there. Large aggregates cost most and
 differ least from each other, so they are thinned. The very largest, in the ultraviolet, are left to
 the fractal's scaling: fewer and larger monomers give the same size and phase shift.
+
+Nine rows in ten take about a second. The others take most of the time, and `emphasis` says what they are.
 """
+
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +18,9 @@ from tyndall.workflows.jobs.design import onto_faces
 from tyndall.workflows.soot.aged_box import EARLIEST_COLLAPSE, AgedBox
 from tyndall.workflows.soot.science.aged.particles import AgedSoot
 from tyndall.workflows.soot.science.aged.rule import dimension_at
+
+Emphasis = Literal["many-monomers", "large-cores"]
+"""The costly rows are aggregates of thousands of monomers, or cores of about a wavelength and more."""
 
 _DRAWS = (
     "monomers",
@@ -51,6 +58,14 @@ _RISING_POWER = 0.3
 _FALLING_POWER = 0.8
 _FEWEST_MONOMERS = 1.6  # It rounds to 2.
 
+# With large cores. The density of their ln(size) falls by a power, from a share of the box's largest.
+_LARGE_SHARE = 0.1
+_LEAST_LARGE_CORE = 0.25
+_LARGE_CORE_POWER = 2.0
+_LEAST_LARGE_MONOMER = 0.3  # Of the box's largest. Fewer and larger monomers are far quicker.
+_MOST_LARGE_WORK = 7000.0
+_MOST_ORDINARY_WORK = 1000.0
+
 # Half of the rows have a rule near the default one. The others reach to the box's edges.
 _USUAL_ENGULFED_AT = (6.0, 11.0)  # Volume ratios, for coatings of 1.8 to 1.0 g/cm3.
 _USUAL_COLLAPSE = (0.35, 0.5)  # compact_at over engulfed_at.
@@ -67,16 +82,19 @@ _USUAL_SHARE_IN_SUNLIGHT = 0.85
 _USUAL_SHARE_IN_INFRARED = 0.35
 
 
-def draw(box: AgedBox, points: range, seed: int) -> AgedSoot:
+def draw(box: AgedBox, points: range, seed: int, emphasis: Emphasis) -> AgedSoot:
     """These points of the box's Sobol design."""
-    return particles_at(box, sobol(points, DIMENSIONS, seed))
+    return particles_at(box, sobol(points, DIMENSIONS, seed), emphasis)
 
 
-def particles_at(box: AgedBox, points: Array) -> AgedSoot:
+def particles_at(box: AgedBox, points: Array, emphasis: Emphasis) -> AgedSoot:
     """The particles at any points of the unit cube, given as (rows, `DIMENSIONS`)."""
     uniform = dict(zip(_DRAWS, points.T, strict=True))
-    size = _monomer_sizes(box, uniform["monomer_size"])
-    monomers = _monomers(box, size, uniform["monomers"])
+    if emphasis == "large-cores":
+        size, monomers = _with_large_cores(box, uniform["monomer_size"], uniform["monomers"])
+    else:
+        size = _monomer_sizes(box, uniform["monomer_size"])
+        monomers = _monomers(box, size, uniform["monomers"], _MOST_WORK)
     engulfed_at = _mostly_usual(
         box.engulfed_at_volume_ratio, _USUAL_ENGULFED_AT, _BELOW_USUAL_ENGULFED_AT, uniform["engulfed_at"]
     )
@@ -114,11 +132,20 @@ def _monomer_sizes(box: AgedBox, uniform: Array) -> Array:
     return np.interp(_between(cumulative[[0, -1]], uniform), cumulative, grid)
 
 
-def _monomers(box: AgedBox, size: Array, uniform: Array) -> Array:
-    """Whole numbers by inverse transform sampling, up to as many as the box holds and the solver can afford."""
-    work_by_monomer = np.maximum(size / _SIZE_OF_UNIT_WORK, 1.0) ** _WORK_POWER
+def _work_by_monomer(size: Array) -> Array:
+    return np.maximum(size / _SIZE_OF_UNIT_WORK, 1.0) ** _WORK_POWER
+
+
+def _most_monomers(box: AgedBox, size: Array, most_work: float) -> Array:
+    """As many as the box holds, and the solver can afford."""
     most_in_box = np.minimum((box.max_core_size / size) ** 3, box.max_monomers)
-    most = np.floor(np.maximum(np.minimum(most_in_box, _MOST_WORK / work_by_monomer), 2))
+    return np.floor(np.maximum(np.minimum(most_in_box, most_work / _work_by_monomer(size)), 2))
+
+
+def _monomers(box: AgedBox, size: Array, uniform: Array, most_work: float) -> Array:
+    """Whole numbers by inverse transform sampling."""
+    work_by_monomer = _work_by_monomer(size)
+    most = _most_monomers(box, size, most_work)
 
     grid = np.geomspace(1.0, 2 * _MOST_WORK, 2000)
     ratios = grid / _COMMONEST_WORK
@@ -127,6 +154,29 @@ def _monomers(box: AgedBox, size: Array, uniform: Array) -> Array:
     high = np.interp((most + 0.5) * work_by_monomer, grid, cumulative)
     work = np.interp(low + (high - low) * uniform, cumulative, grid)
     return np.clip((work / work_by_monomer).round(), 2, most)
+
+
+def _with_large_cores(box: AgedBox, for_size: Array, for_monomers: Array) -> tuple[Array, Array]:
+    """The monomers' size and their number. The highest draws of the number make large cores."""
+    ordinary_share = 1.0 - _LARGE_SHARE
+    size = _monomer_sizes(box, for_size)
+    monomers = _monomers(box, size, for_monomers / ordinary_share, _MOST_ORDINARY_WORK)
+    large = for_monomers > ordinary_share
+    for_core = (for_monomers[large] - ordinary_share) / _LARGE_SHARE
+    size[large], monomers[large] = _large_cores(box, for_size[large], for_core)
+    return size, monomers
+
+
+def _large_cores(box: AgedBox, for_size: Array, for_core: Array) -> tuple[Array, Array]:
+    """The same for the large cores alone. The larger the core, the larger are its smallest monomers."""
+    share_left = 1.0 - for_core * (1.0 - _LEAST_LARGE_CORE**_LARGE_CORE_POWER)
+    core_size = box.max_core_size * _LEAST_LARGE_CORE / share_left ** (1.0 / _LARGE_CORE_POWER)
+
+    smallest, largest = box.monomer_size
+    least_share = _LEAST_LARGE_MONOMER * core_size / (_LEAST_LARGE_CORE * box.max_core_size)
+    size = np.maximum(largest * np.minimum(least_share, 1.0) ** (1.0 - for_size), smallest)
+    monomers = np.floor((core_size / size) ** 3)
+    return size, np.clip(monomers, 2, _most_monomers(box, size, _MOST_LARGE_WORK))
 
 
 def _volume_ratios(stage: Array, engulfed_at: Array, most: Array) -> Array:

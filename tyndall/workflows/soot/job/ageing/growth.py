@@ -24,7 +24,7 @@ _OWN_SCATTERING_FEATURES = 2  # The last of them. Absorption has all the others 
 
 
 def _inputs_at(settings: AgeingSettings, points: Array) -> Inputs:
-    baseline = Baseline(particles_at(settings.box, points))
+    baseline = Baseline(particles_at(settings.box, points, settings.emphasis))
     return _inputs(baseline, baseline.optics)
 
 

@@ -10,6 +10,7 @@ from tyndall.surrogates.mlp import MLPSettings, Width
 from tyndall.workflows.jobs.search.settings import Searching
 from tyndall.workflows.jobs.watching import Watching
 from tyndall.workflows.soot.aged_box import AgedBox
+from tyndall.workflows.soot.job.ageing.design import Emphasis
 from tyndall.workflows.workflow import DatabaseSettings, Stage
 
 
@@ -19,6 +20,7 @@ class AgeingSettings(DatabaseSettings):
     block_size: int = Field(32, ge=1, le=10**5)
     tolerance: float = Field(0.01, ge=TOLERANCE_RANGE[0], le=TOLERANCE_RANGE[1])
     box: AgedBox = AgedBox()
+    emphasis: Emphasis = Field("many-monomers", exclude_if=lambda emphasis: emphasis == "many-monomers")
     device: Device = "cpu"
 
 
