@@ -45,7 +45,7 @@ def _figure(growth: GrowthStatus) -> Figure | None:
         axes.axhline(growth.settings.error, color="0.4", linestyle="--", label=goal)
     axes.set(xlabel="rows", ylabel="error on the validation rows")
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.xaxis.set_major_locator(LogLocator(base=2))
+    axes.xaxis.set_major_locator(LogLocator(base=2, subs=(1.0, 1.5)))
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     axes.legend()
     return figure
