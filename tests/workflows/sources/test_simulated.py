@@ -34,7 +34,8 @@ def test_read_only_copies_are_enough_and_stay_untouched(project, share, job_from
     assert job_status(job).model == "not trained"
     assert pipeline.run(job) == pipeline.Work(blocks=0, trained=True)
     assert project.take_starts() == {"finalize": 1, "train": 1}
-    assert pipeline.generate(job, shard="1/2") == 0
+    with pytest.raises(UserError, match="no blocks to share out"):
+        pipeline.generate(job, shard="1/2")
     assert pipeline.verify(job) == []
     assert job_status(job).model == "up to date"
     assert pipeline.load_job(job).database.gain == 3

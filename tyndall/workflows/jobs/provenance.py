@@ -26,7 +26,7 @@ def read(folder: Path) -> dict[str, Any]:
 
 def seal(draft: Path, record: dict[str, Any]) -> None:
     """Say what a new folder of results was made from, and which of its files are ours."""
-    (draft / FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    write_text(draft / FILE, json.dumps(record, indent=2) + "\n")
     ownership.take_inventory(draft)
 
 
