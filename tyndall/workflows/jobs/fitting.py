@@ -57,7 +57,7 @@ def _check_physics(first: Source, second: Source) -> None:
 
 def _check_settings(workflow: Workflow, first: Source, second: Source, free: Collection[str]) -> None:
     tables = [stored_table(workflow, source) for source in (first, second)]
-    key = differing_key(*tables, free)
+    key = differing_key(tables[0], tables[1], free)
     if key is None:
         return
     remedy = "Their rows do not mean the same, so train on one of them."
@@ -77,7 +77,7 @@ def _check_prepared(first: Source, second: Source, free: Collection[str]) -> Non
 def _check_same_draws(workflow: Workflow, first: Source, second: Source) -> None:
     """Of one seed, the longer database must hold the other's rows, each in the same place."""
     tables = [stored_table(workflow, source) for source in (first, second)]
-    key = differing_key(*tables, free=["device"])
+    key = differing_key(tables[0], tables[1], free=["device"])
     if key:
         values = [flat(table).get(key) for table in tables]
         raise UserError(
