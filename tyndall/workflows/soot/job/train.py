@@ -14,7 +14,7 @@ from tyndall.surrogates.learners import fit
 from tyndall.surrogates.search import search
 from tyndall.workflows.jobs.kept import kept
 from tyndall.workflows.jobs.networks import fit_network, record_learner_curve, record_network_curve, tuned
-from tyndall.workflows.jobs.problems import Regression
+from tyndall.workflows.jobs.problems import Problem, Regression
 from tyndall.workflows.jobs.search.network import Network
 from tyndall.workflows.soot.job.blocks import spoiled_rows
 from tyndall.workflows.soot.job.experiments.train import experiment_networks, run_experiments
@@ -128,7 +128,7 @@ def _fit_centre(stage: SootStage, kind: str, network: Network) -> _Candidate:
     if kind == "krr":
         settings = kept(stage, "settings of krr", partial(_tuned_krr, problem.x, problem.y, stage.job.train.krr))
 
-    def learn(rows: Regression) -> Model:
+    def learn(rows: Problem) -> Model:
         return fit(rows.x, rows.y, settings)
 
     model = kept(stage, kind, partial(learn, problem))
