@@ -20,7 +20,7 @@ from tyndall.hpc.pool import Pool
 from tyndall.hpc.slurm import commands, ledger
 from tyndall.surrogates.splits import held_out
 from tyndall.workflows import pipeline, submission
-from tyndall.workflows.jobs import provenance, stages
+from tyndall.workflows.jobs import chain, provenance, stages
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.jobs.problems import Problem
@@ -276,6 +276,21 @@ class TestSubmit:
         script = submission.scripts(write_job(tmp_path, cluster=cluster, search=RATES))["search"]
         wanted = ["--array=0-1", "--nodes=1", "--cpus-per-task=4", "--mem=9G", "TYNDALL_SLOTS=2", "PJRT_NPROC=2"]
         assert [word for word in wanted if word not in script.split()] == []
+
+    def test_only_a_checkpoint_earns_another_round(self, generated):
+        job = load_job(write_job(generated, **TRAIN, search=RATES))
+        database = database_of(job)
+        checkpoints = stage_of(job.path).checkpoints
+
+        def state_with(name):
+            (checkpoints / name).parent.mkdir(parents=True, exist_ok=True)
+            (checkpoints / name).touch()
+            return chain._next_step(job, database, stored_definition(job), missing=[])
+
+        first = state_with("history.json")
+        assert first == ("search", [[], []])
+        assert state_with(".step-1/call.pickle") == first
+        assert state_with("state/1.safetensors") != first
 
     def test_each_rung_is_an_array_and_the_winner_is_the_same(self, searched, site):
         site.table |= {"workflow": "coating", "database": DATABASE, "train": TRAIN | {"search": RATES}}

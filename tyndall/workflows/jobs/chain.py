@@ -81,16 +81,24 @@ def _next_step(job: Job, database: Database, definition: Definition, missing: li
         return "finalize", database.fingerprint()
     trained = provenance.is_trained(job, database)
     if not trained and is_searched(job.train) and trial_array.is_due(job, database):
-        return "search", [trial_array.due_legs(job, database), _checkpoint_times(job)]
+        return "search", [trial_array.due_legs(job, database), _checkpoint_times(job, database)]
     if not trained or not job.report_file.exists():
-        return "train", [trained, _checkpoint_times(job)]
+        return "train", [trained, _checkpoint_times(job, database)]
     return None, None
 
 
-def _checkpoint_times(job: Job) -> list[int]:
-    """When each file that a later run goes on from was written. A history is rewritten by work that gets nowhere."""
-    files = job.checkpoint_folder.rglob("[!.]*.*")
-    return sorted(path.stat().st_mtime_ns for path in files if path.suffix != ".json")
+def _checkpoint_times(job: Job, database: Database) -> list[int]:
+    """When each file that a later training goes on from was written.
+
+    Histories and hidden drafts are left out, since even a run that gets nowhere writes those.
+    """
+    folder = job.checkpoint_folder / provenance.training_key(job, database)
+    times_ns = []
+    for path in folder.rglob("*.*"):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden and path.suffix != ".json":
+            times_ns.append(path.stat().st_mtime_ns)
+    return sorted(times_ns)
 
 
 def script(job: Job, step: str, place: Path, array: int) -> str:

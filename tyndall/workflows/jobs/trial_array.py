@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import dask
+
 from tyndall.core.progress import silent
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
@@ -54,8 +56,8 @@ def script(job: Job, ticket: Path, array: int) -> str:
 
 
 def compute(job: Job, definition: Definition, ticket: Ticket) -> None:
-    """Train this process's legs."""
-    with locked(job.output, shared=True):
+    """Train this process's legs. It reads their rows in one thread, as the node's other cores have trials too."""
+    with locked(job.output, shared=True), dask.config.set(scheduler="synchronous"):
         database = database_of(job)
         # Another run may have added rows, or trained the model, while this task stood in the queue.
         is_ready = database.is_finished(definition) and provenance.is_finalized(job, database)
