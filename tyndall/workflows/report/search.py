@@ -1,6 +1,7 @@
 """The report's sections on searches: each one's trials, and for networks their curves."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from tyndall.workflows.jobs.search.record import FILE, CrossValidation, Halving,
 from tyndall.workflows.report import Section
 
 _TRIALS_SHOWN = 50
-_STYLES = {
+_STYLES: dict[str, dict[str, Any]] = {
     "won": {"color": "tab:red", "linewidth": 2.0, "zorder": 4},
     "finished": {"color": "tab:blue", "linewidth": 1.2, "zorder": 3},
     "stopped": {"color": "0.55", "linewidth": 0.8, "zorder": 2},
