@@ -153,7 +153,9 @@ class _Rounds:
         self.output = output
         self.trees = trees
         self.is_trial = is_trial
-        name = f"{'trial' if is_trial else 'booster'} {output}"
+        name = f"booster {output}"
+        if is_trial:
+            name = f"trial of {name}"
         self.growth = plan.checkpoint.growths.setdefault(name, Growth())
         self.history_file = None
         if is_recorded and plan.histories:
