@@ -105,7 +105,8 @@ def cnn_learner(stage: NpfStage, days: LabelledDays) -> Learner:
     from tyndall.surrogates.jax_devices import local_devices
 
     settings = stage.job.train
-    local_devices(settings.device)  # The first weights are drawn on the CPU, which would start JAX without the card.
+    if stage.job.cluster.train.nodes == 1:  # Otherwise this process may be on a login node, and needs no card.
+        local_devices(settings.device)  # The first weights are drawn on the CPU, which would start JAX without it.
     if stage.job.database.simulated and not settings.start_from:
         start = CNN.untrained(pictures.CNN_SHAPE, len(days.classes), settings.seed)
         schedule = _schedule(_FROM_SCRATCH, settings)

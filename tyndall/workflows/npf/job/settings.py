@@ -50,7 +50,7 @@ class TrainSettings(Watching, Searching):
             raise ValueError(f'it searches the training of the CNN, but train.model is "{self.model}"')
         if self.validation == 0:
             raise ValueError("a search needs validation days to judge it, but train.validation is 0")
-        return Schedule()
+        return Schedule(seed=self.seed)
 
 
 NpfStage: TypeAlias = Stage[NpfSettings, TrainSettings]
