@@ -165,7 +165,7 @@ class TestSubmit:
         site.table["workflow"] = "coating"
         database = {"samples": 512, "block_size": 512, "solver": "adding-doubling"}
         submission.submit(site.write(database=database, train={"hidden": [8], "epochs": 10**6}))
-        wait_until(lambda: list(site.output.glob(".checkpoints/*/*.safetensors")), 180)
+        wait_until(lambda: list(site.output.glob(".checkpoints/**/*.safetensors")), 180)
         slurm("scancel", "--name", commands.job_name(site.output, "train"))
         wait_until(
             lambda: any("Resuming training" in log.read_text() for log in site.output.glob("slurm/train-*")), 120
