@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import cloudpickle
 
@@ -138,7 +138,7 @@ def _follow(from_nodes: IO[str], to_nodes: IO[str], progress: Progress) -> deque
     return last_lines
 
 
-def _act_on(message: object, to_nodes: IO[str], progress: Progress) -> None:
+def _act_on(message: list[Any], to_nodes: IO[str], progress: Progress) -> None:
     match message:
         case ["progress", stage, done, total]:
             progress(stage, done, total)
