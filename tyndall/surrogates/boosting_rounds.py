@@ -78,7 +78,7 @@ class Plan:
     def parameters(self) -> dict[str, Any]:
         """Our settings under LightGBM's names, apart from the number of trees."""
         settings = self.settings
-        parameters = {
+        parameters: dict[str, Any] = {
             "num_leaves": settings.leaves,
             "learning_rate": settings.learning_rate,
             "min_data_in_leaf": settings.min_leaf_rows,
@@ -108,7 +108,7 @@ class Plan:
         """The rows with one target, in the `bins` of another dataset or in their own. Classes count from 0."""
         target = table.y[:, output]
         if self.classes is not None:
-            target = np.searchsorted(self.classes, target)
+            target = np.searchsorted(self.classes, target).astype(float)
         return lightgbm.Dataset(table.x, target, reference=bins, params=self.parameters())
 
     def empty_history(self, trees: int, rows: int) -> History:

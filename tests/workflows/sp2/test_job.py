@@ -43,6 +43,8 @@ def test_an_archive_grows_and_its_models_reach_the_targets(mosaic, xr_folder, tm
     page = (tmp_path / "out" / "report.html").read_text()
     assert "too few to judge" in page
     assert "Calibration: nominal" in page
+    assert "Search: Cores" in page
+    assert "Would more data help?" in page
 
     with pytest.warns(ResultWarning, match="nominal|outside the model's range"):
         table = sp2.process(mosaic, model=model)

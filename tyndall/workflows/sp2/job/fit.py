@@ -103,7 +103,7 @@ class _Sample:
             return self._split(test, model, chosen)
 
         rows = self.stage.rows
-        lazy_columns = {name: values.data for name, values in rows.variables.items()}
+        lazy_columns = {str(name): values.data for name, values in rows.variables.items()}
         training = self.task.usable(rows).data & ~self._tests(lazy_columns, seed)
         x, y = inputs_and_targets(rows, self.task, training)
         model = fit_trees(self.stage, x, y, chosen, histories)

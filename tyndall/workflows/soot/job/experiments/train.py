@@ -43,7 +43,7 @@ def run_experiments(stage: SootStage, folder: Path) -> None:
     rows = archive_rows(stage)
     settings = stage.job.train
     models = _models(settings)
-    split_names = list(dict.fromkeys(settings.splits))
+    split_names: list[str] = list(dict.fromkeys(settings.splits))
     shape = (len(split_names), len(models))
     predicted = np.full((*shape, len(rows), len(OUTPUTS)), np.nan, np.float32)
     krr_settings = np.full(shape, "", object)
