@@ -103,7 +103,7 @@ def solve_ensembles(particles: particle.Particles, job: Job) -> Array:
     """Qabs, Qsca and g, as (particles, aggregates, 3)."""
     optics = np.empty((TEST_PARTICLES, AGGREGATES_PER_PARTICLE, len(particle.OUTPUTS)))
     for seed, (place, aggregate) in enumerate(np.ndindex(optics.shape[:2])):
-        point = {name: values[place] for name, values in particles.items()}
+        point = {name: values.item(place) for name, values in particles.items()}
         row = solve_row(point, seed, job.database)
         optics[place, aggregate] = [row[name] for name in particle.OUTPUTS]
     return optics

@@ -83,7 +83,7 @@ class Examples:
     def _read(self, start: int) -> _Stretch:
         rows = self._rows.isel(row=slice(start, start + _STRETCH_ROWS)).compute(scheduler="synchronous")
         inputs, targets = self._growth.examples(self._settings, rows)
-        usable = np.isfinite(targets).all(axis=1) & inputs.error_scale.any(axis=1)
+        usable = np.logical_and(np.isfinite(targets).all(axis=1), inputs.error_scale.any(axis=1))
         sides = sides_of(rows["row_key"].values, self._settings)
         return _Stretch(inputs.features, inputs.error_scale, targets, sides, usable)
 
