@@ -93,7 +93,7 @@ def test_an_archive_is_scaled_by_the_size_of_its_files(archive):  # noqa: F811
 
 def test_a_block_that_fails_is_named(project):
     project.tell("raise-0")
-    with pytest.raises(RunError, match="rows 0-0.*told to fail"):
+    with pytest.raises(RunError, match=r"rows 0-0.*told to fail"):
         estimate(project.job)
 
 

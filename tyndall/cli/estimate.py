@@ -39,6 +39,8 @@ def estimate(
         cost = planning.estimate(loaded, progress, seconds=seconds)
     if as_json:
         print(json.dumps(cost and asdict(cost), indent=2))
+    elif loaded.sources:
+        print("This job trains on finished databases, so it has no blocks to compute.")
     elif cost is None:
         print("No block is missing, so the database costs nothing more.")
     else:

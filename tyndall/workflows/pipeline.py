@@ -323,6 +323,8 @@ def _generate(job: Job, definition: Definition, pool: Pool, progress: Progress) 
 
 
 def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_missing: bool) -> int:
+    if job.sources:
+        raise UserError(f"{job.path}: a job with `from` has no blocks to share out. Leave out --shard.")
     job = replace(job, cluster=ClusterSettings(kind="serial"))
     guards.check_start(job, drop_missing)
     _check_machines(job)

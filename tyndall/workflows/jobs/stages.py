@@ -150,10 +150,10 @@ def _train(stage: Stage, database: Database, definition: Definition, key: str) -
 
 
 def _write_report(stage: Stage, database: Database) -> None:
+    from tyndall.workflows.jobs.sections.growth import growth_sections
+    from tyndall.workflows.jobs.sections.search import search_sections
+    from tyndall.workflows.jobs.sections.training import training_sections
     from tyndall.workflows.report import job_sections, render
-    from tyndall.workflows.report.growth import growth_sections
-    from tyndall.workflows.report.search import search_sections
-    from tyndall.workflows.report.training import training_sections
 
     job = stage.job
     own_sections = job.workflow.report(stage, job.model_folder)

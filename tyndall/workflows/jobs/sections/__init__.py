@@ -1,0 +1,1 @@
+"""The sections that the job machinery adds to the report of every workflow."""
