@@ -15,7 +15,7 @@ from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.record import read_searches
 
 DATABASE = {"samples": 8192, "block_size": 4096, "solver": "adding-doubling", "tolerance": 1e-3}
-TRAIN = {"epochs": 1000, "learning_curve": False}  # In far fewer, compiling takes longer than training.
+TRAIN = {"epochs": 200, "learning_curve": False}
 SEARCH = {
     "hidden": [[16, 16], [32, 32], [32, 32, 32]],
     "learning_rate": {"low": 1e-4, "high": 1e-1},

@@ -10,6 +10,12 @@ What is stored:
     database   how blocks become chunks, for both `simulated` and `archive` databases
     reading    stores one file of an archive, whose `versions` tell when to read it again
     folder     checks on the output folder, which `lock` keeps to one writer
+    grown      a simulated database whose rows are chosen in rounds
+    snapshot   the finished blocks as they are now, to read while others are written
+
+What is only read:
+    source     another job's database, at a `place`, which verifies alone by its `checksums`
+    combined   several of those as one, by `joining` their rows without `repeats`
 
 Where it runs:
     build      brings a database to completion
