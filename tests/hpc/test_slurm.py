@@ -17,7 +17,7 @@ from tyndall import RunError, UserError
 from tyndall.hpc.cluster import connect
 from tyndall.hpc.slurm import commands
 from tyndall.workflows import coating, pipeline, submission
-from tyndall.workflows.jobs import provenance
+from tyndall.workflows.jobs import provenance, results
 from tyndall.workflows.jobs.file import load_job
 from tyndall.workflows.jobs.profiles import load_profile
 from tyndall.workflows.status import job_status
@@ -134,6 +134,16 @@ class TestSubmit:
         wait_for_the_queue(site)
         assert job_status(site.job).model == "up to date"
         site.assert_as_if_undisturbed()
+
+    def test_cancel_ends_what_a_killed_run_left_though_its_source_is_gone(self, site):
+        waiting = "#!/bin/bash\n#SBATCH --begin=now+1hour\ntrue\n"
+        left = [(site.output, "worker"), (site.output, "nodes"), (results.snapshot_folder(site.output), "worker")]
+        for folder, role in left:
+            commands.log_folder(folder).mkdir(parents=True, exist_ok=True)
+            commands.sbatch(waiting, folder, role)
+        site.table["database"] = {"from": "gone.zarr"}
+        assert submission.cancel(site.write()) == 3
+        wait_until(lambda: not any(job.active for folder, _ in left for job in commands.jobs(folder)))
 
     def test_cancel_ends_the_chain_and_submitting_again_continues(self, site):
         site.tell("hold-4")

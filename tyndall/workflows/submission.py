@@ -12,10 +12,10 @@ from tyndall.hpc.lock import locked
 from tyndall.hpc.settings import ClusterSettings
 from tyndall.hpc.slurm import commands
 from tyndall.workflows import pipeline
-from tyndall.workflows.jobs import batch, chain, guards, nodes, outcome, share, stages, trial_array
+from tyndall.workflows.jobs import batch, chain, guards, nodes, outcome, results, share, stages, trial_array
 from tyndall.workflows.jobs import ticket as tickets
 from tyndall.workflows.jobs.databases import database_of, stored_definition, with_inputs_fixed
-from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table
+from tyndall.workflows.jobs.file import JobLike, as_job, job_from_table, output_of
 from tyndall.workflows.jobs.growing import rounds
 from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.jobs.search.settings import is_searched
@@ -24,6 +24,7 @@ from tyndall.workflows.jobs.ticket import Ticket
 __all__ = ["cancel", "scripts", "submit"]
 
 _JOBS_SHOWN = 5
+_ROLES_OF_A_RUN = ("worker", "nodes")  # A killed `run` or `train` can leave these.
 
 
 def scripts(job: JobLike) -> dict[str, str]:
@@ -90,7 +91,7 @@ def submit(job: JobLike, *, drop_missing: bool = False) -> str:
         except chain.NotSubmittedError as error:
             outcome.record_stop(job, str(error))
             raise
-    return " ".join([submitted, *outcome.hopeless(job, batch.active_jobs(job))])
+    return " ".join([submitted, *outcome.hopeless(job, batch.active_jobs(job.output))])
 
 
 def _check_scripts(job: Job) -> None:
@@ -103,8 +104,8 @@ def _check_scripts(job: Job) -> None:
 
 def _already_running(job: Job) -> str | None:
     """What to say of a chain that is under way. If it has lost its review, it gets another."""
-    active = batch.active_jobs(job)
-    places = tickets.on_disk(job)
+    active = batch.active_jobs(job.output)
+    places = tickets.on_disk(job.output)
     if not active or not places:
         return None
     ticket = tickets.read(places[0])
@@ -125,7 +126,7 @@ def cancel(job: JobLike) -> int:
     """End a job's Slurm jobs, and wait until they have gone. Finished blocks and checkpoints stay.
 
     Args:
-        job: a job file, or a `Job`.
+        job: a job file, or a `Job`. Only its `output` counts, so its inputs may be out of reach.
 
     Returns:
         How many batch jobs were waiting or running.
@@ -133,11 +134,14 @@ def cancel(job: JobLike) -> int:
     Example:
         On a login node, `cancel("job.toml")`. A later `submit` continues the work.
     """
-    job = as_job(job)
-    tickets.withdraw(job)
-    count = sum(each.active for each in commands.jobs(job.output))
-    batch.cancel_and_wait(job, (*batch.STEPS, "worker", "nodes"))  # The last two are left by a killed `tyndall run`.
-    tickets.clear(job)  # A review may have issued one meanwhile.
+    output = output_of(job)
+    tickets.withdraw(output)
+    count = len(batch.active_jobs(output))
+    for folder in (output, results.snapshot_folder(output)):
+        count += len(batch.active_jobs(folder, _ROLES_OF_A_RUN))
+        commands.scancel(folder, _ROLES_OF_A_RUN)  # Only once, as a run that is alive replaces them.
+    batch.cancel_and_wait(output, batch.STEPS)
+    tickets.clear(output)  # A review may have issued one meanwhile.
     return count
 
 

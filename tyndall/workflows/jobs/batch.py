@@ -21,16 +21,16 @@ _CANCEL_WAIT_S = 60
 _CANCEL_POLL_S = 0.5
 
 
-def active_jobs(job: Job) -> list[commands.SlurmJob]:
-    """The chain's Slurm jobs that wait or run."""
-    return [each for each in commands.jobs(job.output, STEPS) if each.active]
+def active_jobs(output: Path, roles: tuple[str, ...] = STEPS) -> list[commands.SlurmJob]:
+    """The Slurm jobs of an output folder that wait or run. By default, those of its chain."""
+    return [each for each in commands.jobs(output, roles) if each.active]
 
 
-def cancel_and_wait(job: Job, steps: tuple[str, ...]) -> None:
+def cancel_and_wait(output: Path, steps: tuple[str, ...]) -> None:
     """End the Slurm jobs of those steps, and give them a minute to go."""
     deadline = time.monotonic() + _CANCEL_WAIT_S
-    while any(each.role in steps for each in active_jobs(job)) and time.monotonic() < deadline:
-        commands.scancel(job.output, steps)
+    while active_jobs(output, steps) and time.monotonic() < deadline:
+        commands.scancel(output, steps)
         time.sleep(_CANCEL_POLL_S)
 
 

@@ -47,7 +47,7 @@ def advance(job: Job, definition: Definition, last: Ticket, last_place: Path | N
     missing = database.missing()
     step, state = _next_step(job, database, definition, missing)
     if step is None:
-        tickets.clear(job)
+        tickets.clear(job.output)
         return f"Nothing is left to do: see {job.report_file}."
 
     diaries = []
@@ -165,7 +165,7 @@ def _submit(job: Job, ticket: Ticket) -> str:
     try:
         review_id = batch.submit_review(job, place, after=work_id)
     except (RunError, UserError):
-        batch.cancel_and_wait(job, (ticket.step,))
+        batch.cancel_and_wait(job.output, (ticket.step,))
         raise
     work = f"{ticket.step} as job {work_id}"
     if ticket.missing:

@@ -61,6 +61,14 @@ def as_job(job: JobLike) -> Job:
     return job if isinstance(job, Job) else load_job(job)
 
 
+def output_of(job: JobLike) -> Path:
+    """The job's output folder. Nothing else is checked, so its inputs may be out of reach."""
+    if isinstance(job, Job):
+        return job.output
+    path = Path(job)
+    return _output_folder(validate(_Outline, read_toml(path), path).output, path)
+
+
 def job_from_table(
     table: Mapping[str, Any],
     path: Path,

@@ -17,7 +17,7 @@ def _file(job: Job) -> Path:
 def record_stop(job: Job, reason: str) -> None:
     """End the chain, and leave the reason for `status`."""
     write_text(_file(job), f"Stopped. {reason}")
-    tickets.clear(job)
+    tickets.clear(job.output)
 
 
 def forget_stop(job: Job) -> None:
@@ -34,7 +34,7 @@ def recorded_stop(job: Job) -> list[str]:
 
 def earlier_folder(job: Job) -> Path | None:
     """Where the Slurm jobs look for the job's output or its archive, if that has been moved or copied since."""
-    for place in tickets.on_disk(job):
+    for place in tickets.on_disk(job.output):
         ticket = tickets.read(place)
         if ticket is None:
             continue
@@ -59,7 +59,7 @@ def hopeless(job: Job, queue: Sequence[commands.SlurmJob]) -> list[str]:
 
 def broken_chain(job: Job, queue: Sequence[commands.SlurmJob]) -> list[str]:
     """A sentence about a chain that has a ticket and cannot go on, though no review could say so."""
-    if not tickets.on_disk(job) or recorded_stop(job):
+    if not tickets.on_disk(job.output) or recorded_stop(job):
         return []
     remedy = f"`tyndall submit {job.path}` continues."
     earlier = earlier_folder(job)

@@ -39,7 +39,7 @@ def recover_if_idle(job: Job) -> None:
 @contextmanager
 def finished_part(job: Job, definition: Definition) -> Iterator[Database]:
     """A database of the blocks that are finished now. Work on the others goes on. The caller owns the results."""
-    folder = _snapshot_folder(job)
+    folder = snapshot_folder(job.output)
     try:
         take_snapshot(database_of(job), folder)
         database = database_of(replace(job, output=folder))
@@ -50,11 +50,12 @@ def finished_part(job: Job, definition: Definition) -> Iterator[Database]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _snapshot_folder(job: Job) -> Path:
-    return job.output / ".snapshot"
+def snapshot_folder(output: Path) -> Path:
+    """Where `finished_part` lies. The Slurm workers that train on it are named after this folder."""
+    return output / ".snapshot"
 
 
 def _tidy(job: Job) -> None:
     for result in (job.finalized_folder, job.model_folder, job.report_file):
         recover(result)
-    shutil.rmtree(_snapshot_folder(job), ignore_errors=True)
+    shutil.rmtree(snapshot_folder(job.output), ignore_errors=True)

@@ -62,7 +62,7 @@ def diaries(path: Path) -> Path:
 
 def issue(job: Job, ticket: Ticket) -> Path:
     """Store a ticket in the place of any earlier one, and say where."""
-    earlier = on_disk(job)
+    earlier = on_disk(job.output)
     path = place(job, uuid.uuid4().hex[:12])
     write_text(path, json.dumps(vars(ticket)))
     diaries(path).mkdir()
@@ -82,19 +82,19 @@ def read(path: Path) -> Ticket | None:
     return Ticket(**stored)
 
 
-def on_disk(job: Job) -> list[Path]:
-    """The job's tickets: one while a chain runs, and none once it has ended as it should."""
-    return list(commands.log_folder(job.output).glob("ticket-*.json"))
+def on_disk(output: Path) -> list[Path]:
+    """The tickets in a job's output folder: one while a chain runs, and none once it has ended as it should."""
+    return list(commands.log_folder(output).glob("ticket-*.json"))
 
 
-def withdraw(job: Job) -> None:
-    """Delete the job's tickets. Their diaries stay, since running processes still write them."""
-    for path in on_disk(job):
+def withdraw(output: Path) -> None:
+    """Delete those tickets. Their diaries stay, since running processes still write them."""
+    for path in on_disk(output):
         path.unlink(missing_ok=True)
 
 
-def clear(job: Job) -> None:
-    """Delete the job's tickets and their diaries, once no round is running."""
-    withdraw(job)
-    for folder in commands.log_folder(job.output).glob("ticket-*.diaries"):
+def clear(output: Path) -> None:
+    """Delete those tickets and their diaries, once no round is running."""
+    withdraw(output)
+    for folder in commands.log_folder(output).glob("ticket-*.diaries"):
         shutil.rmtree(folder, ignore_errors=True)
