@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from tyndall.core.errors import UserError
+from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress
 from tyndall.hpc import build
 from tyndall.hpc.archive import ArchiveDatabase, recorded_files
@@ -19,6 +19,7 @@ from tyndall.workflows.jobs.job import Job
 
 _SHARD = re.compile(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*")
 _START_LOCK = ".start.lock"
+_MOST_BEGINNINGS = 10
 
 
 @dataclass(frozen=True)
@@ -46,30 +47,39 @@ class Shard:
 
 def compute(job: Job, shard: Shard, progress: Progress) -> int:
     """Compute the shard's missing blocks in this process, and return how many there were."""
-    with _beside_other_shards(job) as (database, definition):
+    with _beside_other_shards(job, shard) as (database, definition):
         function = stages.block_function(job, definition)
         return build.build_share(database, definition, function, shard.blocks(database), progress)
 
 
 @contextmanager
-def _beside_other_shards(job: Job) -> Iterator[tuple[Database, Definition]]:
+def _beside_other_shards(job: Job, shard: Shard) -> Iterator[tuple[Database, Definition]]:
     """The first shard to arrive begins the database. They start one at a time, and then work at once."""
     with ExitStack() as working:
         with locked(job.output, name=_START_LOCK):
-            # While a shard waits for the folder, a run with other settings may have it.
-            while True:
-                working.enter_context(locked(job.output, shared=True))
-                database = database_of(job)
-                guards.check_can_generate(job, database)
-                if _is_begun(database):
-                    break
-                working.close()
-                _begin(job)
+            database = _begun_database(job, shard, working)
         yield database, stages.prepare(job)
 
 
-def _is_begun(database: Database) -> bool:
-    """Whether its missing blocks can be stored as it is."""
+def _begun_database(job: Job, shard: Shard, working: ExitStack) -> Database:
+    """The database, ready for the shard's blocks. `working` then holds the shared lock that keeps it so."""
+    # While a shard waits for the folder, a run with other settings may have it.
+    for _ in range(_MOST_BEGINNINGS):
+        working.enter_context(locked(job.output, shared=True))
+        database = database_of(job)
+        guards.check_can_generate(job, database)
+        if _is_begun(database, shard):
+            return database
+        working.close()
+        _begin(job)
+    raise RunError(
+        f"{job.path}: the shard cannot start, as the job's files or its database keep changing. "
+        "Run it again once they rest, or leave out --shard."
+    )
+
+
+def _is_begun(database: Database, shard: Shard) -> bool:
+    """Whether the shard's missing blocks can be stored in it as it is."""
     header = database.store.header()
     if header is None:
         return False
@@ -77,10 +87,18 @@ def _is_begun(database: Database) -> bool:
         return True
     if header["state"] == "finished":
         return False
+    if database.store.described_at() is None:  # A kill may have come between the header and the arrays' shapes.
+        return False
     if isinstance(database, ArchiveDatabase):
-        return recorded_files(database.folder) == database.names
+        return recorded_files(database.folder) == database.names and not _has_outdated_parts(database, shard)
     assert isinstance(database, SimulatedDatabase)
     return header["rows"] == database.samples
+
+
+def _has_outdated_parts(database: ArchiveDatabase, shard: Shard) -> bool:
+    """Whether a file of the shard has changed since it was read. Its earlier rows must go before the new come."""
+    own_files = {database.names[block] for block in shard.blocks(database)}
+    return not own_files.isdisjoint([*database.grown, *database.rewritten])
 
 
 def _begin(job: Job) -> None:
