@@ -43,6 +43,8 @@ def _check_header(source: "Source") -> None:
         header = source.header
     except (KeyError, TypeError, ValueError):
         raise damage from None
+    if "tyndall_version" not in header:
+        raise UserError(f"{source.location} is Zarr, but tyndall did not write it. Name a job's database.zarr.")
     check_stamp(header, FORMAT_VERSION, source.location)
     if checksums.OF_HEADER in header and header[checksums.OF_HEADER] != checksums.of_header(header):
         raise damage

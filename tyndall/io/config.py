@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from tyndall.core.choices import STRICT
 from tyndall.core.errors import UserError, suggestion
 from tyndall.core.urls import is_url, without_secrets
+from tyndall.io.home import expand_home
 from tyndall.io.text import read_text
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
@@ -72,7 +73,7 @@ def normalise(annotation: Any, value: Any, source: Path, place: Place = ()) -> A
     if isinstance(value, str | Path) and Path in types:
         if is_url(str(value)):
             raise UserError(f'{where} is the URL "{without_secrets(str(value))}". Give a path on a mounted disk.')
-        return source.absolute().parent / Path(value).expanduser()
+        return source.absolute().parent / expand_home(value)
     if isinstance(value, bool) and bool not in types:
         raise UserError(f"{where} cannot be true or false.")
     choices = _choices(types)

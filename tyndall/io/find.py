@@ -13,6 +13,7 @@ from tyndall.core.errors import ResultWarning, UserError, passing_fault
 from tyndall.core.progress import Progress, silent
 from tyndall.core.spread import Spread, here
 from tyndall.io import containers
+from tyndall.io.home import expand_home
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def find_files(given: Files, names: str) -> list[Path]:
         given = [given]
     by_real_path: dict[Path, Path] = {}
     for item in given:
-        for path in sorted(_files_at(Path(item).expanduser(), names)):
+        for path in sorted(_files_at(expand_home(item), names)):
             by_real_path.setdefault(path.resolve(), path)
     if not by_real_path:
         raise UserError("Name at least one file.")

@@ -14,6 +14,7 @@ from tyndall.hpc import stored_products
 from tyndall.hpc.combined import in_order
 from tyndall.hpc.source import Source, open_source
 from tyndall.io.config import validate
+from tyndall.io.home import expand_home
 from tyndall.workflows.jobs import fitting
 from tyndall.workflows.workflow import DatabaseSettings, Workflow
 
@@ -60,7 +61,7 @@ def _location(entry: str, path: Path, output: Path) -> str:
         if not entry.startswith("file://"):
             return entry.strip()
         entry = entry.removeprefix("file://")
-    place = path.absolute().parent / Path(entry).expanduser()
+    place = path.absolute().parent / expand_home(entry)
     if not place.exists():
         raise UserError(f"{path}: database.from: {place} does not exist.")
     if output.resolve().is_relative_to(place.resolve()):

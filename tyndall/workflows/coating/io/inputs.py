@@ -7,6 +7,7 @@ import numpy as np
 
 from tyndall.core.errors import UserError, suggestion
 from tyndall.io.containers import on_disk
+from tyndall.io.home import expand_home
 from tyndall.io.sizes import Histogram, SeveralRecordsError, read_sizes
 from tyndall.kernels.arrays import Array, ComplexArray
 from tyndall.workflows.coating.io import light, skies, substrates
@@ -172,7 +173,7 @@ class Inputs:
 def _find_in(folder: Path, name: str) -> Path | None:
     """The file at a relative path, which may have Windows's backslashes, and may end in a sheet or a zip's member."""
     path = folder
-    for part in Path(name.replace("\\", "/")).expanduser().parts:
+    for part in expand_home(name.replace("\\", "/")).parts:
         if on_disk(path / part) != path / part:
             path /= part
             continue
