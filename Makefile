@@ -42,7 +42,9 @@ soot-model: install
 	cp -r runs/soot_model/model/* tyndall/workflows/soot/model/
 
 aged-model: install
-	$(BIN)/tyndall run examples/aged_model.toml
+	$(BIN)/tyndall generate examples/aged_model/many_monomers.toml
+	$(BIN)/tyndall generate examples/aged_model/large_cores.toml
+	$(BIN)/tyndall run examples/aged_model/model.toml
 	cp -r runs/aged_model/model/* tyndall/workflows/soot/aged_model/
 
 npf-model: install

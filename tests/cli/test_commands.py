@@ -106,7 +106,8 @@ def test_a_spectrum_to_csv_loads_no_library_that_it_does_not_use(example):
 
 
 def test_every_example_job_loads():
-    assert {load_job(path).name for path in (ROOT / "examples").glob("*.toml")} == set(WORKFLOWS)
+    paths = [*(ROOT / "examples").glob("*.toml"), ROOT / "examples" / "aged_model" / "large_cores.toml"]
+    assert {load_job(path).name for path in paths} == set(WORKFLOWS)
 
 
 @pytest.mark.parametrize(
