@@ -1,7 +1,6 @@
 """`[train.search]` for networks: its table, its draws, its halving, and whole jobs on each kind of cluster."""
 
 import json
-import re
 import shutil
 import statistics
 import subprocess
@@ -193,10 +192,6 @@ class TestAJob:
         assert "number 2 won: learning_rate = 0.03" in page
         assert page.count("<td>stopped at 50%</td>") == 2
         assert '<img alt="Search: ' in page
-
-    def test_the_reports_settings_are_those_that_made_the_model(self, searched):
-        settings = (searched / "report.html").read_text().partition("<h2>Settings</h2>")[2]
-        assert re.search(r"<td>winner.network.learning_rate</td>\s*<td>0.03</td>", settings)
 
     def test_the_model_is_that_of_a_job_with_the_winners_values(self, searched, generated):
         pipeline.train(write_job(generated, **TRAIN, learning_rate=0.03))

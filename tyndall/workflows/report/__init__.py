@@ -45,9 +45,6 @@ def job_sections(provenance: Mapping[str, Any], rejected: Mapping[str, str]) -> 
     if not provenance["database_finished"]:
         text += " The database was unfinished: these are the rows that it had."
     nested = {"database": provenance["database"], "train": provenance["train"]}
-    if "search" in provenance:
-        text += " The keys that start with winner come from the search, and took the place of those of [train]."
-        nested["winner"] = provenance["search"]
     settings = pd.json_normalize(nested).iloc[0].dropna()
     table = pd.DataFrame({"Key": settings.index, "Value": [str(value) for value in settings]})
     sections.append(Section("Settings", text, table))
