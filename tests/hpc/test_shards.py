@@ -8,7 +8,7 @@ import pytest
 from tests.hpc.test_archive import archive, put  # noqa: F401
 from tests.project import tyndall, wait_until
 from tyndall import RunError, UserError
-from tyndall.hpc import store
+from tyndall.hpc import lock, store
 from tyndall.workflows import pipeline
 from tyndall.workflows.jobs import shards
 from tyndall.workflows.status import job_status
@@ -121,3 +121,14 @@ def test_a_shard_gives_up_on_an_archive_that_never_rests(archive, monkeypatch): 
     monkeypatch.setattr(shards, "_begin", begin_and_gain_a_file)
     with pytest.raises(RunError, match="keep changing"):
         pipeline.generate(archive.job, shard="1/2")
+
+
+def test_with_drop_missing_no_shard_waits_for_another(archive, monkeypatch):  # noqa: F811
+    pipeline.generate(archive.job, shard="1/4")
+    (archive.folder / "raw/b.txt").unlink()
+    assert pipeline.generate(archive.job, shard="1/3", drop_missing=True) == 1
+    with lock.locked(archive.output, shared=True), monkeypatch.context() as patch:  # As a shard at work holds it.
+        patch.setattr(lock.log, "info", lambda *_: pytest.fail("It waits."))
+        assert pipeline.generate(archive.job, shard="2/3", drop_missing=True) == 1
+    pipeline.generate(archive.job, shard="3/3", drop_missing=True)
+    archive.assert_as_if_undisturbed()

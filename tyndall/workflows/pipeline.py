@@ -326,7 +326,9 @@ def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_miss
     if job.sources:
         raise UserError(f"{job.path}: a job with `from` has no blocks to share out. Leave out --shard.")
     job = replace(job, cluster=ClusterSettings(kind="serial"))
-    guards.check_start(job, drop_missing)
+    if drop_missing:
+        shards.forget_vanished_files(job)
+    guards.check_start(job, drop_missing=False)
     _check_machines(job)
     computed = shards.compute(job, shard, progress)
     job = databases.with_inputs_fixed(job)

@@ -14,7 +14,7 @@ from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.lock import locked
 from tyndall.hpc.simulated import SimulatedDatabase
 from tyndall.workflows.jobs import guards, stages
-from tyndall.workflows.jobs.databases import database_of
+from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.job import Job
 
 _SHARD = re.compile(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*")
@@ -43,6 +43,15 @@ class Shard:
     def blocks(self, database: Database) -> range:
         """Its blocks, finished or not. They do not depend on how far the other shards have got."""
         return range(self.number - 1, database.blocks, self.count)
+
+
+def forget_vanished_files(job: Job) -> None:
+    """`--drop-missing`. That takes the folder alone, so only the first shard does it, and none waits for another."""
+    if stored_definition(job) is None:
+        return
+    with locked(job.output, name=_START_LOCK):
+        if guards.vanished_files(job, database_of(job)):
+            guards.check_start(job, drop_missing=True)
 
 
 def compute(job: Job, shard: Shard, progress: Progress) -> int:
