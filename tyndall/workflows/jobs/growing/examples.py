@@ -15,6 +15,7 @@ from tyndall.surrogates.data.scores import absolute_errors
 from tyndall.surrogates.mlp import MLP
 from tyndall.surrogates.splits import held_out
 from tyndall.workflows.growth import VALIDATION_SHARE, Growth
+from tyndall.workflows.jobs.splits import validation_rows
 from tyndall.workflows.workflow import DatabaseSettings
 
 _STRETCH_ROWS = 2**16
@@ -36,7 +37,7 @@ def sides_of(keys: Indices, settings: DatabaseSettings) -> Sides:
     """The side of each row, by its number. The draws are those of `jobs.splits`."""
     assert settings.grow is not None and settings.grow.holdout is not None
     test = held_out(keys, settings.grow.holdout, settings.seed)
-    validation = held_out(keys, VALIDATION_SHARE, settings.seed + 1) & ~test
+    validation = validation_rows(keys, VALIDATION_SHARE, settings.seed) & ~test
     return Sides(steering=~(test | validation), validation=validation)
 
 

@@ -4,13 +4,12 @@ import logging
 import shutil
 from pathlib import Path
 
-from tyndall.core.errors import RunError
 from tyndall.core.progress import Progress
 from tyndall.hpc import build
 from tyndall.hpc.database import Database, Definition
 from tyndall.hpc.grown import GrownDatabase
 from tyndall.hpc.lock import locked
-from tyndall.workflows.jobs.databases import database_of, stored_definition
+from tyndall.workflows.jobs.databases import check_intact, database_of, stored_definition
 from tyndall.workflows.jobs.growing.summary import describe_round
 from tyndall.workflows.jobs.job import Job
 
@@ -40,9 +39,7 @@ def choose_round(job: Job, definition: Definition, progress: Progress) -> bool:
         return False
     assert isinstance(database, GrownDatabase)
     build.assemble(database, definition, progress=progress)
-    faults = database.faults()
-    if faults:
-        raise RunError(f"The database is damaged: {faults[0].description}. Run `tyndall verify --repair {job.path}`.")
+    check_intact(job, database)
 
     _add_round(job, database, progress)
     shutil.rmtree(_checkpoints(job), ignore_errors=True)
