@@ -5,11 +5,8 @@ A local cluster starts new Python processes, so a script must make these calls u
 
 from __future__ import annotations
 
-import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +15,9 @@ import xarray as xr
 
 from tyndall.core.errors import RunError, UserError
 from tyndall.core.progress import Progress, silent
-from tyndall.hpc import build
-from tyndall.hpc.database import Database, Definition
-from tyndall.hpc.lock import locked
-from tyndall.hpc.pool import Pool
+from tyndall.hpc.database import Database
 from tyndall.hpc.settings import ClusterSettings
-from tyndall.workflows.jobs import databases, guards, nodes, purged, results, shards, stages
+from tyndall.workflows.jobs import databases, guards, nodes, purged, running, shards
 from tyndall.workflows.jobs.databases import database_of, stored_definition
 from tyndall.workflows.jobs.file import JobLike, as_job, load_job
 from tyndall.workflows.jobs.growing import rounds
@@ -31,8 +25,6 @@ from tyndall.workflows.jobs.job import Job
 from tyndall.workflows.workflow import find_workflow
 
 __all__ = ["Work", "generate", "init", "load_job", "open_database", "repair", "run", "train", "verify"]
-
-log = logging.getLogger(__name__)
 
 _BLOCKS_NAMED = 5
 
@@ -104,11 +96,11 @@ def generate(job: JobLike, progress: Progress = silent, *, drop_missing: bool = 
     job = as_job(job)
     if shard is not None:
         return _generate_shard(job, shards.Shard.parse(shard), progress, drop_missing)
-    definition = _start(job, drop_missing)
+    definition = running.start(job, drop_missing)
     databases.check_sources(job)
-    with _working_on(job, for_blocks=True) as pool:
-        computed = _generate(job, definition, pool, progress)
-    _list_rejections(databases.with_inputs_fixed(job))
+    with running.working_on(job, for_blocks=True) as pool:
+        computed = running.generate(job, definition, pool, progress)
+    running.list_rejections(databases.with_inputs_fixed(job))
     return computed
 
 
@@ -137,12 +129,12 @@ def train(job: JobLike, progress: Progress = silent, *, partial: bool = False) -
     """
     job = as_job(job)
     guards.check_replaceable(job)
-    definition = _existing_definition(job)
+    definition = running.existing_definition(job)
     nodes.check_nodes(job)
     if partial and not database_of(job).is_finished(definition):
-        return _train_on_finished_part(databases.past_growing_files(job), definition, progress)
-    with _working_on(job, for_blocks=False) as pool:
-        return _train(databases.past_growing_files(job), definition, pool, progress)
+        return running.train_on_finished_part(databases.past_growing_files(job), definition, progress)
+    with running.working_on(job, for_blocks=False) as pool:
+        return running.train(databases.past_growing_files(job), definition, pool, progress)
 
 
 def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False) -> Work:
@@ -167,15 +159,15 @@ def run(job: JobLike, progress: Progress = silent, *, drop_missing: bool = False
         Work(blocks=1, trained=True)
     """
     job = as_job(job)
-    definition = _start(job, drop_missing)
+    definition = running.start(job, drop_missing)
     nodes.check_nodes(job)
-    with _working_on(job, for_blocks=True) as pool:
-        computed = _generate(job, definition, pool, progress)
+    with running.working_on(job, for_blocks=True) as pool:
+        computed = running.generate(job, definition, pool, progress)
         job = databases.with_inputs_fixed(job)
         try:
-            trained = _train(job, _existing_definition(job), pool, progress)
+            trained = running.train(job, running.existing_definition(job), pool, progress)
         finally:
-            _list_rejections(job)
+            running.list_rejections(job)
     return Work(computed, trained)
 
 
@@ -199,9 +191,9 @@ def open_database(job: JobLike) -> xr.Dataset:
         (20,)
     """
     job = as_job(job)
-    definition = _existing_definition(job)
+    definition = running.existing_definition(job)
     database = database_of(databases.past_growing_files(job))
-    _check_finished(job, database, definition)
+    running.check_finished(job, database, definition)
     return database.open()
 
 
@@ -259,67 +251,12 @@ def repair(job: JobLike, progress: Progress = silent) -> None:
     job = as_job(job)
     if job.sources:
         raise UserError(f"{job.path}: {databases.remedy(job)}")
-    if not purged.pack_again(job, _existing_definition(job), progress):
-        _withdraw_damage(job)
+    if not purged.pack_again(job, running.existing_definition(job), progress):
+        running.withdraw_damage(job)
         generate(job, progress)
     problems = verify(databases.with_inputs_fixed(job))
     if problems:
         raise RunError(f"The damage came back, so suspect the disk: {problems[0]}")
-
-
-def _withdraw_damage(job: Job) -> None:
-    """Make missing whatever is damaged or was left out."""
-    with locked(job.output):
-        database = database_of(job)
-        guards.check_can_generate(job, database)
-        faults = databases.faults(job, database)
-        if job.outdated and any(fault.costs_blocks for fault in faults):
-            raise guards.cannot_add_rows(job)
-        for fault in faults:
-            if fault.record:
-                fault.record.unlink(missing_ok=True)
-        if not job.outdated:
-            database.forget_rejections()
-
-
-def _start(job: Job, drop_missing: bool) -> Definition:
-    """Every mistake should show before the output folder does."""
-    database = guards.check_start(job, drop_missing)
-    definition = stages.prepare(job)
-    if database.missing():
-        _check_machines(job)
-    return definition
-
-
-@contextmanager
-def _working_on(job: Job, for_blocks: bool) -> Iterator[Pool]:
-    """Have the output folder alone. The workers end before the next run can start its own there."""
-    with locked(job.output), stages.pool_of(job, for_blocks) as pool:
-        stages.recover_results(job)
-        yield pool
-
-
-def _generate(job: Job, definition: Definition, pool: Pool, progress: Progress) -> int:
-    # Another run may have made the database while this one waited.
-    definition = stored_definition(job) or definition
-    database = database_of(job)
-    guards.check_can_generate(job, database)
-    compute = stages.block_function(job, definition)
-    computed = 0
-    while True:
-        computed += build.build(database, definition, compute, pool, progress)
-        if not pool.reused:
-            pool.release()
-        if not rounds.choose_round(job, definition, progress):
-            break
-        database = database_of(job)
-    if len(database.rejected()) == database.blocks:
-        _list_rejections(job)
-        raise UserError(f"{job.path}: database.files: none of the files could be read.")
-    if job.workflow.finalize:
-        with results.owning(job):
-            stages.finalize(job, database, definition, pool, progress)
-    return computed
 
 
 def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_missing: bool) -> int:
@@ -329,7 +266,7 @@ def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_miss
     if drop_missing:
         shards.forget_vanished_files(job)
     guards.check_start(job, drop_missing=False)
-    _check_machines(job)
+    running.check_machines(job)
     computed = shards.compute(job, shard, progress)
     job = databases.with_inputs_fixed(job)
     rounds.choose_round_alone(job, progress)
@@ -337,64 +274,6 @@ def _generate_shard(job: Job, shard: shards.Shard, progress: Progress, drop_miss
     if not database.missing() and not rounds.round_is_due(database):
         generate(job, progress)
     return computed
-
-
-def _train(job: Job, definition: Definition, pool: Pool, progress: Progress) -> bool:
-    guards.check_replaceable(job)
-    database = database_of(job)
-    purged.check_can_train(job, database, definition)
-    _check_finished(job, database, definition)
-    with results.owning(job):
-        return stages.train_and_report(job, database, definition, pool, progress)
-
-
-def _train_on_finished_part(job: Job, definition: Definition, progress: Progress) -> bool:
-    purged.check_can_train(job, database_of(job), definition)
-    with results.owning(job), results.finished_part(job, definition) as database:
-        if len(database.missing()) == database.blocks:
-            raise UserError(f"{job.output} has no finished block to train on yet.")
-        with Pool(job.cluster, database.folder) as pool:  # Its Slurm jobs are not those of the blocks.
-            return stages.train_and_report(job, database, definition, pool, progress)
-
-
-def _check_machines(job: Job) -> None:
-    if job.cluster.kind in ("slurm", "scheduler"):
-        from tyndall.hpc.cluster import check_cluster
-
-        check_cluster(job.cluster, job.output)
-    elif job.database.uses_gpu:
-        from tyndall.kernels.backend.devices import check_device
-
-        check_device("cuda")
-
-
-def _list_rejections(job: Job) -> None:
-    rejected = database_of(job).rejected()
-    for name, reason in rejected.items():
-        log.warning("Left out %s: %s", name, reason)
-    if rejected:
-        log.warning("Such a file is tried again once it changes, or by `tyndall verify --repair %s`.", job.path)
-
-
-def _existing_definition(job: Job) -> Definition:
-    definition = stored_definition(job)
-    if definition is None:
-        raise UserError(f"{job.output} has no database yet. Run `tyndall generate {job.path}` first.")
-    return definition
-
-
-def _check_finished(job: Job, database: Database, definition: Definition) -> None:
-    database.check_finished_sources()
-    if rounds.round_is_due(database):
-        raise UserError(
-            f"The database has further rounds to go. Run `tyndall generate {job.path}`, or use its rows so far with "
-            "--partial."
-        )
-    if not database.is_finished(definition):
-        raise UserError(
-            f"The database is unfinished: {len(database.missing())} of {database.blocks} blocks are missing. "
-            f"Run `tyndall generate {job.path}`, or use the finished part with --partial."
-        )
 
 
 def _describe_missing(database: Database, missing: list[int]) -> str:

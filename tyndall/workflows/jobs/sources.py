@@ -1,5 +1,7 @@
 """The finished databases that a job with `from` trains on, as its database and as its results name them."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from tyndall.core import digest
@@ -32,13 +34,21 @@ def combined_definition(job: Job) -> Definition:
     for key in differing:
         table.pop(key, None)
     table |= job.given_settings()
-    table[origin.KEY] = {source.location: _record(job, source, database, differing) for source in database.sources}
+    table[origin.KEY] = {_name(job, each): _record(job, each, database, differing) for each in database.sources}
 
     prepared: dict[str, Any] = {}
     for source in reversed(database.used):
         prepared |= source.prepared
     settings = database.used[0].settings | {"database": table}
     return Definition(settings, prepared, job.workflow.layout(job.database, prepared))
+
+
+def _name(job: Job, source: Source) -> str:
+    """One that lies beside the job's output is named from the job file, so that both can move together."""
+    is_beside = Path(os.path.normpath(source.location)).is_relative_to(job.output.parent)
+    if is_beside:
+        return os.path.relpath(source.location, job.folder)
+    return source.location
 
 
 def _differing_keys(job: Job, sources: list[Source]) -> list[str]:
@@ -50,7 +60,7 @@ def _record(job: Job, source: Source, database: CombinedDatabase, differing: lis
     record: dict[str, Any] = {"rows": source.rows}
     holder = database.holder_of(source)
     if holder is not source:
-        return record | {"repeats": holder.location}
+        return record | {"repeats": _name(job, holder)}
     stored = fitting.stored_table(job.workflow, source)
     return record | {key: stored.get(key) for key in differing}
 

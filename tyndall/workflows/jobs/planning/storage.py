@@ -37,8 +37,9 @@ def try_storing(job: Job, definition: Definition, samples: list[Arrays], rows: f
     """For a database of so many rows and blocks, of which `samples` has a few."""
     arrays = _joined(samples, definition.layout.full_chunk_rows)
     sampled_rows = row_count(arrays)
+    plain = job.database.model_copy(update={"grow": None})  # One that grows ends with the same chunks.
     with TemporaryDirectory() as scratch:
-        empty = database_of(replace(job, output=Path(scratch, "empty")))
+        empty = database_of(replace(job, database=plain, output=Path(scratch, "empty")))
         empty.begin(definition)
         metadata = _files_in(empty.folder)
         metadata_bytes = _bytes_of(metadata)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tyndall.kernels.arrays import Array, Indices, Mask
+from tyndall.workflows.growth import VALIDATION_SHARE
 from tyndall.workflows.jobs.splits import Split, split_rows
 from tyndall.workflows.soot.job.settings import SootStage
 from tyndall.workflows.soot.science.particle import INPUTS, OUTPUTS, Particles
 from tyndall.workflows.workflow import Stage
-
-_VALIDATION_FRACTION = 0.15  # Of the rows that are not test rows.
 
 
 @dataclass(frozen=True)
@@ -53,5 +52,5 @@ def solved_rows(stage: SootStage) -> SolvedRows:
 
 def split_of(stage: Stage, usable: Mask) -> Split:
     """Which of the usable rows are for training, for validation and for testing, in memory."""
-    of_all_rows = split_rows(stage, stage.job.train.holdout, _VALIDATION_FRACTION)
+    of_all_rows = split_rows(stage, stage.job.train.holdout, VALIDATION_SHARE)
     return Split(*(np.asarray(side)[usable] for side in of_all_rows))
