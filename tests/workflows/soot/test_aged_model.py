@@ -121,8 +121,9 @@ def test_absorption_has_no_steps(model, path):
     assert abs(np.diff(np.log(per_soot))).max() < 0.01
 
 
-def test_the_whole_range_is_physical(model):
-    found = model.predict(draw(AgedBox(), range(4096), seed=5), level=0.9, moments=32)
+@pytest.mark.parametrize("emphasis", ["many-monomers", "large-cores"])
+def test_the_whole_range_is_physical(model, emphasis):
+    found = model.predict(draw(AgedBox(), range(4096), 5, emphasis), level=0.9, moments=32)
     assert found.in_range.all()
     assert (found.lower[:, :2] > 0).all()
     assert (found.covers(found.mean)).all()

@@ -1,6 +1,8 @@
 """The job that solves aged soot and trains a model on it."""
 
 import json
+import os
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ from tyndall.workflows.soot import aged_predictor, predictor
 from tyndall.workflows.soot.aged_box import AgedBox
 from tyndall.workflows.soot.job.ageing import blocks, design
 from tyndall.workflows.soot.job.ageing.report import stages_of
-from tyndall.workflows.soot.job.ageing.settings import AgeingSettings
+from tyndall.workflows.soot.job.ageing.settings import AgeingSettings, TrainSettings
 from tyndall.workflows.soot.science.aged import phase
 from tyndall.workflows.status import job_status
 
@@ -74,6 +76,13 @@ def test_the_design_stays_in_its_box_and_covers_each_stage(box, emphasis):
     for chosen in stages_of(particles).values():
         assert chosen.mean() > 0.05
     assert_array_equal(design.draw(box, range(2070, 2090), 3, emphasis).volume_ratio, particles.volume_ratio[2070:2090])
+
+
+def test_each_emphasis_has_its_own_costly_rows():
+    many = design.draw(AgedBox(), range(1024), 3, "many-monomers")
+    large = design.draw(AgedBox(), range(1024), 3, "large-cores")
+    assert (many.monomers > 3000).sum() > 3 * (large.monomers > 3000).sum()
+    assert (large.core_size > 2).sum() > 1.5 * (many.core_size > 2).sum()
 
 
 def test_a_row_is_remade_from_its_inputs_and_its_seed(finished):
@@ -135,12 +144,21 @@ def test_a_lack_of_memory_fails_the_block_and_is_not_stored(monkeypatch):
         blocks.simulate(AgeingSettings(samples=1, box=BOX), {}, range(1), None)
 
 
-def test_the_shipped_model_comes_from_its_job_file():
+def test_the_shipped_model_comes_from_its_job_files():
     def as_stored(settings):
         return json.loads(json.dumps(settings))
 
-    shipped_job = load_job(ROOT / "examples" / "aged_model.toml")
+    folder = ROOT / "examples" / "aged_model"
+    model_job = tomllib.loads((folder / "model.toml").read_text())
     record = provenance.read(aged_predictor.SHIPPED)
-    assert record["database"] == as_stored(shipped_job.database_identity()["database"])
-    assert record["train"] == as_stored(shipped_job.train_identity())
-    assert record["rows"] == shipped_job.database.samples
+    assert record["train"] == as_stored(TrainSettings(**model_job.get("train", {})).model_dump())
+
+    sources = record["database"].pop("from")
+    assert len(sources) == len(model_job["database"]["from"])
+    for name in ("many_monomers", "large_cores"):
+        database_job = load_job(folder / f"{name}.toml")
+        place = os.path.relpath(database_job.output, folder)
+        assert place in model_job["database"]["from"]
+        recorded = record["database"] | sources[f"{place}/database.zarr"]
+        assert recorded.pop("rows") == database_job.database.samples
+        assert AgeingSettings(samples=1, **recorded) == database_job.database.model_copy(update={"samples": 1})
