@@ -16,8 +16,6 @@ from pathlib import Path
 
 import tomli_w
 
-from tyndall.workflows import pipeline
-
 WORKFLOWS = ("coating", "soot", "sp2")
 SCALE = 10
 TYNDALL = [sys.executable, "-m", "tyndall"]
@@ -25,7 +23,7 @@ TYNDALL = [sys.executable, "-m", "tyndall"]
 
 def larger_example(workflow: str, folder: Path) -> Path:
     """The job file of `tyndall init`, with more samples."""
-    pipeline.init(workflow, folder)
+    subprocess.run([*TYNDALL, "init", workflow], cwd=folder, stdout=subprocess.DEVNULL, check=True)
     job = folder / "job.toml"
     table = tomllib.loads(job.read_text())
     table["database"]["samples"] *= SCALE
@@ -36,7 +34,8 @@ def larger_example(workflow: str, folder: Path) -> Path:
 def estimated(job: Path) -> dict[str, float]:
     """The figures of `tyndall estimate`."""
     said = subprocess.run([*TYNDALL, "estimate", "--json", str(job)], capture_output=True, check=True).stdout
-    return json.loads(said)
+    figures = json.loads(said)
+    return figures | {"largest_bytes": max(figures["worker_bytes"], figures["driver_bytes"])}
 
 
 def measured(job: Path) -> dict[str, float]:
@@ -46,11 +45,11 @@ def measured(job: Path) -> dict[str, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{job} failed.")
-    output = pipeline.load_job(job).output
+    output = job.parent / tomllib.loads(job.read_text())["output"]
     return {
         "core_hours": (usage.ru_utime + usage.ru_stime) / 3600,
         "wall_s": time.monotonic() - start,
-        "worker_bytes": 1024 * usage.ru_maxrss,
+        "largest_bytes": 1024 * usage.ru_maxrss,
         "disk_bytes": sum(path.stat().st_size for path in output.rglob("*") if path.is_file()),
     }
 

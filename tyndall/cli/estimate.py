@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import asdict
+import time
+from dataclasses import asdict, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,8 +36,11 @@ def estimate(
     from tyndall.workflows import pipeline
 
     loaded = pipeline.load_job(job, cluster, database=device)
+    start_up_s = time.process_time()  # `tyndall generate` takes as long to load.
     with progress_bars() as progress:
         cost = planning.estimate(loaded, progress, seconds=seconds)
+    if cost:
+        cost = replace(cost, wall_s=cost.wall_s + start_up_s, core_hours=cost.core_hours + start_up_s / 3600)
     if as_json:
         print(json.dumps(cost and asdict(cost), indent=2))
     elif loaded.sources:

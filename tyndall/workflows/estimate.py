@@ -108,7 +108,9 @@ def estimate(job: JobLike, progress: Progress = silent, *, seconds: float = 60.0
     check = cards.card_check(job.database.uses_gpu)
     with TemporaryDirectory() as scratch, Pool(machines.for_timing(job), Path(scratch), check) as pool:
         sample = take_sample(work, definition.layout, pool, seconds, progress)
-    return _scaled_up(job, database, definition, work, sample, preparing_s)
+        timed = time.monotonic()
+    closing_s = time.monotonic() - timed
+    return _scaled_up(job, database, definition, work, sample, own_s=preparing_s + closing_s)
 
 
 def _whole_database(job: Job) -> Database:
@@ -133,8 +135,9 @@ def _scaled_up(
     definition: Definition,
     work: Work,
     sample: Sample,
-    preparing_s: float,
+    own_s: float,
 ) -> Estimate:
+    """`own_s` is what the command spends before its workers start and after they are done."""
     samples = [timing.sample for timing in sample.timings if timing.rows]
     if not samples:
         raise UserError(f"{job.path}: database.files: none of the {len(sample.timings)} files tried gave any rows.")
@@ -158,8 +161,8 @@ def _scaled_up(
     return Estimate(
         blocks=work.blocks,
         block_s=block_s,
-        core_hours=threads * (work.blocks * block_s + working * sample.start_s) / _S_PER_HOUR,
-        wall_s=preparing_s + sample.start_s + computing_s,
+        core_hours=(own_s + threads * (work.blocks * block_s + working * sample.start_s)) / _S_PER_HOUR,
+        wall_s=own_s + sample.start_s + computing_s,
         uncertainty=uncertainty,
         workers=working,
         threads=threads,

@@ -1,6 +1,7 @@
 """Jobs that train on the simulated databases of others."""
 
 import json
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -45,7 +46,12 @@ def test_read_only_copies_are_enough_and_stay_untouched(project, share, job_from
     xr.testing.assert_equal(pipeline.open_database(job).drop_vars(["row_key", "row_seed"]), both)
     record = provenance.read(project.output / "model")
     assert record["rows"] == 65
-    assert record["database"]["from"][str(second)] == {"rows": 25, "seed": 2, "block_size": 7}
+    as_named = os.path.relpath(second, project.folder)
+    assert record["database"]["from"][as_named] == {
+        "rows": 25,
+        "seed": 2,
+        "block_size": 7,
+    }
     assert "b.zarr" in (project.output / "report.html").read_text()
 
 

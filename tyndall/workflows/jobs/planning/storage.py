@@ -15,6 +15,8 @@ from tyndall.hpc.store import Store
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.job import Job
 
+_COMPRESSED_BYTES_PER_S = 50e6  # Roughly, for one core. It matters only where rows cost next to nothing.
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -35,30 +37,39 @@ class Storage:
 
 def try_storing(job: Job, definition: Definition, samples: list[Arrays], rows: float, blocks: int) -> Storage:
     """For a database of so many rows and blocks, of which `samples` has a few."""
-    arrays = _joined(samples, definition.layout.full_chunk_rows)
-    sampled_rows = row_count(arrays)
     plain = job.database.model_copy(update={"grow": None})  # One that grows ends with the same chunks.
     with TemporaryDirectory() as scratch:
         empty = database_of(replace(job, database=plain, output=Path(scratch, "empty")))
         empty.begin(definition)
         metadata = _files_in(empty.folder)
         metadata_bytes = _bytes_of(metadata)
-        chunk_rows = empty.store.attribute("chunk_rows")
-        chunk_s, row_bytes, marker_bytes = _try_a_chunk(Store(Path(scratch, "chunk")), definition, arrays)
-        part_s, part_row_bytes = _try_a_part(Parts(Path(scratch, "parts")), arrays)
+        chunk_rows = min(empty.store.attribute("chunk_rows"), math.ceil(rows))
+        block_rows = math.ceil(rows / blocks)
+        of_a_chunk = _joined(samples, chunk_rows)
+        of_a_block = _joined(samples, block_rows)
+        chunk_s, row_bytes, marker_bytes = _try_a_chunk(Store(Path(scratch, "chunk")), definition, of_a_chunk)
+        part_s, part_row_bytes = _try_a_part(Parts(Path(scratch, "parts")), of_a_block)
 
     chunks = math.ceil(rows / chunk_rows)
     disk_bytes = metadata_bytes + rows * row_bytes + chunks * marker_bytes
-    files = len(metadata) + chunks * (len(arrays) + 1)
+    files = len(metadata) + chunks * (len(of_a_chunk) + 1)
     if empty.keeps_parts:
         disk_bytes += rows * part_row_bytes
         files += blocks
-    # Time goes by the file while files are small, and by the row once they are large.
-    seconds = chunks * chunk_s * max(min(chunk_rows, rows) / sampled_rows, 1.0)
+    seconds = chunks * _scaled(chunk_s, of_a_chunk, chunk_rows)
     if empty.keeps_parts or chunks < blocks:
-        seconds += part_s * rows / sampled_rows
-    memory_per_row = sum(values.nbytes for values in arrays.values()) / sampled_rows
-    return Storage(disk_bytes, files, memory_per_row * min(chunk_rows, rows), seconds / blocks)
+        seconds += blocks * _scaled(part_s, of_a_block, block_rows)
+    return Storage(disk_bytes, files, chunk_rows * _memory_per_row(of_a_chunk), seconds / blocks)
+
+
+def _scaled(trial_s: float, trial: Arrays, rows: int) -> float:
+    """The time to store so many rows. A smaller trial spends nearly all of its own on opening and syncing files."""
+    further_bytes = (rows - row_count(trial)) * _memory_per_row(trial)
+    return trial_s + further_bytes / _COMPRESSED_BYTES_PER_S
+
+
+def _memory_per_row(arrays: Arrays) -> float:
+    return sum(values.nbytes for values in arrays.values()) / row_count(arrays)
 
 
 def _joined(samples: list[Arrays], most_rows: int) -> Arrays:
