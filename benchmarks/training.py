@@ -16,7 +16,7 @@ from tyndall.workflows.jobs import stages
 from tyndall.workflows.jobs.databases import database_of
 from tyndall.workflows.jobs.file import load_job
 
-SIZES = (1_000_000, 3_000_000, 10_000_000)
+SIZES = (1_000_000, 10_000_000)
 
 JOB = """
 workflow = "coating"

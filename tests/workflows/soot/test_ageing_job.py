@@ -159,6 +159,7 @@ def test_the_shipped_model_comes_from_its_job_files():
         database_job = load_job(folder / f"{name}.toml")
         place = os.path.relpath(database_job.output, folder)
         assert place in model_job["database"]["from"]
-        recorded = record["database"] | sources[f"{place}/database.zarr"]
+        recorded = record["database"] | sources[place]
         assert recorded.pop("rows") == database_job.database.samples
+        assert recorded.pop("source") == "samples"
         assert AgeingSettings(samples=1, **recorded) == database_job.database.model_copy(update={"samples": 1})
