@@ -38,10 +38,7 @@ def particles(core_nm, mass_ratio, wavelength_nm=532, soot_index=SOOT, coating_i
     )
 
 
-JUST_SHORT = pytest.mark.xfail(strict=True, reason="The model's MAC falls just under 7 for so large a core.")
-
-
-@pytest.mark.parametrize("core_nm", [100, 150, 220, pytest.param(400, marks=JUST_SHORT)])
+@pytest.mark.parametrize("core_nm", [100, 150, 220, 400])
 def test_fresh_soot_absorbs_as_measured(core_nm):
     table = pd.DataFrame({"core_diameter_nm": [core_nm], "mass_ratio": 0})
     assert 7.0 <= soot.predict(table, wavelength_nm=550)["mac_bc"].item() <= 8.5
@@ -83,7 +80,7 @@ def test_it_is_closer_to_the_laboratory_than_core_shell_mie(data, given):
     ids=["fresh", "partly embedded", "engulfed", "in a large brown droplet", "infrared"],
 )
 def test_against_a_fresh_ensemble(model, particle):
-    solved = [solve_particle(particle, seed) for seed in range(0, 72, 2)]
+    solved = [solve_particle(particle, seed) for seed in range(0, 200, 2)]
     mean = {name: np.mean([getattr(each, name) for each in solved]) for name in ("q_abs", "q_sca", "g", "q_back")}
     phase_function = np.mean([each.matrix[:, 0, 0] for each in solved], axis=0, keepdims=True)
     found = model.predict(particle, moments=12)

@@ -13,10 +13,11 @@ from tyndall.kernels.arrays import Array
 from tyndall.workflows.soot.science.aged.baseline import Baseline
 from tyndall.workflows.soot.science.polarisability import polarisability
 
-FEATURE_SET = "aged-1"
+FEATURE_SET = "aged-2"
 """Stored with each model. Other features, or another baseline, need another name."""
 
 _USUAL_COATING_DIPOLE = 0.29  # That of an index of 1.5.
+_CHANGE_DF = 0.03  # The generator changes its method at one dimension. Real soot has no step there, so it is a ramp.
 _FADED_AT = 8.0  # The phase or the size beyond which a droplet's interference fades.
 
 
@@ -51,7 +52,8 @@ def features(baseline: Baseline) -> Features:
 def _shared(baseline: Baseline, droplet_share: Array) -> list[Array]:
     particles = baseline.particles
     in_the_open = 1.0 - particles.embedded
-    grown_by_particles = particles.fractal_dimension > LAST_CLUSTER_CLUSTER_DF
+    past_the_change = particles.fractal_dimension - LAST_CLUSTER_CLUSTER_DF
+    grown_by_particles = np.interp(past_the_change, [-_CHANGE_DF, _CHANGE_DF], [0.0, 1.0])
     phase_shift = abs(baseline.phase_shift)
 
     # The coating's index counts only as far as there is any.
