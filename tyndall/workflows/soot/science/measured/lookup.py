@@ -1,7 +1,7 @@
 """Sums of optics over many cores, by interpolation on a grid of core size and coating.
 
 The model is asked only at the nodes that particles fall between, and once for each. So the time
-hardly grows with the number of particles. The grid costs about 0.1% in accuracy.
+hardly grows with the number of particles. The grid costs under 0.1% in accuracy, or 0.3% at a kink.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ PerMass: TypeAlias = Callable[[Array, Array], Array]
 SMALLEST_CORE_NM = 5.0
 LARGEST_CORE_NM = 5000.0
 _LARGEST_GROWTH = 100.0  # The whole diameter over the core's.
-_STEP = 0.02  # In the logarithm of both.
+_STEP = 0.01  # In the logarithm of both.
 _CORES = int(np.log(LARGEST_CORE_NM / SMALLEST_CORE_NM) / _STEP) + 2
 _GROWTHS = int(np.log(_LARGEST_GROWTH) / _STEP) + 2
 
